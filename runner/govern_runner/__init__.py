@@ -1,0 +1,1 @@
+"""A job in, a result out: engines, containers, load and executors. Private to govern."""

@@ -1,0 +1,78 @@
+"""Drive real git and the installed `govern` command in temporary repositories."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+GOVERN = Path(sys.executable).with_name("govern")
+
+
+def git(directory, *args, check=True):
+    done = subprocess.run(["git", *map(str, args)], cwd=directory, capture_output=True, text=True)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def govern(directory, *args, env=None, timeout=120, **kwargs):
+    done = subprocess.run(
+        [GOVERN, *map(str, args)],
+        cwd=directory,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        **kwargs,
+    )
+    assert done.returncode != 3, done.stderr
+    return done
+
+
+class Repo:
+    def __init__(self, path):
+        self.path = Path(path)
+
+    @classmethod
+    def create(cls, path):
+        path.mkdir(parents=True)
+        git(path, "init", "-q", "-b", "main")
+        return cls(path)
+
+    def git(self, *args, check=True):
+        return git(self.path, *args, check=check)
+
+    def read(self, name):
+        return (self.path / name).read_bytes().decode()
+
+    def write(self, name, content):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def append(self, name, text):
+        self.write(name, self.read(name) + text)
+
+    def replace(self, name, old, new, count=1):
+        text = self.read(name)
+        assert old in text, f"{old!r} is not in {name}"
+        self.write(name, text.replace(old, new, count))
+
+    def copy(self, tree):
+        """Copy contents only: the source may be read-only."""
+        for path in tree.rglob("*"):
+            if path.is_file():
+                self.write(path.relative_to(tree), path.read_bytes())
+
+    def commit(self, message="Change"):
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def govern(self, *args, **kwargs):
+        return govern(self.path, *args, **kwargs)
+
+    def json(self, *args, **kwargs):
+        done = self.govern(*args, "--format", "json", **kwargs)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
