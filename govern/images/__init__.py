@@ -1,0 +1,1 @@
+"""Container images: references, tag families, registries, and the upstream history that builds come from."""

@@ -1,0 +1,93 @@
+"""Image references, in Docker's spelling and in enroot's. The hook imports this: standard library only."""
+
+import re
+from typing import Literal, NamedTuple
+
+DigestStyle = Literal["none", "tag-and-digest", "enroot"]
+
+DOCKER_HUB = "docker.io"
+TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
+DIGEST = r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}"
+
+_HUB_ALIASES = ("", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com")
+_MAX_LENGTH = 1024
+_LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
+_HOST = rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::(?P<port>[0-9]{{1,5}}))?"
+_COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+_REST = (
+    rf"(?P<path>{_COMPONENT}(?:/{_COMPONENT})*)"
+    rf"(?::(?P<enroot_digest>{DIGEST})|(?::(?P<tag>{TAG}))?(?:@(?P<digest>{DIGEST}))?)"
+)
+
+
+class Reference(NamedTuple):
+    """An image reference. `str()` gives it back as it was written."""
+
+    prefix: str
+    """What stands before the path, as written: ``, `nvcr.io/`, `nvcr.io#` or `docker://nvcr.io#`."""
+    path: str
+    tag: str | None = None
+    digest: str | None = None
+    enroot_digest: bool = False
+    """Whether the digest stands where the tag would, `path:sha256:...`, as enroot 3 needs."""
+
+    @property
+    def registry(self) -> str:
+        host = self.prefix.removeprefix("docker://")[:-1].lower()
+        return DOCKER_HUB if host in _HUB_ALIASES else host
+
+    @property
+    def repository(self) -> str:
+        """The path as the registry's API knows it."""
+        official = self.registry == DOCKER_HUB and "/" not in self.path
+        return f"library/{self.path}" if official else self.path
+
+    @property
+    def name(self) -> str:
+        """Registry and repository, the same for every spelling: `docker.io/vllm/vllm-openai`."""
+        return f"{self.registry}/{self.repository}"
+
+    @property
+    def canonical(self) -> str:
+        """The whole reference, the same for every spelling."""
+        return str(Reference(f"{self.registry}/", self.repository, self.tag, self.digest))
+
+    def pinned(self, tag: str, digest: str | None = None, style: DigestStyle = "none") -> "Reference":
+        """Another build of this repository, in this reference's spelling."""
+        if style == "none" or digest is None:
+            return Reference(self.prefix, self.path, tag)
+        if style == "enroot":
+            return Reference(self.prefix, self.path, None, digest, enroot_digest=True)
+        return Reference(self.prefix, self.path, tag, digest)
+
+    def __str__(self) -> str:
+        tag = f":{self.tag}" if self.tag else ""
+        digest = f"{':' if self.enroot_digest else '@'}{self.digest}" if self.digest else ""
+        return f"{self.prefix}{self.path}{tag}{digest}"
+
+
+def parse(text: str) -> Reference | None:
+    """The reference that `text` spells, or None for anything else: `TBD`, a .sqsh file, `pypi:vllm==1.0`."""
+    if len(text) > _MAX_LENGTH or text.startswith("pypi:") or text.endswith((".sqsh", ".sif")):
+        return None
+    rest = text.removeprefix("docker://")
+    host, separator, after = rest.partition("#" if "#" in rest else "/")
+    # Docker's rule: before a slash, only a dot, a port, a capital or `localhost` makes a host.
+    if separator == "#" or (separator and (re.search(r"[.:A-Z]", host) or host == "localhost")):
+        address = re.fullmatch(_HOST, host)
+        if not address or not 0 < int(address["port"] or 443) < 65536:
+            return None
+        rest = after
+    match = re.fullmatch(_REST, rest)
+    if not match:
+        return None
+    digest = match["digest"] or match["enroot_digest"]
+    return Reference(
+        text.removesuffix(rest), match["path"], match["tag"], digest, bool(match["enroot_digest"])
+    )
+
+
+def same_image(one: str, other: str) -> bool:
+    """Whether two values spell the same reference, as `nvcr.io#a/b:1` and `nvcr.io/a/b:1` do."""
+    left, right = parse(one), parse(other)
+    return left.canonical == right.canonical if left and right else one == other
