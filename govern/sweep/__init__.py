@@ -1,0 +1,1 @@
+"""Planning sweeps, storing their results, and comparing them."""

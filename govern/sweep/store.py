@@ -1,0 +1,139 @@
+"""The folder of results: one immutable file for each run, in a subfolder for each fingerprint."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from govern.files import write_atomically
+from govern.sweep.results import FORMAT, Need, Result, Revocation, Run, objection
+
+_SHELF_LENGTH = 16
+_SHELF = re.compile(rf"[0-9a-f]{{{_SHELF_LENGTH}}}")
+_REVOCATION_SUFFIX = ".revoked.json"
+
+
+@dataclass(frozen=True)
+class Damaged:
+    """A file that was skipped."""
+
+    path: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: skipped, {self.problem}"
+
+
+@dataclass
+class Stored:
+    """Results that have been read. Each list is oldest first."""
+
+    runs: dict[str, list[Run]] = field(default_factory=dict)
+    """By fingerprint."""
+    paths: dict[str, str] = field(default_factory=dict)
+    """By result id."""
+    revocations: dict[str, Revocation] = field(default_factory=dict)
+    """By result id."""
+    damaged: list[Damaged] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Run]:
+        for runs in self.runs.values():
+            yield from runs
+
+    def satisfying(self, need: Need) -> list[Run]:
+        runs = self.runs.get(need.fingerprint, [])
+        return [run for run in runs if objection(run, need, self.revocations) is None]
+
+    def objections(self, need: Need) -> list[str]:
+        """Why results with the right fingerprint do not count, newest first, each reason once."""
+        runs = reversed(self.runs.get(need.fingerprint, []))
+        return list(dict.fromkeys(filter(None, (objection(run, need, self.revocations) for run in runs))))
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def add(self, *results: Result) -> list[Path]:
+        """Write new results: all of them, or on a full disk none."""
+        files = {self._path(result, result.created, ".json"): _encode(result) for result in results}
+        write_atomically(files)
+        return list(files)
+
+    def revoke(self, run: Run, reason: str) -> Path:
+        revocation = Revocation(revokes=run.id, reason=reason)
+        path = self._path(run, revocation.created, _REVOCATION_SUFFIX)
+        write_atomically({path: _encode(revocation)})
+        return path
+
+    def read(self, fingerprints: Collection[str] | None = None) -> Stored:
+        """Read the results of these fingerprints, or all. `Run`s keep a large store small in memory."""
+        return parse((path, _content(path)) for path in self.files(fingerprints))
+
+    def files(self, fingerprints: Collection[str] | None = None) -> Iterator[str]:
+        wanted = shelves(fingerprints)
+        for parent, folders, names in os.walk(self.folder):
+            folders[:] = sorted(name for name in folders if may_hold(name, wanted))
+            yield from (f"{parent}{os.sep}{name}" for name in sorted(names) if name.endswith(".json"))
+
+    def _path(self, run: Run, created: datetime, suffix: str) -> Path:
+        # The time keeps two branches that import or revoke the same result from writing one path.
+        name = f"{created.astimezone(UTC):%Y%m%dT%H%M%S%f}-{run.id}{suffix}"
+        return self.folder / run.fingerprint[:_SHELF_LENGTH] / name
+
+
+def shelves(fingerprints: Collection[str] | None) -> set[str] | None:
+    """The names of these fingerprints' subfolders."""
+    return None if fingerprints is None else {fingerprint[:_SHELF_LENGTH] for fingerprint in fingerprints}
+
+
+def may_hold(folder: str, wanted: set[str] | None) -> bool:
+    """Only another fingerprint's subfolder is passed over: files that were moved by hand still count."""
+    return wanted is None or folder in wanted or not _SHELF.fullmatch(folder)
+
+
+def parse(files: Iterable[tuple[str, bytes | OSError]]) -> Stored:
+    """Read results and revocations from paths and their contents, wherever those came from."""
+    stored = Stored()
+    runs: defaultdict[str, list[Run]] = defaultdict(list)
+    for path, content in files:
+        if isinstance(content, OSError):
+            stored.damaged.append(Damaged(path, content.strerror or str(content)))
+            continue
+        try:
+            if path.endswith(_REVOCATION_SUFFIX):
+                revocation = Revocation.model_validate_json(content)
+                stored.revocations.setdefault(revocation.revokes, revocation)
+            elif (run := Run.model_validate_json(content)).id not in stored.paths:
+                stored.paths[run.id] = path
+                runs[run.fingerprint].append(run)
+        except ValidationError as error:
+            stored.damaged.append(Damaged(path, _problem(error)))
+    stored.runs = {key: sorted(group, key=lambda run: run.created) for key, group in runs.items()}
+    return stored
+
+
+def _content(path: str) -> bytes | OSError:
+    try:
+        with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 (a Path costs as much as the read)
+            return stream.read()
+    except OSError as error:
+        return error
+
+
+def _problem(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if first["loc"] == ("format",):
+        return f"format {first['input']!r} is not one that this govern reads ({FORMAT}); upgrade govern"
+    where = ".".join(map(str, first["loc"]))
+    return f"{where}: {first['msg']}" if where else first["msg"]
+
+
+def _encode(record: BaseModel) -> bytes:
+    return json.dumps(record.model_dump(mode="json"), indent=2).encode() + b"\n"
