@@ -1,0 +1,165 @@
+"""Follow a launch script to the files of the repository that it runs or reads.
+
+The hook imports this on every commit: keep the parser, and any slow import, out of it.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple, Protocol, TypedDict
+
+# A variable, glob patterns, and whether its value must match one of them or none.
+Condition = tuple[str, list[str], bool]
+# A path in which `${0}` is the script itself and `${NAME}` is set elsewhere, and when it is read.
+Reference = tuple[str, list[Condition]]
+
+
+class ScriptFacts(TypedDict):
+    digest: str
+    references: list[Reference]
+    folders: list[str]  # where it changes directory to
+    copies: dict[str, str]  # each variable that it sets -> the one it always copies, else ""
+    assignments: list[tuple[str, str, int]]  # name, literal value, line
+
+
+class Files(Protocol):
+    def resolve(self, path: str) -> str | None:
+        """The real path of a regular file, symlinks followed, or None."""
+
+    def under(self, folder: str) -> list[str]:
+        """Every file below a folder."""
+
+    def script(self, path: str) -> ScriptFacts: ...
+
+    def is_shared(self, path: str) -> bool: ...
+
+
+class Reach(NamedTuple):
+    files: tuple[str, ...]
+    shared: tuple[str, ...]
+
+
+_SHELL_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch", ".env")
+_PROSE_SUFFIXES = (".md", ".rst", ".gitignore", ".gitkeep")
+
+
+def is_shell(path: str) -> bool:
+    """Whether `read_script` applies. Its digest ignores indentation, so hash other files another way."""
+    return path.endswith(_SHELL_SUFFIXES)
+
+
+def may_hold(conditions: list[Condition], env: Mapping[str, str]) -> bool:
+    return all(
+        any(fnmatchcase(env[name], pattern) for pattern in patterns) == wanted
+        for name, patterns, wanted in conditions
+        if env.get(name)
+    )
+
+
+def reach(files: Files, entry: str, root: str, env: Mapping[str, str] | None = None) -> Reach:
+    """The entry and what it reaches, in the order in which the scripts name them.
+
+    `env` holds variables that the launcher is known to set, such as FRAMEWORK or CONFIG_FILE. Branches
+    that they rule out are not followed, and paths that are built from them resolve to one file.
+    """
+    found = dict.fromkeys(path for path, _ in walk(files, entry, root, env or {}))
+    shared = [path for path in list(found)[1:] if files.is_shared(path)]
+    return Reach(tuple(path for path in found if path not in shared), tuple(shared))
+
+
+def walk(files: Files, entry: str, root: str, env: Mapping[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each file reached, with the variables known inside it. A file comes again if those differ."""
+    pending = [(entry, dict(env), [root])]
+    seen: set[tuple[str, frozenset[tuple[str, str]]]] = set()
+    while pending:
+        named, known, folders = pending.pop()
+        path = files.resolve(named)
+        if path is None or (visit := (path, frozenset(known.items()))) in seen:
+            continue
+        seen.add(visit)
+        if named != entry and (files.is_shared(path) or not is_shell(path)):
+            yield path, known
+            continue
+        facts = files.script(path)
+        known = _known_inside(facts, known)
+        yield path, known
+        # `$0` is the name that a script was called by, which for a symlink is not where it lives.
+        place = _Place(named, root, folders, known)
+        entered = [folder for template in facts["folders"] for folder in place.candidates(template)]
+        folders = list(dict.fromkeys([*filter(files.under, filter(None, entered)), *folders]))
+        place = _Place(named, root, folders, known)
+        reached = [
+            target
+            for template, conditions in facts["references"]
+            if may_hold(conditions, known)
+            for target in place.files_named(files, template)
+            if not target.endswith(_PROSE_SUFFIXES)
+        ]
+        pending += [(target, known, folders) for target in reversed(dict.fromkeys(reached))]
+
+
+def _known_inside(facts: ScriptFacts, outside: dict[str, str]) -> dict[str, str]:
+    copies = facts["copies"]
+    kept = {name: value for name, value in outside.items() if copies.get(name, name) == name}
+    copied = {name: kept[origin] for name, origin in copies.items() if origin in kept}
+    # Until its assignment has run, a variable still holds the caller's value.
+    return kept | {name: value for name, value in copied.items() if outside.get(name, value) == value}
+
+
+class _Place(NamedTuple):
+    """Where a script stands: its own path, the folders it may be run in, and the variables it knows."""
+
+    script: str
+    root: str
+    folders: list[str]
+    known: dict[str, str]
+
+    def candidates(self, template: str) -> list[str]:
+        """Repository paths that a template may mean, likeliest first, with `*` for what is unknown."""
+        here = posixpath.dirname(self.script)
+        head, _, tail = template.partition("/")
+        if head == "${0}":
+            bases = [self.script]
+        elif head in ("${PWD}", ".", ".."):
+            bases, tail = [*self.folders, here], tail if head == "${PWD}" else template
+        elif not head:
+            # A container sees the project, or the script's own folder, under a name of its choosing.
+            bases, tail = [self.root, "", here, posixpath.dirname(here)], tail.partition("/")[2]
+        elif head.startswith("${") and head.endswith("}") and tail:
+            bases = [here, self.root, "", *self.folders]
+        else:
+            bases, tail = [*self.folders, here], template
+        tail = re.sub(r"\$\{(\w+)\}", lambda match: self.known.get(match[1], "*"), tail)
+        paths = [posixpath.normpath(posixpath.join(base, tail)) for base in bases if tail]
+        return [path for path in dict.fromkeys(paths) if path != "." and not path.startswith(("..", "/"))]
+
+    def files_named(self, files: Files, template: str) -> list[str]:
+        here = posixpath.dirname(self.script)
+        beside = template.startswith("${0}/")
+        for path in self.candidates(template):
+            if "*" in path:
+                found = _matches(files, path) if beside or _is_specific(template) else []
+            elif files.resolve(path):
+                found = [path]
+            elif (beside and not f"{here}/".startswith(f"{path}/")) or (here and path.startswith(f"{here}/")):
+                found = files.under(path) if beside or "/" in template.strip("/") else []
+            else:
+                found = []
+            if found:
+                return found
+        return []
+
+
+def _is_specific(template: str) -> bool:
+    """`$LOGS/*.json` could be anywhere; `$DIR/patches/*.patch` and `$DIR/server_$X.sh` name something."""
+    stem = posixpath.splitext(template)[0]
+    return bool(re.search(r"[A-Za-z]{3}", re.sub(r"^/[^/]*|\$\{\w+\}", "", stem)))
+
+
+def _matches(files: Files, pattern: str) -> list[str]:
+    folder = posixpath.dirname(pattern.partition("*")[0])
+    if not folder or "*" in posixpath.splitext(pattern)[1] or pattern.endswith("*"):
+        return []
+    depth = pattern.count("/")
+    return [path for path in files.under(folder) if path.count("/") == depth and fnmatchcase(path, pattern)]

@@ -1,0 +1,86 @@
+"""A parsed script, with the few questions that every reader asks of its tree."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
+
+# One query finds these in C; walking every node from Python costs several times as much.
+_WANTED = """
+(comment) @comment
+[(string) (raw_string) (ansi_c_string) (expansion) (regex)] @quoted
+(heredoc_end) @heredoc
+(array) @array
+(variable_assignment) @assignment
+"""
+
+
+class Script(NamedTuple):
+    text: bytes
+    code: str  # the text with comments blanked, one character a byte, so that offsets match the tree
+    root: Node
+    captures: dict[str, list[Node]]
+
+    def nodes(self, kind: str) -> list[Node]:
+        return sorted(self.captures.get(kind, ()), key=lambda node: node.start_byte)
+
+    def at(self, offset: int) -> Node:
+        return self.root.descendant_for_byte_range(offset, offset + 1) or self.root
+
+    def line(self, offset: int) -> int:
+        return self.text.count(b"\n", 0, offset) + 1
+
+
+@cache
+def _grammar() -> tuple[Language, Query]:
+    language = Language(tree_sitter_bash.language())
+    return language, Query(language, _WANTED)
+
+
+def clean(source: bytes) -> bytes:
+    return source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+
+
+def parse_tree(text: bytes) -> Node:
+    return Parser(_grammar()[0]).parse(text).root_node
+
+
+def parse(source: bytes) -> Script:
+    text = clean(source)
+    root = parse_tree(text)
+    captures = QueryCursor(_grammar()[1]).captures(root)
+    code = bytearray(text)
+    for comment in captures.get("comment", ()):
+        start, end = comment.byte_range
+        code[start:end] = b" " * (end - start)
+    return Script(text, code.decode("latin-1"), root, captures)
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    parent = node.parent
+    while parent:
+        yield parent
+        parent = parent.parent
+
+
+_LITERAL_PART = re.compile(r"""'([^']*)'|"((?:[^"\\$`]|\\.)*)"|\\(.)|([^'"\\$`()\s]+)""", re.DOTALL)
+
+
+def literal(word: str) -> str | None:
+    """The value of a shell word that expands nothing, else None."""
+    value, offset = "", 0
+    while offset < len(word):
+        part = _LITERAL_PART.match(word, offset)
+        if not part:
+            return None
+        single, double, escaped, bare = part.groups()
+        value += re.sub(r'\\([$`"\\])|\\\n', r"\1", double) if double else single or escaped or bare or ""
+        offset = part.end()
+    return value
