@@ -1,0 +1,70 @@
+"""Measures an agentic point by replaying traces through NVIDIA's aiperf."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from govern_runner import hub, reports
+from govern_runner.commands import Command
+from govern_runner.job import Figures, Measurement, RunnerError, TraceLoad
+from govern_runner.process import Process
+from govern_runner.redaction import secrets_in
+from govern_runner.server import Server
+
+
+def command(
+    server: Server,
+    name: str,
+    model: str,
+    measurement: Measurement,
+    load: TraceLoad,
+    workspace: Path,
+    out: Path,
+) -> Command:
+    # aiperf refuses a partly cached model when offline, and accepts the same files as a folder.
+    tokenizer = hub.local_folder(model, None, os.environ) or model
+    argv = [*load.aiperf, "profile", "--url", server.url, "--model", name, "--tokenizer", str(tokenizer)]
+    argv += ["--endpoint-type", "chat", "--streaming", "--use-server-token-count"]
+    argv += ["--concurrency", str(measurement.conc), "--benchmark-duration", f"{load.duration:g}"]
+    argv += ["--random-seed", str(measurement.seed), "--artifact-dir", str(out)]
+    argv += ["--no-gpu-telemetry", "--ui", "none"]
+    if server.engine.token_ids:
+        argv += ["--extra-inputs", "ignore_eos:true"]
+    if server.api_key:
+        argv += ["--api-key", server.api_key]
+    if load.file:
+        argv += ["--input-file", str(workspace / load.file), "--custom-dataset-type", load.file_format]
+        # Timestamps in the traces would otherwise replace the point's concurrency.
+        argv += ["--no-fixed-schedule", "--warmup-request-count", str(measurement.conc)]
+    else:
+        argv += ["--scenario", "inferencex-agentx-mvp", "--public-dataset", str(load.dataset)]
+        argv += ["--trajectory-start-min-ratio", "0.25", "--trajectory-start-max-ratio", "0.75"]
+    return Command([*argv, *load.args], secrets=secrets_in(os.environ, {"api-key": server.api_key or ""}))
+
+
+async def measure(
+    replay: Command,
+    measurement: Measurement,
+    load: TraceLoad,
+    out: Path,
+    allowance: float,
+    report: Callable[[str], None],
+) -> Figures:
+    """`allowance` is for what precedes the replay: fetching the traces, and the warm-up."""
+    out.mkdir()
+    began = time.monotonic()
+    with Process(replay, out, out / "aiperf.log") as process:
+        while process.code is None:
+            elapsed = time.monotonic() - began
+            if elapsed > load.duration + allowance:
+                raise RunnerError(f"aiperf did not finish in {load.duration + allowance:g} s")
+            report(f"replaying traces for {load.duration:g} s: {elapsed:.0f} s in")
+            await asyncio.sleep(0.5)
+    records = out / reports.AIPERF_RECORDS
+    if not records.exists():
+        raise RunnerError(f"aiperf {process.obituary()}")
+    figures = reports.read_aiperf(records, measurement.topology)
+    faults = (*figures.faults, f"aiperf {process.obituary()}") if process.code else figures.faults
+    return figures.model_copy(update={"faults": faults})

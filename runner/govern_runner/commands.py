@@ -1,0 +1,142 @@
+"""The exact command of a launch: on the host, or inside its image."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from govern_runner import engines, gpus, hub
+from govern_runner.gpus import Gpu
+from govern_runner.job import Container, Script, Serve
+from govern_runner.redaction import is_secret, redact, secrets_in
+
+# What a container needs from the host to fetch a model. Passed by name, so no value is in the command.
+_FORWARDED = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
+_ENGINE_VARIABLES = ("VLLM_", "SGLANG_")
+
+
+@dataclass(frozen=True)
+class Site:
+    """What is only known where the launch runs."""
+
+    name: str
+    port: str
+    gpus: Sequence[Gpu]
+    workspace: Path
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    """Added to the host's environment."""
+    cleanup: list[str] = field(default_factory=list)
+    """Stops what no signal to the process tree reaches."""
+    secrets: list[str] = field(default_factory=list)
+
+    def shown(self) -> tuple[str, ...]:
+        """As it is printed and stored: it can be pasted into a shell, and holds no secret."""
+        assignments = [f"{name}={value}" for name, value in sorted(self.env.items())]
+        words = ["env", *assignments, *self.argv] if assignments else self.argv
+        return tuple(redact(word, self.secrets) for word in words)
+
+
+def build(launch: Serve | Script, site: Site) -> Command:
+    env = {**engines.DEFAULT_ENV, **launch.env}
+    mounts = []
+    if isinstance(launch, Serve):
+        secrets = secrets_in(os.environ, launch.env, launch.args)
+        argv = engines.serve_command(launch, site.port)
+        if Path(launch.model).is_absolute():
+            mounts.append(f"{launch.model}:{launch.model}")
+        if launch.setup:
+            setup = site.workspace / launch.setup
+            # srt-slurm's setup scripts expect their siblings under /configs.
+            mounts.append(f"{setup.parent}:/configs")
+            script = f"/configs/{setup.name}" if launch.container else str(setup)
+            argv = ["bash", "-c", 'bash "$0" && exec "$@"', script, *argv]
+        workdir = None
+    else:
+        secrets = secrets_in(os.environ, launch.env)
+        workdir = "/workspace" if launch.container else str(site.workspace)
+        # A launcher's engines talk across nodes, so only one that runs right here is held to loopback.
+        env = env if launch.container or launch.pin else dict(launch.env)
+        env = {"PORT": site.port, "GITHUB_WORKSPACE": workdir, "RESULT_DIR": f"{workdir}/results", **env}
+        argv = ["bash", launch.path]
+        mounts.append(f"{site.workspace}:/workspace")
+
+    if launch.container is None:
+        # The shell's own engine variables change the result, so they are part of the record.
+        ambient = {name: value for name, value in os.environ.items() if name.startswith(_ENGINE_VARIABLES)}
+        devices = gpus.selection(site.gpus) if isinstance(launch, Serve) or launch.pin else {}
+        return Command(argv, {**ambient, **env, **devices}, secrets=secrets)
+
+    cache = hub.cache_folder(os.environ)
+    mounts.append(f"{cache}:{env.setdefault('HF_HUB_CACHE', str(cache))}")
+    inside = _Inside(argv, env, [*mounts, *launch.container.mounts], workdir)
+    wrap = {"docker": _docker, "apptainer": _apptainer, "pyxis": _pyxis}[launch.container.runtime]
+    command = wrap(launch.container, inside, site)
+    return Command(command.argv, command.env, command.cleanup, secrets)
+
+
+@dataclass(frozen=True)
+class _Inside:
+    argv: list[str]
+    env: dict[str, str]
+    mounts: list[str]
+    workdir: str | None
+
+    @property
+    def assignments(self) -> list[str]:
+        return [f"{name}={value}" for name, value in sorted(self.env.items()) if not is_secret(name)]
+
+    @property
+    def private(self) -> dict[str, str]:
+        """Variables that must not show in the host's process list."""
+        return {name: value for name, value in self.env.items() if is_secret(name)}
+
+    @property
+    def forwarded(self) -> list[str]:
+        return [name for name in _FORWARDED if name in os.environ and name not in self.env]
+
+
+def _docker(container: Container, inside: _Inside, site: Site) -> Command:
+    argv = ["docker", "run", "--rm", "--init", "--name", site.name, "--network", "host", "--ipc", "host"]
+    assignments = inside.assignments
+    if site.gpus and site.gpus[0].vendor == "nvidia":
+        # Docker reads this value as CSV, so a list needs quotes of its own.
+        argv += ["--gpus", f'"device={",".join(gpu.uuid for gpu in site.gpus)}"']
+    elif site.gpus:
+        argv += ["--device", "/dev/kfd", "--device", "/dev/dri", "--group-add", "video"]
+        assignments += [f"{name}={value}" for name, value in gpus.selection(site.gpus).items()]
+    argv += _each("--volume", inside.mounts)
+    argv += _each("--env", [*assignments, *inside.private, *inside.forwarded])
+    argv += ["--workdir", inside.workdir] if inside.workdir else []
+    argv += [*container.args, "--entrypoint", inside.argv[0], container.image, *inside.argv[1:]]
+    return Command(argv, inside.private, cleanup=["docker", "rm", "--force", site.name])
+
+
+def _apptainer(container: Container, inside: _Inside, site: Site) -> Command:
+    # Without --no-home, packages in ~/.local would shadow the image's.
+    argv = ["apptainer", "exec", "--cleanenv", "--no-eval", "--no-home", "--writable-tmpfs"]
+    if site.gpus:
+        argv.append("--nv" if site.gpus[0].vendor == "nvidia" else "--rocm")
+    argv += _each("--bind", inside.mounts)
+    argv += ["--pwd", inside.workdir] if inside.workdir else []
+    devices = [f"{name}={value}" for name, value in gpus.selection(site.gpus).items()]
+    # `--env` splits its value at commas.
+    argv += [*container.args, container.image, "env", *inside.assignments, *devices, *inside.argv]
+    private = {**{name: os.environ[name] for name in inside.forwarded}, **inside.private}
+    return Command(argv, {f"APPTAINERENV_{name}": value for name, value in private.items()})
+
+
+def _pyxis(container: Container, inside: _Inside, site: Site) -> Command:
+    argv = ["srun", "--nodes=1", "--ntasks=1", "--overlap", "--export=ALL"]
+    argv += [f"--container-image={container.image}", f"--container-mounts={','.join(inside.mounts)}"]
+    argv += ["--no-container-mount-home", "--no-container-entrypoint"]
+    argv += [f"--container-workdir={inside.workdir}"] if inside.workdir else []
+    return Command([*argv, *container.args, "env", *inside.assignments, *inside.argv], inside.private)
+
+
+def _each(flag: str, values: Sequence[str]) -> list[str]:
+    return [word for value in values for word in (flag, value)]

@@ -1,0 +1,155 @@
+"""Whether this host can run a job as it is written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from govern_runner import gpus
+from govern_runner.engines import ENGINES
+from govern_runner.gpus import Gpu
+from govern_runner.job import Hardware, Job, Pin, Runtime, Script, Serve, Start, TraceLoad
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: str
+    substitutable: bool = False
+    """Whether something here could stand in."""
+
+
+def search_path() -> str:
+    """PATH, then govern's own environment, which may not have been activated."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+
+
+def which(program: str) -> str | None:
+    return shutil.which(program, path=search_path())
+
+
+def obstacles(job: Job, devices: Sequence[Gpu]) -> list[Obstacle]:
+    found = hardware_obstacles(job.hardware, devices)
+    # On the wrong hardware, nothing else is worth installing.
+    if not found or (job.substitute and found[0].substitutable):
+        found += [obstacle for start in job.starts for obstacle in software_obstacles(start)]
+    return list(dict.fromkeys(found))
+
+
+def refusal(job: Job, devices: Sequence[Gpu]) -> str | None:
+    """Why the job cannot run on this host."""
+    blocking = [found for found in obstacles(job, devices) if not (job.substitute and found.substitutable)]
+    if not blocking:
+        return None
+    reasons = "; ".join(found.reason for found in blocking)
+    return reasons + (" (--substitute runs it anyway)" if all(f.substitutable for f in blocking) else "")
+
+
+def candidates(hardware: Hardware, devices: Sequence[Gpu]) -> list[Gpu]:
+    """The GPUs that a job may take: those of its family if there are enough, else any."""
+    fitting = [gpu for gpu in devices if gpus.fits(gpu, hardware)]
+    return fitting if len(fitting) >= hardware.gpus else list(devices)
+
+
+def hardware_obstacles(hardware: Hardware | None, devices: Sequence[Gpu]) -> list[Obstacle]:
+    if hardware is None or sum(gpus.fits(gpu, hardware) for gpu in devices) >= hardware.gpus:
+        return []
+    here = f"{len(devices)} x {devices[0].name}" if devices else "no GPU"
+    reason = f"needs {hardware.gpus} x {hardware.family}, and this host has {here}"
+    return [Obstacle(reason, substitutable=len(devices) >= hardware.gpus)]
+
+
+def software_obstacles(start: Start) -> list[Obstacle]:
+    launch = start.launch
+    found = []
+    if isinstance(launch, Serve | Script):
+        if launch.container:
+            problem = runtime_problem(launch.container.runtime)
+            found += [Obstacle(f"needs the image {launch.container.image}, and {problem}")] if problem else []
+        elif launch.pin:
+            found += _pin_obstacles(launch.pin, isinstance(launch, Serve))
+        elif isinstance(launch, Serve):
+            program = ENGINES[launch.engine].serve[0]
+            stand_in = Obstacle(f"the host's {launch.engine} stood in for the image", substitutable=True)
+            found.append(stand_in if which(program) else Obstacle(f"{program} is not on PATH"))
+    if launch.kind in ("serve", "endpoint"):
+        programs = {m.load.aiperf[0] for m in start.measurements if isinstance(m.load, TraceLoad)}
+        remedy = "run `pip install '.[agentic]'` in govern's clone"
+        found += [Obstacle(f"{name} is not on PATH; {remedy}") for name in programs if not which(name)]
+    return found
+
+
+@cache
+def runtime_problem(runtime: Runtime) -> str | None:
+    program = "srun" if runtime == "pyxis" else runtime
+    if not which(program):
+        return f"{program} is not on PATH"
+    if runtime == "docker" and _output("docker", "info") is None:
+        return "the docker daemon does not answer"
+    if runtime == "pyxis" and "--container-image" not in (_output("srun", "--help") or ""):
+        return "srun has no pyxis plugin"
+    return None
+
+
+@cache
+def installed_version(package: str) -> str | None:
+    """The version behind the package's command, or None when that cannot be told."""
+    program = which(_program(package))
+    if program is None:
+        return None
+    if Path(program).name == "python3":
+        code = "import sys; from importlib.metadata import version; print(version(sys.argv[1]))"
+        return (_output(program, "-c", code, package) or "").strip() or None
+    # `vllm --version` imports torch, which takes ten seconds. Its environment's metadata is read first.
+    sites = [str(site) for site in Path(program).resolve().parent.parent.glob("lib/python*/*-packages")]
+    if len(versions := {found.version for found in metadata.distributions(name=package, path=sites)}) == 1:
+        return versions.pop()
+    said = _output(program, "version" if package == "transformers" else "--version") or ""
+    version = re.search(r"(?<![\w.])v?(\d+\.\d+[\w.+-]*)\s*\Z", said)
+    return version[1] if version else None
+
+
+def satisfies(version: str, pin: Pin) -> bool:
+    """As pip reads `==`: a local label such as `+cpu` counts only if the pin has one."""
+    from packaging.specifiers import InvalidSpecifier, Specifier
+    from packaging.version import InvalidVersion
+
+    try:
+        return Specifier(f"=={pin.version}").contains(version, prereleases=True)
+    except (InvalidSpecifier, InvalidVersion):
+        return version == pin.version
+
+
+def version_mismatch(pin: Pin, version: str) -> str:
+    return f"needs {pin.package}=={pin.version}, and this host has {version}"
+
+
+def _program(package: str) -> str:
+    return ENGINES[package].serve[0] if package in ENGINES else "python3"
+
+
+def _pin_obstacles(pin: Pin, will_be_asked: bool) -> list[Obstacle]:
+    version = installed_version(pin.package)
+    if version is not None:
+        return [] if satisfies(version, pin) else [Obstacle(version_mismatch(pin, version), True)]
+    program = _program(pin.package)
+    if program == "python3" or not which(program):
+        wanted = f"{pin.package}=={pin.version}"
+        return [Obstacle(f"{pin.package} is not on PATH; install {wanted}, or activate its environment")]
+    # A wrapper script may hide the version, which the running server can still tell.
+    return [] if will_be_asked else [Obstacle(f"the version of {pin.package} cannot be told", True)]
+
+
+def _output(program: str, *args: str) -> str | None:
+    try:
+        command = [which(program) or program, *args]
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120, check=True
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None

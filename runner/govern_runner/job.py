@@ -1,0 +1,192 @@
+"""What goes into the runner and what comes out. Both travel as JSON, so a job can run on another host."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, FiniteFloat
+
+Runtime = Literal["docker", "apptainer", "pyxis"]
+Status = Literal["valid", "invalid", "failed", "skipped"]
+
+
+class RunnerError(Exception):
+    """A fault of the host, the engine or the job, in words that can be shown as they are."""
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+
+class Container(_Frozen):
+    runtime: Runtime
+    image: str
+    """Spelled as the runtime reads it."""
+    mounts: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+
+
+class Pin(_Frozen):
+    """A package that must be installed on the host."""
+
+    package: str
+    version: str
+
+
+class Serve(_Frozen):
+    """Start an engine, and load it with our own client or with aiperf."""
+
+    kind: Literal["serve"] = "serve"
+    engine: str
+    model: str
+    args: dict[str, Any] = {}
+    env: dict[str, str] = {}
+    setup: str | None = None
+    """A script of the workspace that runs before the engine."""
+    pin: Pin | None = None
+    container: Container | None = None
+
+
+class Script(_Frozen):
+    """Run a script of the workspace, which starts its own engine and its own client."""
+
+    kind: Literal["script"] = "script"
+    path: str
+    env: dict[str, str] = {}
+    pin: Pin | None = None
+    container: Container | None = None
+
+
+class Endpoint(_Frozen):
+    """Load a server that someone else started."""
+
+    kind: Literal["endpoint"] = "endpoint"
+    url: str
+    engine: str
+    model: str
+    served_names: tuple[str, ...]
+
+
+class Srtctl(_Frozen):
+    """Hand a bound recipe to srt-slurm."""
+
+    kind: Literal["srtctl"] = "srtctl"
+    recipe: dict[str, Any]
+    env: dict[str, str] = {}
+
+
+Launch = Annotated[Serve | Script | Endpoint | Srtctl, Field(discriminator="kind")]
+
+
+class FixedLoad(_Frozen):
+    kind: Literal["fixed"] = "fixed"
+    isl: int
+    osl: int
+    requests: int
+    warmups: int
+    range_ratio: float = 0.8
+    """Lengths are drawn from [ratio x length, length]. vLLM's flag of that name means something else."""
+    chat_template: bool = False
+
+
+class TraceLoad(_Frozen):
+    kind: Literal["traces"] = "traces"
+    duration: float
+    dataset: str | None = None
+    """One of aiperf's public data sets, replayed under InferenceX's scenario."""
+    file: str | None = None
+    """Traces in the workspace, instead of a data set."""
+    file_format: str = "mooncake_trace"
+    aiperf: tuple[str, ...] = ("aiperf",)
+    args: tuple[str, ...] = ()
+
+
+class Topology(_Frozen):
+    """What throughput is divided by. It has no default: a wrong count is a wrong result."""
+
+    gpus: int = Field(gt=0)
+    input_gpus: int = Field(gt=0)
+    output_gpus: int = Field(gt=0)
+
+
+class Measurement(_Frozen):
+    id: str
+    label: str
+    conc: int
+    seed: int
+    topology: Topology
+    load: Annotated[FixedLoad | TraceLoad, Field(discriminator="kind")]
+    record: dict[str, Any] = {}
+    """The caller's own notes, kept with the job so that another process can file the outcome."""
+
+
+class Start(_Frozen):
+    """One engine start and everything that is measured on it."""
+
+    launch: Launch
+    measurements: tuple[Measurement, ...]
+    timeout: float = 3600
+    workspace: str | None = None
+    """A copy of the repository, as a subfolder of the job's folder."""
+
+
+class Hardware(_Frozen):
+    family: str
+    """`cpu`, or a GPU family such as `h100`."""
+    gpus: int
+    device_name: str | None = None
+    """Text that the device's name must contain, where the name does not spell the family."""
+
+
+class Job(_Frozen):
+    """Starts that run one after another on the same devices."""
+
+    starts: tuple[Start, ...]
+    hardware: Hardware | None = None
+    """None when the job takes no devices itself: an endpoint, or a launcher that asks Slurm."""
+    stall_timeout: float = 300
+    substitute: bool = False
+    """Run even on another GPU family, engine version or model, and say so in the outcome."""
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        return [measurement for start in self.starts for measurement in start.measurements]
+
+
+class Figures(_Frozen):
+    """What a load gave. Any fault makes it invalid."""
+
+    faults: tuple[str, ...] = ()
+    metrics: dict[str, FiniteFloat] = {}
+    counts: dict[str, int] = {}
+    client_version: str | None = None
+
+
+class Provenance(_Frozen):
+    """Where and how a start ran."""
+
+    substitutions: tuple[str, ...] = ()
+    hardware: str | None = None
+    node: str | None = None
+    engine_version: str | None = None
+    model_revision: str | None = None
+    command: tuple[str, ...] = ()
+    startup_seconds: float | None = None
+    log: str | None = None
+
+
+class Outcome(_Frozen):
+    id: str
+    status: Status
+    figures: Figures
+    provenance: Provenance = Provenance()
+    run_seconds: float | None = None
+    finished: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+
+    @classmethod
+    def of(cls, id: str, figures: Figures, provenance: Provenance, seconds: float | None = None) -> "Outcome":
+        status: Status = "invalid" if figures.faults else "valid"
+        return cls(id=id, status=status, figures=figures, provenance=provenance, run_seconds=seconds)
+
+    @classmethod
+    def failure(cls, id: str, reason: str, provenance: Provenance, status: Status = "failed") -> "Outcome":
+        return cls(id=id, status=status, figures=Figures(faults=(reason,)), provenance=provenance)

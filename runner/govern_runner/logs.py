@@ -1,0 +1,36 @@
+"""Finds the line of a log that says what went wrong."""
+
+import re
+from pathlib import Path
+
+_LONGEST = 400
+_COLOR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# `(EngineCore pid=7) ERROR 12-25 17:46:37 [core.py:12] ` in vLLM, `[2026-12-25 17:46:37 TP0] ` in SGLang.
+_PREFIX = re.compile(r"^(\(\w+ pid=\d+\) )?([A-Z]+ [\d-]+ [\d:]+ \[[^\]]*\] |\[[\d-]+ [^\]]*\] )?")
+_ERROR = re.compile(r"\b(ERROR|FATAL|CRITICAL)\b|\b([Ee]rror|fatal):|\w(Error|Exception)(:|$)|not found$")
+# A healthy vLLM without Triton logs this at the ERROR level.
+_HARMLESS = re.compile(r"\b(WARNING|INFO|DEBUG)\b|Warning:|Failed to import Triton kernels")
+
+
+def first_error(log: Path) -> str:
+    """The first error, since later ones follow from it. Failing that, the last line."""
+    with log.open(encoding="utf-8", errors="replace") as stream:
+        lines = [_COLOR.sub("", line).rstrip() for line in stream if line.strip()]
+    messages = [_PREFIX.sub("", line) for line in lines]
+    for number, line in enumerate(lines):
+        if _HARMLESS.search(line) or not (_ERROR.search(line) or messages[number].startswith("Traceback")):
+            continue
+        for start in (number, number + 1):
+            if "Traceback (most recent" in "".join(messages[start : start + 1]):
+                return (_exception(messages[start + 1 :]) or messages[number])[:_LONGEST]
+        return messages[number].strip()[:_LONGEST]
+    return messages[-1].strip()[:_LONGEST] if messages else "it printed nothing"
+
+
+def _exception(traceback: list[str]) -> str | None:
+    for number, message in enumerate(traceback):
+        if re.match(r"[A-Za-z_][\w.]*(: |$)", message):
+            # pydantic puts what is wrong on the lines below.
+            below = traceback[number + 1 : number + 3] if "validation error" in message else []
+            return " ".join(part.strip() for part in [message, *below])
+    return None

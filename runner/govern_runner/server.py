@@ -1,0 +1,122 @@
+"""A running server: whether it is the right one, whether it works, and what it says about itself."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from itertools import takewhile
+from typing import Any
+
+import aiohttp
+import orjson
+
+from govern_runner.client import Client, Request
+from govern_runner.engines import Engine
+from govern_runner.job import RunnerError
+from govern_runner.prompts import Template
+
+_HITS = re.compile(
+    r"^(?:vllm:(?:gpu_|external_)?prefix_cache_hits(?:_total)?|sglang:cached_tokens_total)"
+    r"(?:\{.*\})? +([\d.e+]+)",
+    re.MULTILINE,
+)
+_PROBES = 4
+
+
+class Server:
+    def __init__(
+        self, session: aiohttp.ClientSession, url: str, engine: Engine, api_key: str | None, stall: float
+    ) -> None:
+        self.url = url
+        self.engine = engine
+        self.api_key = api_key
+        self.stall = stall
+        self.client = Client(session, f"{url}/v1/completions", sends_done=engine.sends_done, stall=stall)
+        self._session = session
+
+    async def wait_until_healthy(self) -> None:
+        while (await self._ask("/health"))[0] not in (200, 404):
+            await asyncio.sleep(0.1)
+
+    async def model_name(self, wanted: Sequence[str]) -> tuple[str, str | None]:
+        """The name to ask for, and a complaint if it is not one of those wanted."""
+        status, body = await self._ask("/v1/models")
+        if status is None:
+            raise RunnerError(f"{self.url} does not answer: {body}")
+        try:
+            served = [str(model["id"]) for model in _json(body)["data"]]
+            name = next((name for name in wanted if name in served), None) or served[0]
+        except (IndexError, KeyError, TypeError):
+            remedy = "; put its key in GOVERN_API_KEY" if status in (401, 403) else ""
+            raise RunnerError(f"{self.url}/v1/models lists no model (HTTP {status}){remedy}") from None
+        return name, None if name in wanted else f"the server has {', '.join(served[:3])}, not {wanted[0]}"
+
+    async def complete(self, probe: Request) -> None:
+        """Require one real completion: an engine can be dead behind a healthy HTTP server."""
+        for attempt in range(_PROBES):
+            await asyncio.sleep(0.2 * attempt)
+            (sample,), _ = await self.client.run(iter([probe]), 1)
+            if sample.error is None:
+                return
+        raise RunnerError(f"the engine gives no completion: {sample.error}")
+
+    async def version(self) -> str | None:
+        for path in ("/version", "/server_info", "/get_server_info"):
+            status, body = await self._ask(path)
+            if status == 200 and isinstance(version := _json(body).get("version"), str):
+                return version
+        return None
+
+    async def cache_hits(self) -> int | None:
+        """Prompt tokens served from the prefix cache so far, if the engine counts them."""
+        counters = _HITS.findall((await self._ask("/metrics"))[1])
+        return round(sum(map(float, counters))) if counters else None
+
+    async def template(self, name: str) -> Template:
+        """Ask the engine itself, which knows templates that are code: two messages differ only inside it."""
+        first, second = [await self._tokenize(name, text) for text in ("a", "b")]
+        return Template(_shared_start(first, second), _shared_start(first[::-1], second[::-1])[::-1])
+
+    async def _tokenize(self, name: str, text: str) -> Any:
+        chat = {"model": name, "messages": [{"role": "user", "content": text}], "add_generation_prompt": True}
+        status, body = await self._ask("/tokenize", chat)
+        if status != 200 or not isinstance(tokens := _json(body).get("tokens"), list):
+            raise RunnerError(f"the point needs the chat template, and /tokenize gave none (HTTP {status})")
+        return tokens
+
+    async def _ask(self, path: str, body: Any = None) -> tuple[int | None, str]:
+        try:
+            async with self._session.request(
+                "GET" if body is None else "POST",
+                self.url + path,
+                json=body,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=min(30, self.stall)),
+            ) as response:
+                return response.status, await response.text(errors="replace")
+        except (aiohttp.ClientError, OSError) as error:
+            return None, str(error) or type(error).__name__
+
+
+@asynccontextmanager
+async def connect(url: str, engine: Engine, api_key: str | None, stall: float) -> AsyncIterator[Server]:
+    headers = {"Content-Type": "application/json"}
+    if api_key:
+        headers["Authorization"] = f"Bearer {api_key}"
+    # Idle connections are dropped before uvicorn's five seconds, or a request could meet one that is closing.
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)
+    unlimited = aiohttp.ClientTimeout(total=None)
+    async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=unlimited) as session:
+        yield Server(session, url, engine, api_key, stall)
+
+
+def _shared_start(first: list[int], second: list[int]) -> tuple[int, ...]:
+    return tuple(a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+
+
+def _json(body: str) -> dict[str, Any]:
+    try:
+        document = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return {}
+    return document if isinstance(document, dict) else {}

@@ -1,0 +1,183 @@
+"""Submits jobs to Slurm, and finds them again by name, so that no id can be lost in a crash."""
+
+import contextlib
+import json
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from govern_runner import host, logs
+from govern_runner.folder import JobFolder
+from govern_runner.job import Hardware, Outcome, Provenance, RunnerError, Srtctl
+from govern_runner.local import worker_command
+
+SUBMITTED = "slurm"
+_POLL_SECONDS = 2
+# How long a shared file system may take to show here what a finished job wrote.
+_FILE_LAG_SECONDS = 60
+_ENDED = {
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+}
+
+
+@dataclass(frozen=True)
+class Listed:
+    id: str
+    state: str
+    reason: str
+    name: str
+
+
+class Queue:
+    """The user's jobs. One `squeue` serves them all, and `sacct` is not needed."""
+
+    def __init__(self) -> None:
+        self._jobs: list[Listed] = []
+        self._asked: float | None = None
+
+    def find(self, name: str) -> Listed | None:
+        if self._asked is None or time.monotonic() - self._asked > _POLL_SECONDS:
+            try:
+                lines = _call(["squeue", "--me", "--noheader", "--states=all", "--format=%i|%T|%r|%j"])
+                self._jobs = [
+                    Listed(*line.split("|", 3)) for line in lines.splitlines() if line.count("|") > 2
+                ]
+            except RunnerError:
+                # A controller that is restarting has not ended anything.
+                if self._asked is None:
+                    raise
+            self._asked = time.monotonic()
+        return next((job for job in self._jobs if name in job.name), None)
+
+    def add(self, id: str, name: str) -> None:
+        self._jobs.append(Listed(id, "PENDING", "None", name))
+        self._asked = time.monotonic()
+
+
+def sbatch_command(name: str, hardware: Hardware | None, options: Sequence[str]) -> list[str]:
+    gpus = [f"--gpus-per-node={hardware.gpus}"] if hardware and hardware.gpus else []
+    # A cluster that counts GPUs another way says so in its own options.
+    if any(option.startswith(("--gres", "--gpus")) for option in options):
+        gpus = []
+    return ["sbatch", "--parsable", f"--job-name={name}", "--nodes=1", "--no-requeue", *gpus, *options]
+
+
+def srtctl_command(recipe: str, output: str) -> list[str]:
+    return ["srtctl", "apply", "--file", recipe, "--output", output, "--yes", "--json"]
+
+
+def submit(folder: JobFolder, queue: Queue, options: Sequence[str], python: str, checkout: str) -> None:
+    folder.mark(SUBMITTED)
+    launch = folder.job.starts[0].launch
+    if isinstance(launch, Srtctl):
+        queue.add(_apply(folder, launch, checkout), folder.name)
+        return
+    command = sbatch_command(folder.name, folder.job.hardware, options)
+    command += [f"--output={folder.log.name}", f"--wrap=exec {shlex.join(worker_command(folder, python))}"]
+    queue.add(_call(command, cwd=str(folder.path)).strip().partition(";")[0], folder.name)
+
+
+class SlurmRun:
+    """Follows a submitted job, whichever process submitted it."""
+
+    def __init__(self, folder: JobFolder, queue: Queue) -> None:
+        self.folder = folder
+        self._queue = queue
+        self._completed_at: float | None = None
+
+    def ended(self) -> bool:
+        if self.folder.marked("finished"):
+            return True
+        listed = self._queue.find(self.folder.name)
+        if listed and listed.state not in _ENDED:
+            return False
+        if isinstance(launch := self.folder.job.starts[0].launch, Srtctl):
+            self._collect(launch, listed)
+        elif listed and listed.state == "COMPLETED":
+            self._completed_at = self._completed_at or time.monotonic()
+            return time.monotonic() - self._completed_at > _FILE_LAG_SECONDS
+        return True
+
+    def activity(self) -> str:
+        listed = self._queue.find(self.folder.name)
+        if listed is None:
+            return "left Slurm's queue"
+        if listed.state == "PENDING":
+            return f"Slurm job {listed.id} is pending" + (f": {listed.reason}" * (listed.reason != "None"))
+        return f"Slurm job {listed.id}, {self.folder.activity() or listed.state.lower()}"
+
+    def cancel(self) -> None:
+        with contextlib.suppress(RunnerError):
+            listed = self._queue.find(self.folder.name)
+            # By name, a job is caught even if the interrupt came between `sbatch` and its answer.
+            _call(["scancel", listed.id] if listed else ["scancel", f"--name={self.folder.name}"])
+
+    def cause(self) -> str:
+        listed = self._queue.find(self.folder.name)
+        state = f"Slurm job {listed.id} ended as {listed.state}" if listed else "the Slurm job is gone"
+        return f"{state}: {logs.first_error(self.folder.log)}" if self.folder.log.exists() else state
+
+    def _collect(self, launch: Srtctl, listed: Listed | None) -> None:
+        from govern_runner import reports
+
+        output = self.folder.path / "outputs"
+        provenance = Provenance(command=tuple(srtctl_command("recipe.yaml", "outputs")), log=str(output))
+        for measurement in self.folder.job.measurements:
+            try:
+                figures = reports.collect(output, launch.env["RESULT_FILENAME"], measurement)
+                if listed and listed.state != "COMPLETED":
+                    figures = figures.model_copy(update={"faults": (self.cause(), *figures.faults)})
+                self.folder.record(Outcome.of(measurement.id, figures, provenance))
+            except RunnerError as error:
+                self.folder.record(Outcome.failure(measurement.id, f"{self.cause()}; {error}", provenance))
+        self.folder.mark("finished")
+
+
+def _apply(folder: JobFolder, launch: Srtctl, checkout: str) -> str:
+    from ruamel.yaml import YAML
+
+    recipe = folder.path / "recipe.yaml"
+    yaml = YAML(typ="safe", pure=True)
+    # srt-slurm reads YAML 1.1, where an unquoted `on` or `n` is not a string.
+    yaml.version = (1, 1)
+    yaml.default_flow_style = False
+    yaml.dump({**launch.recipe, "name": folder.name}, recipe)
+    workspace = str(folder.path / (folder.job.starts[0].workspace or "."))
+    env = {**launch.env, "RUNNER_NAME": folder.name, "INFMAX_WORKSPACE": workspace}
+    answer = _call(srtctl_command(str(recipe), str(folder.path / "outputs")), cwd=checkout, env=env)
+    try:
+        return str(json.loads(answer.strip().splitlines()[-1])["slurm_job_id"])
+    except (IndexError, KeyError, TypeError, ValueError):
+        raise RunnerError(f"srtctl submitted no job: {' '.join(answer.split())[-300:]}") from None
+
+
+def _call(command: list[str], cwd: str | None = None, env: Mapping[str, str] | None = None) -> str:
+    # SQUEUE_PARTITION and its like would hide our jobs, which would then look ended.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_", "GIT_"))}
+    try:
+        done = subprocess.run(
+            [host.which(command[0]) or command[0], *command[1:]],
+            cwd=cwd,
+            env={**inherited, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=600,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise RunnerError(f"cannot run {command[0]}: {error}") from error
+    if done.returncode:
+        raise RunnerError(f"{command[0]} failed: {' '.join((done.stderr + done.stdout).split())[-300:]}")
+    return done.stdout

@@ -1,0 +1,232 @@
+"""Runs a job on this host, and records an outcome for each of its measurements."""
+
+import asyncio
+import os
+import socket
+import time
+from collections import deque
+from collections.abc import Awaitable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+from govern_runner import agentic, commands, engines, fixed, gpus, host, hub, locks, reports
+from govern_runner.folder import JobFolder
+from govern_runner.job import (
+    Endpoint,
+    Figures,
+    FixedLoad,
+    Measurement,
+    Outcome,
+    Provenance,
+    RunnerError,
+    Script,
+    Serve,
+    Start,
+)
+from govern_runner.process import Process
+from govern_runner.prompts import Prompts, load_tokenizer
+from govern_runner.redaction import redact, secrets_in
+from govern_runner.server import Server, connect
+
+T = TypeVar("T")
+
+
+async def run(folder: JobFolder) -> None:
+    job = folder.job
+    visible = gpus.visible() if job.hardware and job.hardware.gpus else []
+    if refusal := host.refusal(job, visible):
+        for measurement in job.measurements:
+            folder.record(Outcome.failure(measurement.id, refusal, Provenance(), "skipped"))
+        return
+    devices = host.candidates(job.hardware, visible)[: job.hardware.gpus] if job.hardware else []
+    number = 0
+    for start in job.starts:
+        pending = deque(start.measurements)
+        # An engine that dies under one point is started again for the others.
+        while pending:
+            number += 1
+            await Attempt(folder, start, devices, number).run(pending)
+            gpus.wait_until_drained(devices)
+
+
+class Attempt:
+    """One life of an engine. It takes at least one measurement off the queue."""
+
+    def __init__(self, folder: JobFolder, start: Start, devices: list[gpus.Gpu], number: int) -> None:
+        self.folder = folder
+        self.job = folder.job
+        self.start = start
+        self.devices = devices
+        self.log = folder.path / f"engine-{number}.log"
+        self.workspace = folder.path / (start.workspace or ".")
+        self.secrets = secrets_in(os.environ)
+        self.process: Process | None = None
+        found = host.hardware_obstacles(self.job.hardware, devices) + host.software_obstacles(start)
+        self.provenance = Provenance(substitutions=tuple(obstacle.reason for obstacle in found))
+
+    async def run(self, pending: deque[Measurement]) -> None:
+        launch = self.start.launch
+        try:
+            with ExitStack() as stack:
+                if isinstance(launch, Endpoint):
+                    await self._use_endpoint(launch, pending)
+                elif isinstance(launch, Serve):
+                    await self._serve(launch, self._launch(launch, stack), pending)
+                elif isinstance(launch, Script):
+                    self._launch(launch, stack)
+                    self._record(await self._follow_script(launch, pending[0]))
+                    pending.popleft()
+        except RunnerError as error:
+            while pending:
+                self._record(Outcome.failure(pending.popleft().id, str(error), self.provenance))
+
+    def _launch(self, launch: Serve | Script, stack: ExitStack) -> int:
+        port = stack.enter_context(locks.free_port())
+        command = commands.build(
+            launch, commands.Site(self.folder.name, str(port), self.devices, self.workspace)
+        )
+        if launch.container:
+            hub.cache_folder(os.environ).mkdir(parents=True, exist_ok=True)
+        self.secrets = command.secrets
+        self._note(command=command.shown(), log=str(self.log))
+        if self.job.hardware:
+            self._note(hardware=gpus.describe(self.devices), node=socket.gethostname())
+        if launch.pin:
+            self._note(engine_version=host.installed_version(launch.pin.package))
+        self.process = stack.enter_context(Process(command, self.workspace, self.log))
+        return port
+
+    async def _use_endpoint(self, launch: Endpoint, pending: deque[Measurement]) -> None:
+        engine, key = engines.dialect(launch.engine), os.environ.get("GOVERN_API_KEY", "").strip()
+        async with connect(launch.url, engine, key, self.job.stall_timeout) as server:
+            name, prompts = await self._greet(server, launch.served_names, launch.model, None)
+            self._note(engine_version=await server.version())
+            await self._measure_all(server, name, launch.model, prompts, pending)
+
+    async def _serve(self, launch: Serve, port: int, pending: deque[Measurement]) -> None:
+        assert self.process is not None
+        began = time.monotonic()
+        self.folder.report(f"starting {launch.engine}")
+        args = engines.normalized(launch.args)
+        key = args.get("api-key") or {**os.environ, **launch.env}.get("VLLM_API_KEY")
+        key = str(key[0] if isinstance(key, list) else key) if key else None
+        revision = str(args["revision"]) if args.get("revision") else None
+        url, engine = f"http://127.0.0.1:{port}", engines.ENGINES[launch.engine]
+        async with connect(url, engine, key, self.job.stall_timeout) as server:
+            try:
+                await asyncio.wait_for(self._while_alive(server.wait_until_healthy()), self.start.timeout)
+            except TimeoutError:
+                raise RunnerError(f"the engine was not ready after {self.start.timeout:g} s") from None
+            # Under docker and pyxis a daemon starts the engine, so it is not among our descendants.
+            in_our_tree = launch.container is None or launch.container.runtime == "apptainer"
+            if in_our_tree and (stranger := self.process.stranger_on(port)):
+                raise RunnerError(f"process {stranger}, which govern did not start, listens on port {port}")
+            names = engines.served_names(launch.model, args)
+            name, prompts = await self._while_alive(self._greet(server, names, launch.model, revision))
+            self._note(startup_seconds=time.monotonic() - began)
+            self._verify_version(launch, await server.version())
+            env = os.environ if launch.container else {**os.environ, **launch.env}
+            self._note(model_revision=hub.cached_revision(launch.model, revision, env))
+            await self._measure_all(server, name, launch.model, prompts, pending)
+
+    async def _greet(
+        self, server: Server, names: tuple[str, ...], model: str, revision: str | None
+    ) -> tuple[str, Prompts]:
+        name, complaint = await server.model_name(names)
+        if complaint:
+            self._substitute(complaint)
+        prompts = Prompts(server.engine, name, load_tokenizer(name if complaint else model, revision))
+        await server.complete(prompts.probe())
+        return name, prompts
+
+    def _verify_version(self, launch: Serve, reported: str | None) -> None:
+        version = reported or self.provenance.engine_version
+        self._note(engine_version=version)
+        if launch.pin and version is None:
+            self._substitute(f"the version of {launch.pin.package} cannot be told")
+        elif launch.pin and version and not host.satisfies(version, launch.pin):
+            self._substitute(host.version_mismatch(launch.pin, version))
+
+    async def _measure_all(
+        self, server: Server, name: str, model: str, prompts: Prompts, pending: deque[Measurement]
+    ) -> None:
+        while pending:
+            measurement = pending.popleft()
+            began = time.monotonic()
+            figures = Figures()
+            try:
+                figures = await self._while_alive(self._load(server, name, model, prompts, measurement))
+                seconds = time.monotonic() - began
+                await self._while_alive(server.complete(prompts.probe()), "after the load, ")
+            except RunnerError as error:
+                figures = figures.model_copy(update={"faults": (str(error), *figures.faults)})
+                self._record(
+                    Outcome(id=measurement.id, status="failed", figures=figures, provenance=self.provenance)
+                )
+                return
+            self._record(Outcome.of(measurement.id, figures, self.provenance, seconds))
+
+    async def _load(self, server: Server, name: str, model: str, prompts: Prompts, m: Measurement) -> Figures:
+        def report(activity: str) -> None:
+            self.folder.report(f"{m.label} {activity}")
+
+        if isinstance(m.load, FixedLoad):
+            return await fixed.measure(server, name, prompts, m, m.load, report)
+        out = self.folder.path / f"aiperf-{m.id}"
+        replay = agentic.command(server, name, model, m, m.load, self.workspace, out)
+        return await agentic.measure(replay, m, m.load, out, self.start.timeout, report)
+
+    async def _follow_script(self, launch: Script, measurement: Measurement) -> Outcome:
+        assert self.process is not None
+        self.folder.report(f"{measurement.label} running {Path(launch.path).name}")
+        began = grew = time.monotonic()
+        size = 0
+        while self.process.code is None:
+            await asyncio.sleep(0.1)
+            if size != (size := self.log.stat().st_size):
+                grew = time.monotonic()
+            # A launcher may wait in Slurm's queue for any time.
+            if self.job.hardware and time.monotonic() - grew > self.start.timeout:
+                raise RunnerError(f"{launch.path} printed nothing for {self.start.timeout:g} s")
+        if self.process.code:
+            raise RunnerError(f"{launch.path} {self.process.obituary()}")
+        try:
+            figures = reports.collect(self.workspace, launch.env["RESULT_FILENAME"], measurement)
+        except RunnerError as error:
+            raise RunnerError(f"{launch.path} {self.process.obituary()}; {error}") from None
+        if self.job.hardware:
+            self._note(model_revision=hub.cached_revision(launch.env.get("MODEL", ""), None, os.environ))
+        return Outcome.of(measurement.id, figures, self.provenance, time.monotonic() - began)
+
+    async def _while_alive(self, work: Awaitable[T], context: str = "") -> T:
+        """Do the work, but give up at once if the engine exits, even with code 0."""
+        task = asyncio.ensure_future(work)
+        watch = asyncio.ensure_future(self.process.ended() if self.process else asyncio.Event().wait())
+        try:
+            await asyncio.wait([task, watch], return_when=asyncio.FIRST_COMPLETED)
+            if task.done() and task.exception() and self.process:
+                # The connection breaks just before the process ends, and the log says more than it does.
+                await asyncio.wait([watch], timeout=1)
+            if self.process and watch.done():
+                raise RunnerError(f"the engine {self.process.obituary()}")
+            return task.result()
+        except RunnerError as error:
+            raise RunnerError(f"{context}{error}") from None
+        finally:
+            task.cancel()
+            watch.cancel()
+            await asyncio.wait([task, watch])
+
+    def _substitute(self, reason: str) -> None:
+        if not self.job.substitute:
+            raise RunnerError(f"{reason} (--substitute runs it anyway)")
+        self._note(substitutions=tuple(dict.fromkeys((*self.provenance.substitutions, reason))))
+
+    def _note(self, **facts: Any) -> None:
+        self.provenance = self.provenance.model_copy(update=facts)
+
+    def _record(self, outcome: Outcome) -> None:
+        faults = tuple(redact(fault, self.secrets) for fault in outcome.figures.faults)
+        figures = outcome.figures.model_copy(update={"faults": faults})
+        self.folder.record(outcome.model_copy(update={"figures": figures}))
