@@ -83,5 +83,6 @@ class ImageSettings(_Table):
     )
     families: dict[str, FamilySettings] = Field(
         {},
-        description="Tag families, by name. They come before the built-in ones, and replace one of the same name.",
+        description="Tag families, by name. "
+        "They come before the built-in ones, and replace one of the same name.",
     )

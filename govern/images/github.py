@@ -1,0 +1,54 @@
+"""What git cannot tell about a pull request: open, closed, or merged with no number in its subject."""
+
+import os
+import re
+
+import httpx
+from pydantic import BaseModel, Field
+
+from govern.errors import GovernError
+from govern.images.catalog import Upstream, hosted_at
+from govern.images.web import Web, is_loopback
+
+# The next version drops `merge_commit_sha`.
+API_VERSION = "2022-11-28"
+
+
+class Branch(BaseModel):
+    ref: str = Field(pattern=r"^[^\x00-\x20]+$")
+
+
+class PullRequest(BaseModel):
+    state: str
+    merged: bool = False
+    merge_commit_sha: str | None = Field(None, pattern=r"^[0-9a-f]{40}$")
+    """Until the pull request is merged, this is a throwaway test merge."""
+    base: Branch
+
+
+def github_project(upstream: Upstream) -> str | None:
+    """`owner/repo`, where the upstream lives on the GitHub that the environment names."""
+    home = hosted_at(upstream.url)
+    server = hosted_at(f"{os.environ.get('GITHUB_SERVER_URL') or 'https://github.com'}/-")
+    on_github = home and server and home[0] == server[0] and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", home[1])
+    return home[1] if home and on_github and not upstream.is_given else None
+
+
+def pull_request(web: Web, project: str, number: int) -> PullRequest | None:
+    # The host comes from the environment alone: a repository's settings must not decide who gets the token.
+    api = (os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
+    try:
+        url = httpx.URL(f"{api}/repos/{project}/pulls/{number}")
+    except httpx.InvalidURL:
+        raise GovernError("GITHUB_API_URL is not a URL", "correct or unset it") from None
+    headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": API_VERSION}
+    token = (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or "").strip()
+    if token and (url.scheme == "https" or is_loopback(url)):
+        headers["Authorization"] = f"Bearer {token}"
+    reply = web.request("GET", url, headers=headers)
+    if reply.status == 404:
+        return None
+    if reply.status != 200:
+        remedy = "check GH_TOKEN or GITHUB_TOKEN" if reply.status in (401, 403) else None
+        raise GovernError(f"GitHub answered HTTP {reply.status}", remedy)
+    return reply.read(PullRequest)

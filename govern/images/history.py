@@ -1,0 +1,127 @@
+"""An upstream's commit graph, in memory, so that no question about a build costs a process."""
+
+import re
+from bisect import bisect_left
+from functools import cached_property
+from typing import NamedTuple
+
+from govern.errors import GovernError
+
+LOG_FORMAT = "%H %ct %P%n%s%n%b"
+
+_RECORD = re.compile(rb"([^\n]*)\n([^\n]*)\n([^\0]*)\0")
+_OWN_NUMBER = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)\s*$")
+
+
+class Commit(NamedTuple):
+    position: int
+    """A commit stands after all of its parents."""
+    sha: str
+    time: int
+    parents: tuple[int, ...]
+    subject: str
+    body: str
+    """Kept only where it may speak of a revert or a cherry-pick."""
+    number: int | None
+    """The pull request that the subject gives as its own."""
+
+    def __str__(self) -> str:
+        return f"#{self.number} ({self.sha[:10]})" if self.number else self.sha[:10]
+
+
+def own_number(subject: str) -> int | None:
+    """In `Fix x (#1417) (#1423)` only the last number is the commit's own."""
+    found = _OWN_NUMBER.match(subject) or _OWN_NUMBER.search(subject, max(subject.rfind("(#"), 0))
+    return int(found[1] or found[2]) if found else None
+
+
+class History:
+    def __init__(self, log: bytes, branch: str, tip: str, tags: dict[str, str]) -> None:
+        """`log` is `git log -z --topo-order --reverse` in LOG_FORMAT."""
+        self.branch = branch
+        self.commits: list[Commit] = []
+        self._positions: dict[str, int] = {}
+        for position, record in enumerate(_RECORD.finditer(log)):
+            sha, time, *parents = record[1].decode().split(" ")
+            subject, body = record[2].decode(errors="replace"), record[3]
+            telling = b"everts " in body or b"cherry picked" in body
+            self._positions[sha] = position
+            self.commits.append(
+                Commit(
+                    position,
+                    sha,
+                    int(time or 0),
+                    tuple([self._positions[parent] for parent in parents if parent]),
+                    subject,
+                    body.decode(errors="replace") if telling else "",
+                    own_number(subject),
+                )
+            )
+        self.tip = self.commits[self._positions[tip]]
+        self._tags = tags
+        self.mainline = [self.tip]
+        while self.mainline[-1].parents:
+            self.mainline.append(self.commits[self.mainline[-1].parents[0]])
+        self.mainline.reverse()
+
+    def commit(self, sha: str) -> Commit | None:
+        """The commit of a full or short hash. An ambiguous one raises."""
+        start = bisect_left(self._hashes, sha)
+        found = [full for full in self._hashes[start : start + 2] if full.startswith(sha)]
+        if len(found) > 1:
+            raise GovernError(f"{sha} is the start of several commits' hashes", "give more digits")
+        return self.commits[self._positions[found[0]]] if found else None
+
+    def release(self, version: str) -> Commit | None:
+        sha = self._tags.get(f"v{version}") or self._tags.get(version)
+        return self.commit(sha) if sha else None
+
+    def pull_request(self, number: int) -> Commit | None:
+        """The commit that merged it into the main branch."""
+        merges = (commit for commit in self.mainline if commit.number == number)
+        # A pull request leaves the first-parent line when the branch that it went into is merged whole.
+        inner = (commit for commit in self.commits if commit.number == number and self.landing(commit))
+        return next(merges, None) or next(inner, None)
+
+    def landing(self, commit: Commit) -> Commit | None:
+        """The first-parent commit that brought this one into the main branch. None if it is not there."""
+        return self._landings[commit.position]
+
+    def descendants(self, commit: Commit) -> set[int]:
+        """The positions of the commits that have this one as an ancestor, itself included."""
+        found = {commit.position}
+        for later in self.commits[commit.position + 1 :]:
+            if not found.isdisjoint(later.parents):
+                found.add(later.position)
+        return found
+
+    def order(self, commit: Commit) -> tuple[int, int]:
+        """Sorts builds by how much of the main branch they hold, ancestors first."""
+        return self._forks[commit.position], commit.position
+
+    @cached_property
+    def _hashes(self) -> list[str]:
+        return sorted(self._positions)
+
+    @cached_property
+    def _landings(self) -> list[Commit | None]:
+        landings: list[Commit | None] = [None] * len(self.commits)
+        for merge in self.mainline:
+            waiting = [merge.position]
+            while waiting:
+                position = waiting.pop()
+                if landings[position] is None:
+                    landings[position] = merge
+                    waiting += self.commits[position].parents
+        return landings
+
+    @cached_property
+    def _forks(self) -> list[int]:
+        """For each commit, the position of the newest commit of the mainline that it holds."""
+        forks = [-1] * len(self.commits)
+        for commit in self.mainline:
+            forks[commit.position] = commit.position
+        for commit in self.commits:
+            if forks[commit.position] < 0:
+                forks[commit.position] = max((forks[parent] for parent in commit.parents), default=-1)
+        return forks

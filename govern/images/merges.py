@@ -1,0 +1,57 @@
+"""From a pull request to its commit on the upstream's main branch: git first, GitHub for the rest."""
+
+from govern.errors import GovernError
+from govern.images.answer import Proof
+from govern.images.catalog import Upstream
+from govern.images.changes import UpstreamChange
+from govern.images.github import github_project, pull_request
+from govern.images.history import History
+from govern.images.session import Session
+from govern.images.web import Unreachable
+
+
+def find_merge(session: Session, upstream: Upstream, change: UpstreamChange) -> Proof:
+    history = session.history(upstream)
+    if change.number is None:
+        return _by_hash(history, change, change.sha or "", f"{change} is on no branch of {upstream}")
+    if commit := history.pull_request(change.number):
+        return Proof(change, "merged", commit)
+    absent = f"no commit on {history.branch} gives #{change.number} as its own pull request"
+    unsure = "it may be open, closed, merged elsewhere, or merged with no number (then give NAME@SHA)"
+    project = github_project(upstream)
+    if project is None:
+        return Proof(change, "not-found", remark=f"{absent}: {unsure}")
+    try:
+        pull = pull_request(session.web, project, change.number)
+    except GovernError as error:
+        return Proof(change, "not-found", remark=f"{absent}, and {error.cause}: {unsure}")
+    if pull is None:
+        return Proof(
+            change, "not-found", remark=f"GitHub shows no pull request #{change.number} in {project}"
+        )
+    if not pull.merged:
+        if pull.state == "open":
+            return Proof(change, "open", remark=f"{change} is still open")
+        return Proof(change, "closed", remark=f"{change} was closed without being merged")
+    if pull.merge_commit_sha and (found := _by_hash(history, change, pull.merge_commit_sha, "")).commit:
+        return found
+    if pull.base.ref != history.branch:
+        return Proof(
+            change,
+            "merged-elsewhere",
+            remark=f"{change} was merged into {pull.base.ref}, not {history.branch}",
+        )
+    raise Unreachable(
+        f"GitHub says that {change} is merged, but {upstream} does not have its commit yet", "try again"
+    )
+
+
+def _by_hash(history: History, change: UpstreamChange, sha: str, absent: str) -> Proof:
+    commit = history.commit(sha)
+    if commit is None:
+        return Proof(change, "not-found", remark=absent)
+    if history.landing(commit) is None:
+        return Proof(
+            change, "merged-elsewhere", remark=f"{change} is on another branch than {history.branch}"
+        )
+    return Proof(change, "merged", commit)

@@ -1,0 +1,78 @@
+"""The connections and mirrors that one command shares, so that nothing is asked twice."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from govern.images.catalog import Catalog, Upstream
+from govern.images.effect import Tracer
+from govern.images.history import History
+from govern.images.mirror import Mirror, cache_directory
+from govern.images.reference import Reference
+from govern.images.registry import Repository
+from govern.images.settings import ImageSettings
+from govern.images.web import Web
+
+
+class Session:
+    def __init__(
+        self, settings: ImageSettings, root: Path, progress: Callable[[str], None], *, use_cache: bool = True
+    ) -> None:
+        self.settings = settings
+        self.catalog = Catalog(settings, root)
+        self.progress = progress
+        self._use_cache = use_cache
+        self._cleanup = ExitStack()
+        self._repositories: dict[str, Repository] = {}
+        self._tags: dict[str, list[str]] = {}
+        self._histories: dict[Upstream, History] = {}
+        self._tracers: dict[Upstream, Tracer] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @cached_property
+    def web(self) -> Web:
+        web = Web(self.settings.timeout, self.progress)
+        self._cleanup.callback(web.close)
+        return web
+
+    @cached_property
+    def _cache(self) -> Path:
+        if self._use_cache:
+            return cache_directory()
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="govern-")))
+
+    def repository(self, image: Reference) -> Repository:
+        if image.name not in self._repositories:
+            host = self.settings.registries.get(image.registry)
+            self._repositories[image.name] = Repository(image, self.web, host)
+        return self._repositories[image.name]
+
+    def tags(self, image: Reference) -> list[str]:
+        if image.name not in self._tags:
+            self._tags[image.name] = self.repository(image).tags()
+        return self._tags[image.name]
+
+    def history(self, upstream: Upstream) -> History:
+        if upstream not in self._histories:
+            mirror = Mirror(upstream, self._cache, self.settings.timeout, self.progress)
+            self._histories[upstream] = mirror.refresh()
+        return self._histories[upstream]
+
+    def tracer(self, upstream: Upstream) -> Tracer:
+        if upstream not in self._tracers:
+            self._tracers[upstream] = Tracer(self.history(upstream))
+        return self._tracers[upstream]
+
+    def forget(self) -> None:
+        """Make the next question list tags and fetch again."""
+        self._tags.clear()
+        self._histories.clear()
+        self._tracers.clear()

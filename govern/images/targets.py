@@ -1,0 +1,110 @@
+"""Which families a question is about, and which configs wait for each one."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from govern.errors import GovernError
+from govern.images.catalog import Upstream
+from govern.images.changes import without_credentials
+from govern.images.families import Family, infer, is_floating
+from govern.images.reference import Reference, parse
+from govern.images.session import Session
+
+
+@dataclass
+class Target:
+    family: Family
+    configs: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def family_like(session: Session, upstream: Upstream, text: str) -> Family:
+    """The family of `--like IMAGE`. A floating tag, or none, stands for the nightlies behind it."""
+    image = parse(text.strip())
+    if image is None:
+        raise GovernError(
+            f"--like {without_credentials(text)[:200]!r} is not an image reference",
+            "write it as [REGISTRY/]REPOSITORY[:TAG], such as vllm/vllm-openai:nightly",
+        )
+    if other := foreign_upstream(session, upstream, image):
+        raise GovernError(
+            f"{image.name} is built from {other}, not {upstream.name}",
+            f"pass --like with an image of {upstream.name}",
+        )
+    if image.tag and not is_floating(image.tag):
+        return _of_build(session, upstream, image)
+    return session.catalog.nightly_for(image) or _published(session, upstream, image)
+
+
+def config_targets(session: Session, upstream: Upstream, images: dict[str, Reference]) -> list[Target]:
+    """Configs, grouped by the family of the image that each has or last had."""
+    targets: dict[tuple[str, str], Target] = {}
+    for config, image in images.items():
+        nightly = session.catalog.nightly_for(image)
+        family = nightly or family_like(session, upstream, str(image))
+        target = targets.setdefault(family.key, Target(family))
+        target.configs.append(config)
+        if nightly and image.tag:
+            target.notes.append(f"{config} was on {image}, so the answer is a nightly of that repository")
+    return list(targets.values())
+
+
+def main_family(session: Session, upstream: Upstream, pinned: list[Reference]) -> Family:
+    """The upstream's nightly family that most configs use, or else its first."""
+    catalog = session.catalog
+    used = [catalog.nightly_for(image) or catalog.family_of(image) for image in pinned]
+    own = [family for family in catalog.families if family.upstream == upstream.name]
+    choices = [family for family in used if family.upstream == upstream.name and family.names_commit]
+    if not choices and not own:
+        choices = [family for family in used if family.upstream is None and family.is_nightly]
+    if choices:
+        counts = Counter(family.key for family in choices)
+        return max(choices, key=lambda family: counts[family.key])
+    if own:
+        return own[0]
+    raise GovernError(
+        f"no image family is known for {upstream.name}",
+        "pass --like IMAGE, or add one under [images.families] in govern.toml",
+    )
+
+
+def foreign_upstream(session: Session, upstream: Upstream, image: Reference) -> str | None:
+    """The other upstream that this image is known to be built from. A label for `--source` is no evidence."""
+    owner = session.catalog.upstream_of(image)
+    is_named = upstream.name in session.catalog.upstreams
+    return owner if is_named and owner != upstream.name else None
+
+
+def _of_build(session: Session, upstream: Upstream, image: Reference) -> Family:
+    family = session.catalog.family_of(image)
+    # Another project's 0.8.1 is not this one's, so a version is a git tag only where we are told the source.
+    if not family.is_nightly and (family.upstream == upstream.name or upstream.is_given):
+        return replace(family, pattern=family.pattern.replace("{version}", "{release}"))
+    return family
+
+
+def _published(session: Session, upstream: Upstream, image: Reference) -> Family:
+    tags = session.tags(image)
+    samples = {infer(tag): tag for tag in sorted(tags)}
+    families = [_of_build(session, upstream, image.pinned(tag)) for tag in samples.values()]
+    nightlies = [family for family in families if family.is_nightly]
+    stem = image.tag or "nightly"
+    # `nightly` follows `nightly-<sha>`, not `nightly-rocm100-<sha>`.
+    behind = [family for family in nightlies if _stem(family) == stem]
+    if image.tag and not behind:
+        return session.catalog.family_of(image)
+    choices = behind or nightlies or families
+    choices = [family for family in choices if family.names_commit] or choices
+    if len(choices) == 1:
+        return choices[0]
+    patterns = ", ".join(sorted(family.pattern for family in choices)[:6]) or "none"
+    raise GovernError(
+        f"cannot tell which family of {image} is meant (it has: {patterns})",
+        "pass --like with one build's tag",
+    )
+
+
+def _stem(family: Family) -> str:
+    """The pattern without its varying end."""
+    words = family.pattern.replace("_{", "-{").split("-{")
+    return words[0] if all(word.endswith("}") for word in words[1:]) else family.pattern
