@@ -1,0 +1,143 @@
+"""A report for programs and spreadsheets: JSON and CSV."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from govern.output.report import wording
+from govern.sweep.comparison import Comparison
+from govern.sweep.metrics import INTERACTIVITY, LATENCY, METRICS
+from govern.sweep.report import Curve, Report, Row
+from govern.sweep.results import Run
+
+_POINT_COLUMNS = ("id", "config", "scenario", "conc", "image", "fingerprint", "status", "source")
+_METRIC_COLUMNS = ("base", "head", "delta_pct", "low_pct", "high_pct", "verdict", "regression")
+
+
+def document(report: Report) -> dict[str, Any]:
+    points = []
+    for curve in report.curves:
+        placed, kept = curve.places("head", LATENCY), set(curve.frontier("head"))
+        points += [
+            {
+                **_point(curve, row),
+                "source": row.source,
+                "on_frontier": row.id in kept if row.id in placed else None,
+            }
+            for row in curve.rows
+        ]
+    return {
+        "base": report.base,
+        "head": report.head,
+        "settings": report.settings.model_dump(),
+        "summary": report.totals,
+        "descriptions": list(report.descriptions),
+        "curves": [_curve(curve) for curve in report.curves],
+        "points": points,
+        "removed": [
+            {**_point(curve, removal.row), "on_frontier": removal.on_frontier, "covered": removal.covered}
+            for curve in report.curves
+            for removal in curve.removed
+        ],
+        "warnings": report.warnings + [f"{c.title}: {text}" for c in report.curves for text in c.warnings],
+    }
+
+
+def _curve(curve: Curve) -> dict[str, Any]:
+    frontier = curve.frontier("head")
+    return {
+        "title": curve.title,
+        "statistic": curve.statistic,
+        "points": [row.id for row in curve.rows],
+        "frontier_points": len(frontier) if frontier else None,
+        "frontier": frontier,
+        "base_frontier": curve.frontier("base"),
+        "interactivity_frontier": curve.frontier("head", INTERACTIVITY),
+        "warnings": curve.warnings,
+    }
+
+
+def _point(curve: Curve, row: Row) -> dict[str, Any]:
+    return {
+        "id": row.id,
+        "config": row.config,
+        "scenario": row.scenario,
+        "conc": row.conc,
+        "image": row.image,
+        "fingerprint": row.fingerprint,
+        "curve": curve.title,
+        "status": row.status,
+        "unverified": row.unverified,
+        "regression": bool(row.regressions),
+        "changes": [{"path": path, "old": old, "new": new} for path, old, new in row.changes],
+        "metrics": {name: _comparison(comparison) for name, comparison in row.metrics.items()},
+        "results": {"base": _results(row.base_runs), "head": _results(row.head_runs)},
+        "notes": row.notes,
+    }
+
+
+def _comparison(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "base": comparison.base,
+        "head": comparison.head,
+        "delta_pct": comparison.delta_pct,
+        "interval_pct": comparison.interval_pct,
+        "verdict": comparison.verdict,
+        "regression": comparison.regression,
+        "base_runs": comparison.base_runs,
+        "head_runs": comparison.head_runs,
+    }
+
+
+def _results(runs: Sequence[Run]) -> dict[str, Any] | None:
+    if not runs:
+        return None
+    return {
+        "ids": [run.id for run in runs],
+        "origins": sorted({run.origin for run in runs}),
+        "commits": list(dict.fromkeys(run.commit for run in runs if run.commit)),
+        "hardware": runs[-1].hardware,
+        "image_digest": runs[-1].image_digest,
+        "recorded": runs[-1].created.isoformat(),
+    }
+
+
+def spreadsheet(report: Report) -> str:
+    """One line a point, removed points included."""
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(
+        [
+            *_POINT_COLUMNS,
+            *("curve", "statistic", "unverified", "base_runs", "head_runs"),
+            *(f"{metric.name}_{column}" for metric in METRICS for column in _METRIC_COLUMNS),
+            *("changes", "results", "notes"),
+        ]
+    )
+    for curve in report.curves:
+        writer.writerows(map(_inert, _line(curve, row)) for row in curve.all_rows)
+    return stream.getvalue()
+
+
+def _line(curve: Curve, row: Row) -> list[Any]:
+    cells: list[Any] = [row.id, row.config, row.scenario, row.conc, row.image, row.fingerprint, row.status]
+    cells += ["" if row.status == "removed" else row.source, curve.title, curve.statistic, row.unverified]
+    cells += [len(row.base_runs), len(row.head_runs)]
+    for metric in METRICS:
+        c = row.metrics[metric.name]
+        cells += [c.base, c.head, c.delta_pct, *(c.interval_pct or (None, None)), c.verdict, c.regression]
+    changes = "; ".join(wording.describe_change(*change) for change in row.changes)
+    return [*cells, changes, wording.provenance(row.head_runs or row.base_runs), "; ".join(row.notes)]
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        return round(cell, 6)
+    if isinstance(cell, str):
+        text = wording.one_line(cell)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return cell

@@ -1,0 +1,84 @@
+"""A report as GitHub's Markdown, to paste into a pull request: changes by point, then results."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+
+from govern.output.report import wording
+from govern.sweep.report import Curve, Report, Row
+
+LONGEST_COMMENT = 65_536
+"""What GitHub takes in a pull request's body or a comment, in characters."""
+
+# An underscore inside a word starts no emphasis, and names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
+_MENTION = re.compile(r"(?<!\w)@(?=\w)")
+
+
+def render(report: Report) -> str:
+    blocks = [f"Base {_text(report.base)}, head {_text(report.head)}."]
+    changed = [(curve, changes) for curve in report.curves if (changes := wording.changes(curve))]
+    if changed or report.descriptions:
+        blocks += ["## Changes", _bullets(map(_text, report.descriptions))]
+    for curve, changes in changed:
+        cells = [(_text(labels), "<br>".join(map(_text, lines))) for labels, lines in changes]
+        blocks += [*_heading(curve), _table(("Point", "Change"), cells)]
+    blocks += ["## Results", f"{wording.summary(report)}." if report.curves else wording.NO_CURVES]
+    for curve in report.curves:
+        blocks += _results(curve)
+    blocks += [line.replace("*", r"\*") for line in wording.legend(report)]
+    blocks.append(_bullets(map(_warning, report.warnings)))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _heading(curve: Curve) -> list[str]:
+    configs = dict.fromkeys(row.config for row in curve.all_rows)
+    return [f"### {_text(curve.title)}", f"Configs: {', '.join(map(_text, configs))}"]
+
+
+def _results(curve: Curve) -> Iterator[str]:
+    heading, configs = _heading(curve)
+    yield from (heading, f"{configs}. {wording.coverage(curve)}.")
+    metrics = curve.metrics
+    yield _table(
+        ("Point", "Source", "Runs", *(metric.label(curve.statistic) for metric in metrics)),
+        [
+            (
+                *map(_text, (row.label, wording.source(row), wording.run_counts(row))),
+                *(_cell(row, metric.name) for metric in metrics),
+            )
+            for row in curve.all_rows
+        ],
+    )
+    notes = [_text(f"{labels}: {note}") for labels, note in wording.notes(curve)]
+    yield _bullets([*notes, *map(_warning, curve.warnings)])
+
+
+def _cell(row: Row, metric: str) -> str:
+    comparison = row.metrics[metric]
+    if row.status == "unchanged" or not (comparison.base_runs or comparison.head_runs):
+        return wording.figure(comparison.head)
+    text = f"{wording.figure(comparison.base)} → {wording.figure(comparison.head)}"
+    if comparison.verdict:
+        bounds = f", {bounds}" if (bounds := wording.interval(comparison)) else ""
+        verdict = comparison.verdict if comparison.verdict == "inconclusive" else f"**{comparison.verdict}**"
+        text += f" ({wording.percent(comparison.delta_pct)}{bounds})<br>{verdict}"
+    return text + (", **regression**" if comparison.regression else "")
+
+
+def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ("---",) * len(header), *rows))
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _warning(text: str) -> str:
+    return f"**Warning:** {_text(text)}"
+
+
+def _text(text: str) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", html.escape(wording.one_line(text).strip(), quote=False))
+    # A word joiner after the sign keeps GitHub from notifying whoever has that name.
+    return _MENTION.sub("@&#8288;", escaped).replace(" -&gt; ", " → ")

@@ -1,0 +1,125 @@
+"""What a report holds. Every format is a view of this."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from govern.sweep.comparison import Comparison
+from govern.sweep.frontier import Place, frontier
+from govern.sweep.metrics import LATENCY, METRICS, THROUGHPUT, Metric
+from govern.sweep.report_settings import ReportSettings
+from govern.sweep.results import Run
+
+Source = Literal["measured", "carried", "missing"]
+Status = Literal["added", "changed", "unchanged", "removed"]
+Side = Literal["base", "head"]
+
+
+@dataclass
+class Row:
+    """One point of a curve, before and after."""
+
+    id: str
+    label: str
+    """The id without what the whole curve shares."""
+    config: str
+    scenario: str
+    conc: int
+    image: str
+    fingerprint: str
+    status: Status
+    changes: Sequence[tuple[str, Any, Any]] = ()
+    """Path, old value and new value."""
+    base_runs: Sequence[Run] = ()
+    head_runs: Sequence[Run] = ()
+    metrics: dict[str, Comparison] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> Source:
+        if not self.head_runs:
+            return "missing"
+        return "carried" if self.status == "unchanged" else "measured"
+
+    @property
+    def unverified(self) -> bool:
+        """Whether any figure shown for this point comes from a launch that govern did not make."""
+        return any(not run.verified for runs in (self.base_runs, self.head_runs) for run in runs)
+
+    @property
+    def regressions(self) -> list[Metric]:
+        return [metric for metric in METRICS if self.metrics[metric.name].regression]
+
+    def place(self, side: Side, axis: Metric) -> Place | None:
+        x, y = (getattr(self.metrics[metric.name], side) for metric in (axis, THROUGHPUT))
+        return None if x is None or y is None else (x, y)
+
+
+@dataclass
+class Removal:
+    row: Row
+    on_frontier: bool | None
+    """On either of base's frontiers. None without results."""
+    covered: bool | None
+    """Head's interactivity frontier is at least as good there. None without results."""
+
+
+@dataclass
+class Curve:
+    title: str
+    statistic: str
+    """`median` or `p90`: the one that is published for this scenario."""
+    rows: list[Row]
+    """Head's points."""
+    removed: list[Removal] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def all_rows(self) -> list[Row]:
+        return self.rows + [removal.row for removal in self.removed]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that some point has."""
+        rows = self.all_rows
+        return [
+            m
+            for m in METRICS
+            if any(r.metrics[m.name].base_runs or r.metrics[m.name].head_runs for r in rows)
+        ]
+
+    def places(self, side: Side, axis: Metric) -> dict[str, Place]:
+        rows = self.rows if side == "head" else self.all_rows
+        return {row.id: place for row in rows if (place := row.place(side, axis))}
+
+    def frontier(self, side: Side, axis: Metric = LATENCY) -> list[str]:
+        """Point ids. The latency frontier is the one that a sign-off counts."""
+        return frontier(self.places(side, axis), higher_x_is_better=axis.higher_is_better)
+
+
+@dataclass
+class Report:
+    base: str
+    head: str
+    settings: ReportSettings
+    curves: list[Curve]
+    descriptions: Sequence[str] = ()
+    """From the changelog entries that the change adds."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        for curve in self.curves:
+            yield from curve.rows
+
+    @property
+    def totals(self) -> dict[str, int]:
+        sources = Counter(row.source for row in self.rows)
+        return {
+            "measured": sources["measured"],
+            "carried": sources["carried"],
+            "missing": sources["missing"],
+            "removed": sum(len(curve.removed) for curve in self.curves),
+            "regressions": sum(bool(row.regressions) for row in self.rows),
+        }
