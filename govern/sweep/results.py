@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, FiniteFloat
 
@@ -13,8 +13,8 @@ FORMAT = 1
 Origin = Literal["measured", "imported", "endpoint", "substitute"]
 Validity = Literal["valid", "invalid", "failed"]
 
-# Both become part of a file's path.
-_NAME = r"^[0-9A-Za-z][0-9A-Za-z_-]*$"
+Name = Annotated[str, Field(pattern=r"^[0-9A-Za-z][0-9A-Za-z_-]*$")]
+"""Safe as part of a file's path."""
 
 
 def _now() -> datetime:
@@ -50,11 +50,11 @@ class Run(_Stored):
 
     format: Literal[1] = 1
     """The version of this file format."""
-    id: str = Field(default_factory=lambda: secrets.token_hex(8), pattern=_NAME)
+    id: Name = Field(default_factory=lambda: secrets.token_hex(8))
     """Names the result, for example to revoke it. Files with one id are one result."""
     created: AwareDatetime = Field(default_factory=_now)
     """When the result was recorded."""
-    fingerprint: str = Field(pattern=_NAME)
+    fingerprint: Name
     """The hash of what ran."""
     fingerprint_scheme: int
     """The version of the scheme that made the fingerprint."""
@@ -136,7 +136,7 @@ class Revocation(_Stored):
 
     format: Literal[1] = 1
     """The version of this file format."""
-    revokes: str = Field(pattern=_NAME)
+    revokes: Name
     """The id of the result."""
     reason: str = Field(min_length=1)
     """Why the result must not be used."""

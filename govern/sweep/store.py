@@ -9,14 +9,22 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from govern.files import write_atomically
-from govern.sweep.results import FORMAT, Need, Result, Revocation, Run, objection
+from govern.sweep.results import FORMAT, Name, Need, Result, Revocation, Run, objection
 
 _SHELF_LENGTH = 16
 _SHELF = re.compile(rf"[0-9a-f]{{{_SHELF_LENGTH}}}")
 _REVOCATION_SUFFIX = ".revoked.json"
+_REVOCATION_NAME = re.compile(r"\d{8}T\d{12}-([0-9A-Za-z][0-9A-Za-z_-]*)\.revoked\.json$")
+
+
+class _Written(Run):
+    """Defaults are for new results: a file must say which result it is, and from when."""
+
+    id: Name
+    created: AwareDatetime
 
 
 @dataclass(frozen=True)
@@ -110,11 +118,14 @@ def parse(files: Iterable[tuple[str, bytes | OSError]]) -> Stored:
             if path.endswith(_REVOCATION_SUFFIX):
                 revocation = Revocation.model_validate_json(content)
                 stored.revocations.setdefault(revocation.revokes, revocation)
-            elif (run := Run.model_validate_json(content)).id not in stored.paths:
+            elif (run := _Written.model_validate_json(content)).id not in stored.paths:
                 stored.paths[run.id] = path
                 runs[run.fingerprint].append(run)
         except ValidationError as error:
             stored.damaged.append(Damaged(path, _problem(error)))
+            # Skipping a revocation would bring a bad result back, and its name says which.
+            if named := _REVOCATION_NAME.search(path):
+                stored.revocations.setdefault(named[1], Revocation(revokes=named[1], reason=f"see {path}"))
     stored.runs = {key: sorted(group, key=lambda run: run.created) for key, group in runs.items()}
     return stored
 
