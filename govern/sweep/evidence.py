@@ -1,0 +1,85 @@
+"""Choose the runs that stand for each side of a point, and say what was set aside."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from govern.sweep.results import Need, Run
+from govern.sweep.store import Stored
+
+_CONDITIONS = {
+    "origin": "origin",
+    "hardware": "hardware",
+    "image_digest": "image digest",
+    "engine_version": "engine version",
+    "model_revision": "model revision",
+}
+
+
+@dataclass
+class Evidence:
+    base: list[Run] = field(default_factory=list)
+    head: list[Run] = field(default_factory=list)
+    paired: bool = False
+    comparable: bool = True
+    notes: list[str] = field(default_factory=list)
+
+
+def gather(stored: Stored, base: Need | None, head: Need | None) -> Evidence:
+    """A point that is unchanged, added or removed gives only one need."""
+    found = Evidence()
+    if head:
+        found.head = _alike(stored, head, None, "head " if base else "", found.notes)
+    if base:
+        found.base = _alike(stored, base, found.head[-1] if found.head else None, "base ", found.notes)
+    if found.base and found.head:
+        _pair(found)
+        before, after = found.base[-1], found.head[-1]
+        # With the same pin, a different digest or revision is drift, and no part of the change.
+        held = ["image_digest", "engine_version"] * (before.image == after.image)
+        held += ["model_revision"] * (before.model == after.model)
+        differing = ["hardware"] if before.hardware != after.hardware else _conflicts(before, after, held)
+        if differing:
+            name = differing[0]
+            old, new = (getattr(run, name) or "unknown" for run in (before, after))
+            found.comparable = False
+            found.notes.append(f"no verdict, since the {_CONDITIONS[name]} differs: base {old}, head {new}")
+    return found
+
+
+def _alike(stored: Stored, need: Need, other: Run | None, side: str, notes: list[str]) -> list[Run]:
+    """The runs made under one set of conditions: the other side's hardware, then verified, then newest."""
+    runs = stored.satisfying(need)
+    if not runs:
+        notes += (f"a {side}result does not count: {why}" for why in stored.objections(need))
+        return []
+    anchor = max(
+        reversed(runs), key=lambda run: (other is not None and run.hardware == other.hardware, run.verified)
+    )
+    kept, aside = [], {}
+    for run in runs:
+        if conflicts := _conflicts(run, anchor, list(_CONDITIONS)):
+            aside[f"{_CONDITIONS[conflicts[0]]} {getattr(run, conflicts[0])}"] = True
+        else:
+            kept.append(run)
+    if aside:
+        notes.append(f"{len(runs) - len(kept)} of {len(runs)} {side}runs set aside: {', '.join(aside)}")
+    return kept
+
+
+def _conflicts(one: Run, other: Run, names: Sequence[str]) -> list[str]:
+    """The conditions that both runs know, and that differ."""
+    return [name for name in names if (a := getattr(one, name)) and (b := getattr(other, name)) and a != b]
+
+
+def _pair(found: Evidence) -> None:
+    """Interleaved runs share the machine's drift, so where there are enough, only they are compared."""
+    base, head = ({run.pairing.id: run for run in runs if run.pairing} for runs in (found.base, found.head))
+    pairs = [name for name in base if name in head]
+    if len(pairs) > 1:
+        unpaired = len(found.base) + len(found.head) - 2 * len(pairs)
+        found.base, found.head = [base[name] for name in pairs], [head[name] for name in pairs]
+        found.paired = True
+        if unpaired:
+            found.notes.append(
+                f"compared on {len(pairs)} interleaved pairs; unpaired runs set aside: {unpaired}"
+            )
