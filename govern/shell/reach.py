@@ -23,6 +23,22 @@ class ScriptFacts(TypedDict):
     assignments: list[tuple[str, str, int]]  # name, literal value, line
 
 
+class Patch(TypedDict):
+    line: int
+    what: str  # reads on from the file's name: "edits installed vllm in place with sed"
+    identity: str  # the same wherever the patch is moved to
+    conditions: list[Condition]
+
+
+class Routine(TypedDict):
+    patches: list[Patch]
+    calls: list[tuple[str, list[Condition]]]  # commands that another file may define as functions
+
+
+# Under "" what a plain run of the file does, and under each function's name what a call does.
+PatchFacts = dict[str, Routine]
+
+
 class Files(Protocol):
     def resolve(self, path: str) -> str | None:
         """The real path of a regular file, symlinks followed, or None."""

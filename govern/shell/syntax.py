@@ -11,7 +11,7 @@ from tree_sitter import Language, Node, Parser, Query, QueryCursor
 # One query finds these in C; walking every node from Python costs several times as much.
 _WANTED = """
 (comment) @comment
-[(string) (raw_string) (ansi_c_string) (expansion) (regex)] @quoted
+[(string) (raw_string) (ansi_c_string) (expansion) (regex) (heredoc_start)] @quoted
 (heredoc_end) @heredoc
 (array) @array
 (variable_assignment) @assignment

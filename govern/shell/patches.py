@@ -1,0 +1,75 @@
+"""Find the places where a file patches the serving stack. Each reader is a pure function of the bytes."""
+
+import hashlib
+import posixpath
+import re
+
+from govern.shell.commands import Command
+from govern.shell.judge import DIFF_TARGET, Judge
+from govern.shell.python import find_edit
+from govern.shell.reach import Condition, Patch, PatchFacts, Routine
+from govern.shell.stack import ENGINE_OR_KERNELS, STACK, TOOL
+from govern.shell.syntax import clean, parse_tree
+from govern.shell.trace import Tracer
+
+
+def read_patches(source: bytes) -> PatchFacts:
+    """A shell script's patches: under "" those of a plain run, and under each function's name its own."""
+    tracer = Tracer()
+    tracer.run(parse_tree(clean(source)))
+    facts = {"": _routine(tracer.commands, tracer)}
+    variables = tracer.variables
+    for name in list(tracer.functions):
+        alone = Tracer()
+        alone.functions, alone.variables = dict(tracer.functions), dict(variables)
+        facts[name] = _routine(alone.call(name, []), alone)
+    return facts
+
+
+def read_python_patches(source: bytes) -> PatchFacts:
+    edit = find_edit(clean(source).decode(errors="replace"))
+    if not edit:
+        return {}
+    return {"": {"patches": [_patch(edit.line, edit.what, edit.code, [])], "calls": []}}
+
+
+def read_startup_patches(source: bytes) -> PatchFacts:
+    """Python imports a sitecustomize.py by itself, so one that names an engine is there to change it."""
+    text = clean(source).decode(errors="replace")
+    match = ENGINE_OR_KERNELS.search(text)
+    if not match or TOOL.search(text):
+        return read_python_patches(source)
+    what = f"monkey-patches {match[1].lower()} at start-up"
+    return {"": {"patches": [_patch(1, what, text, [])], "calls": []}}
+
+
+def read_diff_patches(source: bytes) -> PatchFacts:
+    text = clean(source).decode(errors="replace")
+    targets = [path for path in DIFF_TARGET.findall(text) if not TOOL.search(path)]
+    match = STACK.search(" ".join(map(posixpath.dirname, targets)))
+    if not match:
+        return {}
+    changes = "\n".join(line for line in text.splitlines() if line.startswith(("+", "-")))
+    return {"": {"patches": [_patch(1, f"is a patch to {match[1].lower()}", changes, [])], "calls": []}}
+
+
+def _patch(line: int, what: str, content: str, needs: list[Condition]) -> Patch:
+    identity = hashlib.sha256(content.encode(errors="replace")).hexdigest()[:16]
+    return {"line": line, "what": what, "identity": identity, "conditions": needs}
+
+
+def _routine(commands: list[Command], tracer: Tracer) -> Routine:
+    judge = Judge()
+    patches: list[Patch] = []
+    calls: list[tuple[str, list[Condition]]] = []
+    for command in commands:
+        name = command.words[0] if command.words else ""
+        if name not in tracer.functions:
+            if found := next(judge.findings(command), None):
+                patch = _patch(
+                    command.line, found.what, found.content or judge.content(command), command.conditions
+                )
+                patches += [patch] if patch not in patches else []
+            if re.fullmatch(r"[\w:.-]+", name) and (name, command.conditions) not in calls:
+                calls.append((name, command.conditions))
+    return {"patches": patches, "calls": calls}

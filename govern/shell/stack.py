@@ -1,0 +1,61 @@
+"""Tell the serving stack from the tools around it, by the names in a path or a piece of code."""
+
+import re
+
+_ENGINES = "vllm|sglang|tensorrt[-_]llm|trtllm|atom|tilert|tokenspeed|lmdeploy"
+_KERNELS = (
+    "sgl[-_]kernel|aiter|flashinfer|flash[-_]attn|flash[-_]?mla|deep[-_]?gemm|deep[-_]?ep|triton[-_]kernels"
+)
+# An image may lack these, so installing one is no patch. Editing one is.
+_LIBRARIES = "dynamo|lmcache|mooncake|mori|nixl|rixl|transformers|triton|torch"
+_STACK = f"{_ENGINES}|{_KERNELS}|{_LIBRARIES}"
+
+
+def _name(names: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])({names})(?![a-z])", re.IGNORECASE)
+
+
+ENGINE = _name(_ENGINES)
+ENGINE_OR_KERNELS = _name(f"{_ENGINES}|{_KERNELS}")
+STACK = _name(_STACK)
+# Eval harnesses, load clients (an engine's own too), routers and orchestrators.
+TOOL = _name(
+    "lm[-_]?eval(?:uation)?|lighteval|evalscope|evalplus|swe[-_]?bench|swe[-_]?rex|mini[-_]?swe[-_]?agent"
+    "|harness|inspect[-_]ai|aiperf|genai[-_]perf|guidellm|bench(?:mark)?_serving|vllm[./]benchmarks|sa-bench"
+    "|(?:vllm|sglang|sgl)[-_]router|(?:^|(?<=/))router(?=\\.git|@|/|$)|sgl-model-gateway|srt[-_]?slurm|srtctl|srt_repo|patch_srt"
+)
+
+_PACKAGE = rf"((?:amd[-_])?(?:{_STACK})(?:[-_]\w+)?)(?![\w.-])"
+_INSTALLED = re.compile(
+    rf"(?:(?:site|dist)[-_]packages\}}?|/sgl-workspace|^/app)/{_PACKAGE}"
+    rf"|/(vllm)-workspace/(?:vllm|csrc)(?![\w.-])"
+    rf"|\$\{{_?({_ENGINES}|{_KERNELS})_(?:root|dir|home|path|src|(?:pkg|package|site|install)(?:_\w+)?)\}}(?=/.*\.py$|/?$)",
+    re.IGNORECASE,
+)
+_SITE = re.compile(r"(?:site|dist)[-_]packages\}?(?:/\.?|/\$.*)?$|^/(?:sgl|vllm)-workspace/?$", re.IGNORECASE)
+_BY_PRODUCT = re.compile(r"\.(?:log|lock|bak|orig|pid)$|__pycache__")
+_LOCATES = re.compile(
+    r"""(?:find_spec|import_module|distribution|resources\.files)\(\s*\\?["']([\w.-]+)"""
+    r"|(\w+)(?:\.\w+)*\.__(?:file|path)__"
+    r"|get(?:source)?file\((\w+)"
+)
+_SITE_CALL = re.compile(r"getsitepackages|purelib|platlib|get_python_lib|find_spec")
+
+
+def installed_package(path: str) -> str | None:
+    """The part of the serving stack that a path lies in, as it is installed in an image."""
+    if TOOL.search(path) or _BY_PRODUCT.search(path):
+        return None
+    if match := _INSTALLED.search(path):
+        return (match[1] or match[2] or match[3]).lower()
+    return "site-packages" if _SITE.search(path) else None
+
+
+def located_by(code: str) -> str | None:
+    """A stand-in for the path that a line of Python prints, if it looks up an installed package."""
+    if match := _LOCATES.search(code):
+        name = match[1] or match[2] or match[3]
+        alias = re.search(rf"import ([\w.]+) as {name}\b|from ([\w.]+) import [\w, ]*\b{name}\b", code)
+        module = (alias[1] or alias[2]) if alias else name
+        return "/site-packages/" + module.replace(".", "/")
+    return "/site-packages" if _SITE_CALL.search(code) else None
