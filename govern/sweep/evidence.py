@@ -35,14 +35,18 @@ def gather(stored: Stored, base: Need | None, head: Need | None) -> Evidence:
         _pair(found)
         before, after = found.base[-1], found.head[-1]
         # With the same pin, a different digest or revision is drift, and no part of the change.
-        held = ["image_digest", "engine_version"] * (before.image == after.image)
+        held = ["hardware", *["image_digest", "engine_version"] * (before.image == after.image)]
         held += ["model_revision"] * (before.model == after.model)
-        differing = ["hardware"] if before.hardware != after.hardware else _conflicts(before, after, held)
-        if differing:
-            name = differing[0]
-            old, new = (getattr(run, name) or "unknown" for run in (before, after))
-            found.comparable = False
-            found.notes.append(f"no verdict, since the {_CONDITIONS[name]} differs: base {old}, head {new}")
+        for name in held:
+            old, new = condition(found.base, name), condition(found.head, name)
+            if old and new and old != new:
+                found.comparable = False
+                found.notes.append(
+                    f"no verdict, since the {_CONDITIONS[name]} differs: base {old}, head {new}"
+                )
+                break
+        if found.comparable and before.origin != after.origin:
+            found.notes.append(f"the origin differs: base {before.origin}, head {after.origin}")
     return found
 
 
@@ -52,23 +56,27 @@ def _alike(stored: Stored, need: Need, other: Run | None, side: str, notes: list
     if not runs:
         notes += (f"a {side}result does not count: {why}" for why in stored.objections(need))
         return []
-    anchor = max(
-        reversed(runs), key=lambda run: (other is not None and run.hardware == other.hardware, run.verified)
+    ranked = sorted(
+        runs, key=lambda run: (other is not None and run.hardware == other.hardware, run.verified)
     )
-    kept, aside = [], {}
-    for run in runs:
-        if conflicts := _conflicts(run, anchor, list(_CONDITIONS)):
-            aside[f"{_CONDITIONS[conflicts[0]]} {getattr(run, conflicts[0])}"] = True
+    # A run that does not know a condition agrees with any, so each is settled by the best run that knows it.
+    settled: dict[str, str] = {}
+    aside: dict[str, str] = {}
+    for run in reversed(ranked):
+        known = {name: value for name in _CONDITIONS if (value := getattr(run, name))}
+        if name := next((name for name, value in known.items() if settled.get(name, value) != value), None):
+            aside[run.id] = f"{_CONDITIONS[name]} {known[name]}"
         else:
-            kept.append(run)
+            settled |= known
     if aside:
-        notes.append(f"{len(runs) - len(kept)} of {len(runs)} {side}runs set aside: {', '.join(aside)}")
-    return kept
+        reasons = ", ".join(dict.fromkeys(aside.values()))
+        notes.append(f"{len(aside)} of {len(runs)} {side}runs set aside: {reasons}")
+    return [run for run in runs if run.id not in aside]
 
 
-def _conflicts(one: Run, other: Run, names: Sequence[str]) -> list[str]:
-    """The conditions that both runs know, and that differ."""
-    return [name for name in names if (a := getattr(one, name)) and (b := getattr(other, name)) and a != b]
+def condition(runs: Sequence[Run], name: str) -> str | None:
+    """The hardware, digest or the like of runs that were chosen together, if any of them knows it."""
+    return next(filter(None, (getattr(run, name) for run in runs)), None)
 
 
 def _pair(found: Evidence) -> None:

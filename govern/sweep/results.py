@@ -176,5 +176,9 @@ def objection(run: Run, need: Need, revocations: Mapping[str, Revocation]) -> st
         if then and now and then != now:
             return f"the {name} moved from {then} to {now}"
     if need.shared_inputs and run.shared_inputs != need.shared_inputs:
-        return "a shared input was edited after this run"
+        return (
+            "a shared input was edited after this run"
+            if run.shared_inputs
+            else "its shared inputs are unknown"
+        )
     return None
