@@ -22,7 +22,7 @@ class Row:
 
     id: str
     label: str
-    """The id without what the whole curve shares."""
+    """As much of the id as tells the curve's points apart."""
     config: str
     scenario: str
     conc: int
@@ -59,9 +59,9 @@ class Row:
 @dataclass
 class Removal:
     row: Row
-    on_frontier: bool | None
+    on_frontier: bool | None = None
     """On either of base's frontiers. None without results."""
-    covered: bool | None
+    covered: bool | None = None
     """Head's interactivity frontier is at least as good there. None without results."""
 
 

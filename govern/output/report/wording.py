@@ -70,7 +70,8 @@ def notes(curve: Curve) -> list[tuple[str, str]]:
         for note in carried + row.notes:
             labels[note].append(row.label)
     for removal in curve.removed:
-        labels[_removal(removal)].append(removal.row.label)
+        for note in (_removal(removal), *removal.row.notes):
+            labels[note].append(removal.row.label)
     return [(", ".join(names), note) for note, names in labels.items()]
 
 
