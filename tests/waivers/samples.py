@@ -1,0 +1,5 @@
+WHAT = "## What is patched\n\nThe scheduler's queue, in `vllm/v1/core/sched/scheduler.py`.\n\n"
+WHY = "## Why the image cannot run this\n\nThe queue stalls above 64 requests.\n\n"
+UPSTREAM = "## Upstream\n\nhttps://github.com/vllm-project/vllm/pull/45406\n\n"
+REMOVAL = "## Removal plan\n\nWith the next release.\n"
+COMPLETE = f"# Waiver\n\n{WHAT}{WHY}{UPSTREAM}{REMOVAL}"
