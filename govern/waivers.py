@@ -27,7 +27,8 @@ _FRONT_MATTER = r"(?s)\A(\s*)---[ \t]*(\n.*?\n|\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)"
 _LABEL = (
     r"(?m)^ {0,3}(?P<depth>#{1,6})[ \t]*(?=[^\d\s#]|\d+[.)、])(?P<heading>.{1,200})$"
     r"|^(?P<underlined>\S.{0,200})\n(?:={3,}|-{3,})[ \t]*$"
-    r"|^(?:[-*+|] +|\d+[.)] +)?(?:\*\*(?P<bold>[^*\n]{1,80})\*\*|(?P<plain>\w[\w /'\u2019]{0,60})[:\uff1a?|](?!//))"
+    r"|^(?:[-*+|] +|\d+[.)] +)?(?:\*\*(?P<bold>[^*\n]{1,80})\*\*"
+    r"|(?P<plain>\w[\w /'\u2019]{0,60})[:\uff1a?|](?!//))"
 )
 # Headings are free-form. One that fits several parts belongs to the first.
 _HEADINGS = {
@@ -40,8 +41,8 @@ _HEADINGS = {
 _SENTENCES = {
     WHAT: r"\b(?:patch(?:es|ed)|we patch|appl(?:y|ies)|rewrites?|edits?|modif(?:y|ies)|changes|replaces?"
     r"|backports?|overwrites?|installs?)\b|修改|替换|应用|回移",
-    WHY: r"\b(?:because|cannot|can['\u2019]t|unable|fails?|crash(?:es)?|hangs?|deadlocks?|lacks?|broken|predates"
-    r"|does not|without (?:it|th))|无法|不能|因为|由于|崩溃",
+    WHY: r"\b(?:because|cannot|can['\u2019]t|unable|fails?|crash(?:es)?|hangs?|deadlocks?|lacks?"
+    r"|broken|predates|does not|without (?:it|th))|无法|不能|因为|由于|崩溃",
     REMOVAL: r"\b(?:remov|retir|drop|delet|revert)\w*\b[^\n]{0,200}\b(?:once|when|after|as soon as|by)\b"
     r"|\b(?:once|when|after|as soon as)\b[^\n]{0,200}\b(?:remov|retir|drop|delet|revert)"
     r"|后.{0,80}(?:移除|删除)",

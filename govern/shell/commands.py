@@ -10,6 +10,9 @@ from govern.shell.stack import installed_package, located_by
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
 _GIVES_PATH = {"command", "dirname", "echo", "find", "ls", "printf", "readlink", "realpath", "which"}
 
+_WRAPPERS = {"apptainer", "docker", "enroot", "kubectl", "mpirun", "podman", "singularity", "srun", "ssh"}
+_EDITORS = {"cp", "git", "mv", "patch", "perl", "sed", "tee"}
+
 
 class Command(NamedTuple):
     words: list[str]  # empty for a bare assignment
@@ -67,6 +70,22 @@ def printed_by(ran: list[Command]) -> str:
         if name == "cat" and command.stdin:
             return command.stdin
     return "${_}"
+
+
+def paths_listed_by(ran: list[Command]) -> list[str]:
+    """The installed path, if any, that a pipeline such as `grep -rl old PATH |` hands to xargs."""
+    listers = [command for command in ran if command.words[:1] in (["find"], ["grep"], ["ls"], ["echo"])]
+    paths = [command.path(word) for command in listers for word in _found_by(command.words[1:])]
+    return list(filter(installed_package, paths))[:1]
+
+
+def unwrapped(command: Command) -> Command:
+    """The command that `srun`, `docker exec` or the like is told to run, where that may be an edit."""
+    if posixpath.basename(command.words[0]) in _WRAPPERS:
+        for index, word in enumerate(command.words):
+            if word in _EDITORS:
+                return command._replace(words=command.words[index:])
+    return command
 
 
 def _found_by(operands: list[str]) -> list[str]:

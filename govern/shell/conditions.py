@@ -20,14 +20,20 @@ def conditions(node: Node) -> list[Condition]:
     found: list[Condition] = []
     child = node
     for parent in ancestors(node):
-        if parent.type == "if_statement":
-            found += _of_branch(parent, child)
-        elif parent.type == "elif_clause":
-            found += _of_test(parent, True) if _in_body(parent, child) else []
-        elif parent.type == "case_statement" and child.type == "case_item":
-            found += _of_case(parent, child)
+        found += conditions_within(parent, child)
         child = parent
     return found
+
+
+def conditions_within(parent: Node, child: Node) -> list[Condition]:
+    """What must hold for a child to run, once its parent does."""
+    if parent.type == "if_statement":
+        return _of_branch(parent, child)
+    if parent.type == "elif_clause" and _in_body(parent, child):
+        return _of_test(parent, True)
+    if parent.type == "case_statement" and child.type == "case_item":
+        return _of_case(parent, child)
+    return []
 
 
 def _in_body(clause: Node, child: Node) -> bool:

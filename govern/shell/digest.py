@@ -115,5 +115,7 @@ def _first_error(script: Script) -> int:
             node = pending.pop()
             if node.is_missing or (node.is_error and re.search(rb"""['"`#\n{]|<<""", node.text or b"")):
                 return statement.start_byte
+            if node.type == "heredoc_redirect" and any(child.is_error for child in node.children):
+                return statement.start_byte
             pending += [child for child in node.children if child.has_error]
     return len(script.text)

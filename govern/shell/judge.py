@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from govern.shell.commands import Command, option
+from govern.shell.commands import Command, option, unwrapped
 from govern.shell.python import find_edit
-from govern.shell.stack import ENGINE, ENGINE_OR_KERNELS, STACK, TOOL, installed_package
+from govern.shell.stack import ENGINE, ENGINE_OR_KERNELS, STACK, TOOL, imported_engine, installed_package
 
 _PYTHON = re.compile(r"(?:.*/)?python[\d.]*|\$\{\w*(?:PY|PYTHON)\w*\}", re.IGNORECASE)
 _PIP = re.compile(r"(?:.*/)?pip[\d.]*|\$\{\w*PIP\w*\}")
@@ -55,6 +55,7 @@ class Judge:
         yield from self._overlays(command)
         if not command.words:
             return
+        command = unwrapped(command)
         name = posixpath.basename(command.words[0])
         if name == "git":
             yield from self._git(command)
@@ -144,7 +145,7 @@ class Judge:
                 self.saved[path] = command.stdin
             if _STARTUP.search(path):
                 text = command.stdin or " ".join([*operands, *command.callers])
-                if (ENGINE_OR_KERNELS.search(text) and command.stdin) or not TOOL.search(text):
+                if imported_engine(command.stdin) or not TOOL.search(text):
                     yield Found(f"monkey-patches Python at start-up through {posixpath.basename(path)}")
             elif package := installed_package(path):
                 yield Found(f"writes into installed {package} with {name}")

@@ -8,39 +8,38 @@ from govern.shell.commands import Command
 from govern.shell.judge import DIFF_TARGET, Judge
 from govern.shell.python import find_edit
 from govern.shell.reach import Condition, Patch, PatchFacts, Routine
-from govern.shell.stack import ENGINE_OR_KERNELS, STACK, TOOL
+from govern.shell.stack import STACK, TOOL, imported_engine
 from govern.shell.syntax import clean, parse_tree
 from govern.shell.trace import Tracer
 
 
 def read_patches(source: bytes) -> PatchFacts:
     """A shell script's patches: under "" those of a plain run, and under each function's name its own."""
+    text = clean(source)
     tracer = Tracer()
-    tracer.run(parse_tree(clean(source)))
-    facts = {"": _routine(tracer.commands, tracer)}
-    variables = tracer.variables
-    for name in list(tracer.functions):
-        alone = Tracer()
-        alone.functions, alone.variables = dict(tracer.functions), dict(variables)
-        facts[name] = _routine(alone.call(name, []), alone)
+    try:
+        tracer.run(parse_tree(text))
+        facts = {"": _routine(tracer.commands, tracer)}
+        for name in list(tracer.functions):
+            alone = Tracer()
+            alone.functions, alone.variables = dict(tracer.functions), dict(tracer.variables)
+            facts[name] = _routine(alone.call(name, []), alone)
+    except RecursionError:
+        return _only(1, "nests too deeply to rule out a patch", text.decode(errors="replace"))
     return facts
 
 
 def read_python_patches(source: bytes) -> PatchFacts:
     edit = find_edit(clean(source).decode(errors="replace"))
-    if not edit:
-        return {}
-    return {"": {"patches": [_patch(edit.line, edit.what, edit.code, [])], "calls": []}}
+    return _only(edit.line, edit.what, edit.code) if edit else {}
 
 
 def read_startup_patches(source: bytes) -> PatchFacts:
     """Python imports a sitecustomize.py by itself, so one that names an engine is there to change it."""
     text = clean(source).decode(errors="replace")
-    match = ENGINE_OR_KERNELS.search(text)
-    if not match or TOOL.search(text):
+    if not (engine := imported_engine(text)):
         return read_python_patches(source)
-    what = f"monkey-patches {match[1].lower()} at start-up"
-    return {"": {"patches": [_patch(1, what, text, [])], "calls": []}}
+    return _only(1, f"monkey-patches {engine} at start-up", text)
 
 
 def read_diff_patches(source: bytes) -> PatchFacts:
@@ -50,7 +49,11 @@ def read_diff_patches(source: bytes) -> PatchFacts:
     if not match:
         return {}
     changes = "\n".join(line for line in text.splitlines() if line.startswith(("+", "-")))
-    return {"": {"patches": [_patch(1, f"is a patch to {match[1].lower()}", changes, [])], "calls": []}}
+    return _only(1, f"is a patch to {match[1].lower()}", changes)
+
+
+def _only(line: int, what: str, content: str) -> PatchFacts:
+    return {"": {"patches": [_patch(line, what, content, [])], "calls": []}}
 
 
 def _patch(line: int, what: str, content: str, needs: list[Condition]) -> Patch:

@@ -51,6 +51,15 @@ def installed_package(path: str) -> str | None:
     return "site-packages" if _SITE.search(path) else None
 
 
+def imported_engine(code: str) -> str | None:
+    """The engine whose modules some Python names. An eval harness's `models.vllm` is not one."""
+    modules = re.findall(r"""(?:\bimport |\bfrom |["'])([\w.]+)""", code)
+    engines = (
+        ENGINE_OR_KERNELS.fullmatch(name.partition(".")[0]) for name in modules if not TOOL.search(name)
+    )
+    return next((engine[1].lower() for engine in engines if engine), None)
+
+
 def located_by(code: str) -> str | None:
     """A stand-in for the path that a line of Python prints, if it looks up an installed package."""
     if match := _LOCATES.search(code):

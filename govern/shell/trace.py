@@ -5,14 +5,15 @@ Nothing is executed. Every branch is taken, in the order written, and a value th
 """
 
 import re
+from collections import Counter
 
 from tree_sitter import Node
 
-from govern.shell.commands import Command, inner_script, printed_by
-from govern.shell.conditions import conditions
+from govern.shell.commands import Command, inner_script, paths_listed_by, printed_by
+from govern.shell.conditions import conditions_within
 from govern.shell.reach import Condition
 from govern.shell.stack import installed_package
-from govern.shell.syntax import ancestors, parse_tree, text_of
+from govern.shell.syntax import parse_tree, text_of
 
 _VARIABLE = re.compile(
     r"\\([$`\"\\\n])|\$(\w+|[@*])|\$\{(\w+|[@*])(\[[^]]*\])?(:?[-=+?]|[%#/^,:])?((?:[^{}]|\{[^{}]*\})*)\}"
@@ -20,7 +21,9 @@ _VARIABLE = re.compile(
 _ALL_ITEMS = re.compile(r'"?\$(?:(@)|\{(\w+)\[@\]\})"?')
 _PASS_THROUGH = {"command", "env", "exec", "nice", "nohup", "sudo", "time", "timeout", "xargs"}
 _MAX_VALUE = 20_000
+_MAX_ITEMS = 200
 _MAX_NESTING = 8
+_MAX_VISITS = 64  # To one function or inner script, so that calls cannot multiply.
 
 
 class Tracer:
@@ -30,15 +33,19 @@ class Tracer:
         self.variables: dict[str, list[str]] = {}
         self._folders = [""]
         self._callers: tuple[str, ...] = ()
-        self._outer: list[Condition] = []
-        # For each script within the script: the line and the text of the command that holds it.
-        self._holders: dict[Node, tuple[int, str]] = {}
+        self._needs: list[Condition] = []
+        # Inside a script within the script: the line and the text of the command that holds it.
+        self._holder: tuple[int, str] | None = None
+        self._holders: dict[Node, tuple[int, str] | None] = {}
+        self._visits: Counter[bytes | None] = Counter()
+        self._piped: list[str] = []
         self._done: set[tuple[str, ...]] = set()
 
     def run(self, node: Node, redirects: tuple[Node, ...] = ()) -> None:
         kind = node.type
         if kind == "function_definition":
             self.functions[text_of(node.child_by_field_name("name"))] = node
+            self._holders[node] = self._holder
         elif kind == "command":
             self._command(node, redirects)
         elif kind == "variable_assignment":
@@ -47,37 +54,56 @@ class Tracer:
             self._redirected(node, redirects)
         elif kind == "subshell":
             self._in_subshell(node)
+        elif kind in ("list", "pipeline"):
+            self._chain(node, redirects)
         else:
             if kind == "for_statement":
                 items = [word for item in node.children_by_field_name("value") for word in self._words(item)]
                 installed = [item for item in items if installed_package(item)]
                 self.variables[text_of(node.child_by_field_name("variable"))] = (installed or items)[:1]
+            needs = self._needs
+            for child in node.named_children:
+                self._needs = needs + conditions_within(node, child)
+                self.run(child, redirects)
+            self._needs = needs
+
+    def _chain(self, node: Node, redirects: tuple[Node, ...]) -> None:
+        # `a && b && c` nests to the left, as deep as it is long.
+        links = node.named_children[::-1]
+        while links and links[-1].type == "list":
+            links += links.pop().named_children[::-1]
+        start = len(self.commands)
+        while links:
+            link = links.pop()
+            if node.type == "pipeline":
+                self._piped = paths_listed_by(self.commands[start:])
             # The parser hangs the redirects of `a && b > file` on the whole list.
-            last_only = kind in ("list", "pipeline")
-            children = node.named_children
-            for child in children:
-                self.run(child, () if last_only and child != children[-1] else redirects)
+            self.run(link, () if links else redirects)
+        self._piped = []
 
     def call(self, name: str, arguments: list[str]) -> list[Command]:
         """Follow one of the script's functions, and return the commands that it adds."""
         start = len(self.commands)
-        visit = (name, self._folders[-1], repr(self._outer), *arguments)
+        visit = (name, self._folders[-1], repr(self._needs), *arguments)
         body = self.functions[name].child_by_field_name("body")
-        if (
-            body
-            and name not in self._callers
-            and visit not in self._done
-            and len(self._callers) < _MAX_NESTING
-        ):
+        if body and name not in self._callers and visit not in self._done and self._may_enter(body):
             self._done.add(visit)
             positional = {"@": arguments} | {str(n): arguments[n - 1 : n] for n in range(1, 10)}
             saved = {key: self.variables.get(key, []) for key in positional}
             self.variables |= positional
-            self._callers += (name,)
-            self.run(body)
-            self._callers = self._callers[:-1]
+            self._enter(body, name, self._holders.get(self.functions[name]))
             self.variables |= saved
         return self.commands[start:]
+
+    def _may_enter(self, node: Node) -> bool:
+        self._visits[node.text] += 1
+        return self._visits[node.text] <= _MAX_VISITS and len(self._callers) < _MAX_NESTING
+
+    def _enter(self, body: Node, name: str, holder: tuple[int, str] | None) -> None:
+        saved = self._callers, self._holder
+        self._callers, self._holder = (*self._callers, name), holder
+        self.run(body)
+        self._callers, self._holder = saved
 
     def _in_subshell(self, node: Node) -> list[Command]:
         start, folders = len(self.commands), list(self._folders)
@@ -110,10 +136,10 @@ class Tracer:
             items = [self._value(value)] if value else []
         old = self.variables.get(name, [])
         if node.children[1].type == "+=":
-            self.variables[name] = [*old, *items][:200]
+            self.variables[name] = [*old, *items][:_MAX_ITEMS]
         # A fallback such as `|| DIR=""` must not hide the path that was found before it.
         elif any(items) or not old:
-            self.variables[name] = items
+            self.variables[name] = items[:_MAX_ITEMS]
         return f"{name}={' '.join(items)}"
 
     def _command(self, node: Node, redirects: tuple[Node, ...]) -> None:
@@ -131,7 +157,7 @@ class Tracer:
             for extra in redirect.children_by_field_name("destination")[1:]:
                 words += self._words(extra)
         while len(words) > 1 and words[0] in _PASS_THROUGH and words[:2] != ["command", "-v"]:
-            words = words[1:]
+            words = words[1:] + (self._piped if words[0] == "xargs" else [])
             while len(words) > 1 and re.match(r"-|\d|\w+=", words[0]):
                 settings.append(words.pop(0))
         if words:
@@ -157,7 +183,7 @@ class Tracer:
             for name in re.findall(r"""(?:environ|getenv)[\w.]*[(\[]["'](\w+)""", stdin + " ".join(words))
             for value in self.variables.get(name, ())
         ]
-        line, needs = self._line(node), self._outer + conditions(node)
+        line, needs = self._line(node), self._needs
         command = Command(
             words, settings, stdin, reads, writes, self._folders[-1], line, needs, self._callers, exported
         )
@@ -165,10 +191,9 @@ class Tracer:
         return command
 
     def _line(self, node: Node) -> int:
-        holder = self._holders.get([node, *ancestors(node)][-1]) if self._holders else None
-        if not holder:
+        if not self._holder:
             return node.start_point[0] + 1
-        line, text = holder
+        line, text = self._holder
         start, row = text_of(node).partition("\n")[0][:12], node.start_point[0]
         rows = [number for number, written in enumerate(text.split("\n")) if start in written]
         return line + min(rows, key=lambda number: (number < row, abs(number - row)), default=0)
@@ -176,22 +201,17 @@ class Tracer:
     def _follow(self, command: Command, node: Node) -> None:
         name, *arguments = command.words
         operands = [word for word in arguments if not word.startswith("-")]
-        outer, self._outer = self._outer, command.conditions
         if name in self.functions:
             self.call(name, arguments)
         elif name == "popd" or (name == "cd" and arguments == ["-"]):
             self._folders = self._folders[:-1] or [""]
         elif name in ("cd", "pushd") and operands:
             self._folders.append(command.path(operands[0]))
-        elif (inner := inner_script(command)) and len(self._callers) < _MAX_NESTING:
-            root = parse_tree(inner.encode())
+        elif (inner := inner_script(command)) and self._may_enter(node):
             holder = node.parent if command.stdin and node.parent else node
-            self._holders[root] = command.line, text_of(holder)
-            saved = self._callers, list(self._folders), dict(self.functions)
-            self._callers += ("",)
-            self.run(root)
-            self._callers, self._folders, self.functions = saved
-        self._outer = outer
+            saved = list(self._folders), dict(self.functions)
+            self._enter(parse_tree(inner.encode()), "", (command.line, text_of(holder)))
+            self._folders, self.functions = saved
 
     def _heredoc(self, redirect: Node) -> str:
         parts = {child.type: child for child in redirect.children}
