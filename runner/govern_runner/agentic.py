@@ -41,7 +41,8 @@ def command(
     else:
         argv += ["--scenario", "inferencex-agentx-mvp", "--public-dataset", str(load.dataset)]
         argv += ["--trajectory-start-min-ratio", "0.25", "--trajectory-start-max-ratio", "0.75"]
-    return Command([*argv, *load.args], secrets=secrets_in(os.environ, {"api-key": server.api_key or ""}))
+    secrets = secrets_in(os.environ, load.env, {"api-key": server.api_key or ""})
+    return Command([*argv, *load.args], load.env, secrets=secrets)
 
 
 async def measure(

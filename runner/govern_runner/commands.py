@@ -1,6 +1,7 @@
 """The exact command of a launch: on the host, or inside its image."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,6 +63,7 @@ def build(launch: Serve | Script, site: Site) -> Command:
         # A launcher's engines talk across nodes, so only one that runs right here is held to loopback.
         env = env if launch.container or launch.pin else dict(launch.env)
         env = {"PORT": site.port, "GITHUB_WORKSPACE": workdir, "RESULT_DIR": f"{workdir}/results", **env}
+        env.setdefault("RUNNER_NAME", site.name)
         argv = ["bash", launch.path]
         mounts.append(f"{site.workspace}:/workspace")
 
@@ -69,7 +71,10 @@ def build(launch: Serve | Script, site: Site) -> Command:
         # The shell's own engine variables change the result, so they are part of the record.
         ambient = {name: value for name, value in os.environ.items() if name.startswith(_ENGINE_VARIABLES)}
         devices = gpus.selection(site.gpus) if isinstance(launch, Serve) or launch.pin else {}
-        return Command(argv, {**ambient, **env, **devices}, secrets=secrets)
+        # A launcher names its Slurm jobs after the runner, and they would outlive it.
+        is_launcher = isinstance(launch, Script) and not launch.pin
+        cleanup = ["scancel", f"--name={site.name}"] if is_launcher and shutil.which("scancel") else []
+        return Command(argv, {**ambient, **env, **devices}, cleanup, secrets)
 
     cache = hub.cache_folder(os.environ)
     mounts.append(f"{cache}:{env.setdefault('HF_HUB_CACHE', str(cache))}")

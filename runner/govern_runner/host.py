@@ -148,8 +148,15 @@ def _pin_obstacles(pin: Pin, will_be_asked: bool) -> list[Obstacle]:
 def _output(program: str, *args: str) -> str | None:
     try:
         command = [which(program) or program, *args]
+        # `python3 -c` imports from its folder, which must not be the governed repository.
         return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120, check=True
+            command,
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=True,
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return None

@@ -98,6 +98,7 @@ class TraceLoad(_Frozen):
     file_format: str = "mooncake_trace"
     aiperf: tuple[str, ...] = ("aiperf",)
     args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
 
 
 class Topology(_Frozen):

@@ -18,7 +18,9 @@ def collect(folder: Path, stem: str, measurement: Measurement) -> Figures:
     load = measurement.load
     if isinstance(load, FixedLoad):
         patterns = [f"{stem}.json", f"{stem}_*.json", f"results_concurrency_{measurement.conc}_*.json"]
-        for path in (path for pattern in patterns for path in sorted(folder.rglob(pattern))):
+        paths = [path for pattern in patterns for path in sorted(folder.rglob(pattern))]
+        own = re.compile(rf"conc(?:urrency)?[_-]?{measurement.conc}(?!\d)")
+        for path in sorted(paths, key=lambda path: not own.search(path.name)):
             return read_benchmark_serving(path, measurement, load)
         raise RunnerError(f"it left no {stem}.json")
     for path in sorted(folder.rglob(AIPERF_RECORDS)):

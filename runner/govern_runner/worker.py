@@ -75,8 +75,10 @@ class Attempt:
                     await self._serve(launch, self._launch(launch, stack), pending)
                 elif isinstance(launch, Script):
                     self._launch(launch, stack)
-                    self._record(await self._follow_script(launch, pending[0]))
-                    pending.popleft()
+                    seconds = await self._follow_script(launch, pending[0]) / len(pending)
+                    # A launcher runs all of a row's concurrencies on one deployment.
+                    while pending:
+                        self._record(self._collect(launch, pending.popleft(), seconds))
         except RunnerError as error:
             while pending:
                 self._record(Outcome.failure(pending.popleft().id, str(error), self.provenance))
@@ -177,7 +179,7 @@ class Attempt:
         replay = agentic.command(server, name, model, m, m.load, self.workspace, out)
         return await agentic.measure(replay, m, m.load, out, self.start.timeout, report)
 
-    async def _follow_script(self, launch: Script, measurement: Measurement) -> Outcome:
+    async def _follow_script(self, launch: Script, measurement: Measurement) -> float:
         assert self.process is not None
         self.folder.report(f"{measurement.label} running {Path(launch.path).name}")
         began = grew = time.monotonic()
@@ -191,13 +193,18 @@ class Attempt:
                 raise RunnerError(f"{launch.path} printed nothing for {self.start.timeout:g} s")
         if self.process.code:
             raise RunnerError(f"{launch.path} {self.process.obituary()}")
+        return time.monotonic() - began
+
+    def _collect(self, launch: Script, measurement: Measurement, seconds: float) -> Outcome:
+        assert self.process is not None
         try:
             figures = reports.collect(self.workspace, launch.env["RESULT_FILENAME"], measurement)
         except RunnerError as error:
-            raise RunnerError(f"{launch.path} {self.process.obituary()}; {error}") from None
+            reason = f"{launch.path} {self.process.obituary()}; {error}"
+            return Outcome.failure(measurement.id, reason, self.provenance)
         if self.job.hardware:
             self._note(model_revision=hub.cached_revision(launch.env.get("MODEL", ""), None, os.environ))
-        return Outcome.of(measurement.id, figures, self.provenance, time.monotonic() - began)
+        return Outcome.of(measurement.id, figures, self.provenance, seconds)
 
     async def _while_alive(self, work: Awaitable[T], context: str = "") -> T:
         """Do the work, but give up at once if the engine exits, even with code 0."""
