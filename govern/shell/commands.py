@@ -10,7 +10,7 @@ from govern.shell.stack import installed_package, located_by
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
 _GIVES_PATH = {"command", "dirname", "echo", "find", "ls", "printf", "readlink", "realpath", "which"}
 
-_WRAPPERS = {"apptainer", "docker", "enroot", "kubectl", "mpirun", "podman", "singularity", "srun", "ssh"}
+_WRAPPERS = {"apptainer", "docker", "enroot", "mpirun", "podman", "singularity", "srun", "ssh"}
 _EDITORS = {"cp", "git", "mv", "patch", "perl", "sed", "tee"}
 
 

@@ -11,7 +11,9 @@ from govern.shell.stack import ENGINE, ENGINE_OR_KERNELS, STACK, TOOL, imported_
 
 _PYTHON = re.compile(r"(?:.*/)?python[\d.]*|\$\{\w*(?:PY|PYTHON)\w*\}", re.IGNORECASE)
 _PIP = re.compile(r"(?:.*/)?pip[\d.]*|\$\{\w*PIP\w*\}")
-_PIP_VALUES = {"-c", "-r", "--constraint", "--requirement", "--python", "--prefix", "--target", "-t"}
+_PIP_VALUE = re.compile(
+    r"-[crt]|--(?:constraint|requirement|python|prefix|target|root|src|log|report|cache-dir)"
+)
 _PIP_INDEXES = {"-i", "-f", "--index-url", "--extra-index-url", "--find-links"}
 _DRY_RUN = {"--dry-run", "--check", "--stat", "--numstat", "--version", "--help", "--abort"}
 _MOVES_CHECKOUT = {"checkout", "cherry-pick", "merge", "pull", "rebase", "reset", "revert", "switch"}
@@ -19,7 +21,9 @@ _COPIES = {"cp", "install", "ln", "mv", "rsync"}
 _DESTINATION = {"curl": "-o --output", "wget": "-O -P", "tar": "-C --directory", "unzip": "-d"}
 DIFF_TARGET = re.compile(r"^\+\+\+ (\S+)", re.MULTILINE)
 _SOURCE = re.compile(r"\.(?:py|cu|cuh|cpp|h|hpp|hip)$")
-_PATCHER = re.compile(r"(?<![a-z])(?:patch|hotfix|fix|backport).*\.py$")
+_PATCHER = re.compile(
+    r"(?<![a-z])(?:patch|hotfix|fix|backport)(?!.*(?:config|recipe|result|template)).*\.py$"
+)
 _STARTUP = re.compile(r"(?:site|user)customize\.py$|packages/[^/]+\.pth$")
 _MOUNT = re.compile(r"(?:-v|--volume|--container-mounts|--bind|MOUNTS?)[ =]+(?!-)(\S+)")
 
@@ -59,6 +63,8 @@ class Judge:
         name = posixpath.basename(command.words[0])
         if name == "git":
             yield from self._git(command)
+        elif command.words[:3] == ["gh", "pr", "checkout"]:
+            yield from self._git(command._replace(words=["git", *command.words[2:]]))
         elif name == "patch" and _DRY_RUN.isdisjoint(command.words):
             yield from self._applies(command, option(command.words, "-d --directory") or ".", "patch")
         yield from self._edits(command, name)
@@ -156,7 +162,7 @@ class Judge:
         arguments = _install_arguments(command.words)
         index = option(arguments, " ".join(_PIP_INDEXES))
         for before, word in zip(["", *arguments], arguments, strict=False):
-            if word.startswith("-") or before in _PIP_VALUES or before in _PIP_INDEXES:
+            if word.startswith("-") or _PIP_VALUE.fullmatch(before) or before in _PIP_INDEXES:
                 continue
             if "://" in word:
                 # The owner in a URL says nothing: vllm-project also publishes routers and clients.
@@ -169,11 +175,14 @@ class Judge:
                 names = STACK if "--force-reinstall" in arguments else ENGINE_OR_KERNELS
                 path = command.path(word)
                 source = f"{origin}/{posixpath.basename(path)}" if (origin := self._origin(path)) else path
-            elif index:
+            elif (index and "download.pytorch.org" not in index) or re.search(r"==.*\+(?!cu|rocm|cpu)", word):
                 names, source = ENGINE, re.split(r"[^\w-]", word)[0]
             else:
                 continue
-            if (match := names.search(source)) and not TOOL.search(source):
+            # Neither an extra nor the image's working folder is what gets installed.
+            if (
+                match := names.search(re.sub(r"\[.*\]|vllm-workspace/(?=.)", "", source))
+            ) and not TOOL.search(source):
                 content = "\0".join(
                     [word, source, self.refs.get(self._origin(command.path(word)), ""), index or ""]
                 )

@@ -14,13 +14,14 @@ from govern.shell.trace import Tracer
 
 
 def read_patches(source: bytes) -> PatchFacts:
-    """A shell script's patches: under "" those of a plain run, and under each function's name its own."""
+    """A shell script's patches: under "" those of a plain run, and under each other function its own."""
     text = clean(source)
     tracer = Tracer()
     try:
         tracer.run(parse_tree(text))
         facts = {"": _routine(tracer.commands, tracer)}
-        for name in list(tracer.functions):
+        ran = {name for command in tracer.commands for name in command.callers}
+        for name in [name for name in tracer.functions if name not in ran]:
             alone = Tracer()
             alone.functions, alone.variables = dict(tracer.functions), dict(tracer.variables)
             facts[name] = _routine(alone.call(name, []), alone)

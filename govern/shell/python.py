@@ -180,6 +180,8 @@ def _written(call: ast.Call) -> ast.AST | None:
         return call.args[1] if len(call.args) > 1 else None
     if name in ("replace", "rename") and len(call.args) == 1:
         return call.args[0]
+    if any(key.arg == "inplace" for key in call.keywords) and name in ("input", "FileInput"):
+        return next(iter(call.args), None)
     if name == "open":
         modes = [getattr(value, "value", "") for value in (*call.args, *(key.value for key in call.keywords))]
         if any(isinstance(mode, str) and re.fullmatch(r"[wax][bt+]*|rb?\+b?", mode) for mode in modes):

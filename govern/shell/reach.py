@@ -35,7 +35,7 @@ class Routine(TypedDict):
     calls: list[tuple[str, list[Condition]]]  # commands that another file may define as functions
 
 
-# Under "" what a plain run of the file does, and under each function's name what a call does.
+# Under "" what a plain run of the file does, and under each function that it leaves out, what a call does.
 PatchFacts = dict[str, Routine]
 
 
@@ -94,7 +94,11 @@ def walk(files: Files, entry: str, root: str, env: Mapping[str, str]) -> Iterato
         if path is None or (visit := (path, frozenset(known.items()))) in seen:
             continue
         seen.add(visit)
-        if named != entry and (files.is_shared(path) or not is_shell(path)):
+        # A shared script is followed only within a helper folder, where it picks the script that serves.
+        fence = (
+            f"{posixpath.dirname(path)}/".lstrip("/") if named != entry and files.is_shared(path) else None
+        )
+        if named != entry and (not is_shell(path) or (fence is not None and entry.startswith(fence))):
             yield path, known
             continue
         facts = files.script(path)
@@ -110,7 +114,7 @@ def walk(files: Files, entry: str, root: str, env: Mapping[str, str]) -> Iterato
             for template, conditions in facts["references"]
             if may_hold(conditions, known)
             for target in place.files_named(files, template)
-            if not target.endswith(_PROSE_SUFFIXES)
+            if target.startswith(fence or "") and not target.endswith(_PROSE_SUFFIXES)
         ]
         pending += [(target, known, folders) for target in reversed(dict.fromkeys(reached))]
 

@@ -33,6 +33,7 @@ _SPELLINGS = [
 _CHANGE_FOLDER = [re.compile(rf"{name}(?<!\w{name})[ =]+({_WORD}++)") for name in ("cd", "pushd", "--chdir")]
 _PYTHON_MODULE = re.compile(r"python[\d.]* +-m +([\w.]+)")
 _SYSTEM = re.compile(r"//|/(?:bin|dev|etc|home|lib|opt|proc|root|run|sbin|sys|tmp|usr|var)(?:/|$)")
+_MESSAGE = re.compile(r"""(?:\bprint\(|["']echo )[^;|&]* (?!(?:ba)?sh |python3? |source )\w+ $""")
 _PRINTS = {"echo", "printf"}
 _READS_NOTHING = {":", "cd", "chmod", "chown", "ls", "mkdir", "pushd", "rm", "stat", "test", "touch"}
 _MAX_SPELLINGS = 8
@@ -53,7 +54,7 @@ def find_references(script: Script) -> tuple[list[Reference], list[str]]:
         if not paths:
             continue
         node = script.at(offset)
-        if _is_read(node, code):
+        if _is_read(node, code) and not ("/" not in word and _is_in_message(code, offset)):
             needs = conditions(node)
             found += [(path, needs) for path in paths if (path, needs) not in found]
     entered = [word for pattern in _CHANGE_FOLDER for word in pattern.findall(code)]
@@ -128,6 +129,11 @@ def _is_read(node: Node, code: str) -> bool:
             name = text_of(parent.child_by_field_name("name"))
             return name not in _READS_NOTHING and (name not in _PRINTS or _is_captured(parent))
     return True
+
+
+def _is_in_message(code: str, offset: int) -> bool:
+    """A bare file name in a sentence that inline Python prints, or that an inner script echoes."""
+    return bool(_MESSAGE.search(code, code.rfind("\n", 0, offset) + 1, offset))
 
 
 def _is_prefix(assignment: Node, code: str) -> bool:

@@ -22,18 +22,20 @@ STACK = _name(_STACK)
 TOOL = _name(
     "lm[-_]?eval(?:uation)?|lighteval|evalscope|evalplus|swe[-_]?bench|swe[-_]?rex|mini[-_]?swe[-_]?agent"
     "|harness|inspect[-_]ai|aiperf|genai[-_]perf|guidellm|bench(?:mark)?_serving|vllm[./]benchmarks|sa-bench"
-    "|(?:vllm|sglang|sgl)[-_]router|(?:^|(?<=/))router(?=\\.git|@|/|$)|sgl-model-gateway|srt[-_]?slurm|srtctl|srt_repo|patch_srt"
+    "|(?:vllm|sglang|sgl)[-_]router|(?:^|(?<=/))router(?=\\.git|@|$)|^router(?=/)|sgl-model-gateway"
+    "|orchestrator(?!\\.py)|srt[-_]?slurm|srtctl|patch_srt|(?:srt|evals?)_(?:repo|dir|root)"
 )
 
 _PACKAGE = rf"((?:amd[-_])?(?:{_STACK})(?:[-_]\w+)?)(?![\w.-])"
 _INSTALLED = re.compile(
-    rf"(?:(?:site|dist)[-_]packages\}}?|/sgl-workspace|^/app)/{_PACKAGE}"
-    rf"|/(vllm)-workspace/(?:vllm|csrc)(?![\w.-])"
-    rf"|\$\{{_?({_ENGINES}|{_KERNELS})_(?:root|dir|home|path|src|(?:pkg|package|site|install)(?:_\w+)?)\}}(?=/.*\.py$|/?$)",
+    rf"(?:(?:site|dist)[-_]packages\}}?|/sgl-workspace|^/app|\{{\w*site\w*\}})/{_PACKAGE}"
+    rf"|/(vllm(?=(?:-workspace)?/(?:vllm|csrc)(?![\w.-]))|sglang(?=/python/sglang/))"
+    rf"|\$\{{_?({_ENGINES}|{_KERNELS})_(?:root|dir|home|path|src|(?:pkg|package|site|install)(?:_\w+)?)\}}"
+    r"(?=/.*\.py$|/?$)",
     re.IGNORECASE,
 )
 _SITE = re.compile(r"(?:site|dist)[-_]packages\}?(?:/\.?|/\$.*)?$|^/(?:sgl|vllm)-workspace/?$", re.IGNORECASE)
-_BY_PRODUCT = re.compile(r"\.(?:log|lock|bak|orig|pid)$|__pycache__")
+_BY_PRODUCT = re.compile(r"\.(?:log|out|err|jsonl|lock|bak|orig|pid)$|__pycache__|/jit/build\b")
 _LOCATES = re.compile(
     r"""(?:find_spec|import_module|distribution|resources\.files)\(\s*\\?["']([\w.-]+)"""
     r"|(\w+)(?:\.\w+)*\.__(?:file|path)__"

@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,6 +57,11 @@ def patches(text, routine=""):
         ("pip install vllm --extra-index-url https://example.com/nightly", 1, "installs another build of vllm"),
         ("git clone https://github.com/someone/vllm /tmp/src\ncd /tmp/src\npip install -e .", 3, "installs another build of vllm"),
         ("git clone https://github.com/someone/vllm /tmp/src\nexport PYTHONPATH=/tmp/src", 2, "puts a clone of vllm on PYTHONPATH"),
+        ("pip install vllm==0.11.0+fix", 1, "installs another build of vllm"),
+        ('cp a.py "$SITE/vllm/layers/router/a.py"', 1, "writes into installed vllm with cp"),
+        ("cp a.py /src/sglang/python/sglang/srt/a.py", 1, "writes into installed sglang with cp"),
+        ("cd /app/vllm && gh pr checkout 1", 1, "moves installed vllm to other code with git checkout"),
+        (f"python3 -c 'import fileinput; fileinput.input(\"{SITE}/vllm/a.py\", inplace=True)'", 1, "rewrites installed vllm from Python"),
     ],
 )  # fmt: skip
 def test_an_engine_patch_is_found_at_its_line(text, line, what):
@@ -91,6 +97,11 @@ def test_an_engine_patch_is_found_at_its_line(text, line, what):
         "git clone https://github.com/someone/plots\ncd plots\ngit apply ../vllm-colours.patch",
         "git -C /sgl-workspace/sglang apply --check a.diff; command -v patch; apt-get install patch",
         'python3 -c \'import vllm; open("v.txt", "w").write(vllm.__file__)\'',
+        'git -C "$SRT_DIR" apply a.patch; git -C "$EVAL_DIR" apply a.patch',
+        "pip install --cache-dir /mnt/vllm/pip -e './client[vllm]' -e /vllm-workspace/plots",
+        "python3 fix_vllm_config.py config.yaml",
+        "serve > /sgl-workspace/sglang/server.out",
+        "docker run -v /cache:/app/aiter/jit/build image",
         f"unused() {{ sed -i 1d {SITE}/vllm/envs.py; }}",
     ],
 )

@@ -86,6 +86,7 @@ def test_what_a_script_runs_or_reads_is_reached(text, expected, root):
         "cat <<EOF\nUsage: like other_model.sh\nEOF\n",
         '[[ -f "$(dirname "$0")/helper.sh" ]]',
         'cat "$(dirname "$0")/README.md"',
+        "python3 -c 'print(\"no such key in helper.sh\")'",
         "generate > helper.sh",
         "bash /tmp/helper.sh",
         "curl https://example.com/helper.sh",
@@ -103,6 +104,17 @@ def test_shared_files_are_recorded_and_not_followed_and_cycles_end():
         {"a.sh": "source lib.sh; bash b.sh", "b.sh": "bash a.sh", "lib.sh": "bash c.sh", "c.sh": ""}
     )
     assert reach(files, "a.sh", "") == (("a.sh", "b.sh"), ("lib.sh",))
+
+
+def test_a_shared_script_in_a_helper_folder_is_followed_within_that_folder():
+    texts = {
+        "multi/run.sh": "bash multi/utils/submit_lib.sh",
+        "multi/utils/submit_lib.sh": 'bash "$(dirname "$0")/server.sh"; bash tools/collect.sh',
+        "multi/utils/server.sh": "",
+        "tools/collect.sh": "",
+    }
+    found = reach(Files(texts), "multi/run.sh", "")
+    assert found == (("multi/run.sh", "multi/utils/server.sh"), ("multi/utils/submit_lib.sh",))
 
 
 def test_a_symlinked_script_finds_helpers_beside_its_link():
