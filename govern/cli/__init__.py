@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits. Each verb is a module with a `command`."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -72,6 +73,8 @@ def govern(ctx: click.Context, /, directory: Path, config: Path | None, no_cache
 
 def main() -> NoReturn:
     """Run the command, and turn each kind of failure into its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = govern.main(prog_name="govern", standalone_mode=False)
         sys.stdout.flush()

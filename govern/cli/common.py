@@ -1,11 +1,16 @@
 """What the verbs share: the global options, and the options that several verbs take."""
 
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from govern.change import Change
+    from govern.project import Project
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,6 +22,11 @@ class Invocation:
         self.directory = directory
         self.config = config
         self.use_cache = use_cache
+
+    def project(self) -> "Project":
+        from govern.project import Project
+
+        return Project(self.directory, config=self.config, use_cache=self.use_cache)
 
 
 def format_option(*extra: str) -> Callable[[F], F]:
@@ -32,6 +42,17 @@ def format_option(*extra: str) -> Callable[[F], F]:
 
 def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps({"schema": 1, **document}, indent=2))
+
+
+def sides_json(change: "Change") -> dict[str, Any]:
+    trees = {"base": change.base.tree, "head": change.head.tree}
+    return {side: {"commit": tree.commit, "label": tree.label} for side, tree in trees.items()}
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """`click.style` shows only on a terminal, and not under NO_COLOR."""
+    for line in lines:
+        click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def progress(message: str) -> None:

@@ -1,0 +1,1 @@
+"""The changelog as bytes: its entries, how two versions differ, and its links."""

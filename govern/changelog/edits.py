@@ -1,0 +1,85 @@
+"""What happened to a changelog between two versions."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import NamedTuple
+
+from govern.changelog.entries import Changelog, Entry
+from govern.yaml.document import Keys
+
+
+class Rewrite(NamedTuple):
+    old: Entry
+    new: Entry
+
+
+class Edits:
+    def __init__(self, base: Changelog, head: Changelog) -> None:
+        self.base = base
+        self.head = head
+        # With no entry there is no history to protect: `[]` has to go before the first one can come.
+        self.is_append = not base.entries or head.content.startswith(base.content)
+        settled = max(len(base.entries) - 1, 0) if self.is_append else 0
+        old, new = _unmatched(base.entries[settled:], head.entries[settled:])
+        self.rewritten: list[Rewrite] = []
+        self.removed: list[Entry] = []
+        for entry in old:
+            if twin := next((other for other in new if _same_entry(entry, other)), None):
+                self.rewritten.append(Rewrite(entry, twin))
+                new.remove(twin)
+            else:
+                self.removed.append(entry)
+        self.appended = new
+        """The entries that base lacks, wherever they sit."""
+        self.touched = sorted(
+            [*new, *(rewrite.new for rewrite in self.rewritten)], key=lambda entry: entry.number
+        )
+
+    @cached_property
+    def fault(self) -> tuple[int, str] | None:
+        """Why head cannot be read. The whole file is parsed only if what is new does not stand alone."""
+        head = self.head
+        if head.content == self.base.content and not head.unread:
+            return None
+        known = {entry.text for entry in self.base.entries}
+        fresh = (entry for entry in head.entries if entry.text not in known)
+        if head.entries and not any(entry.document.fault for entry in fresh):
+            return None
+        return head.document.fault
+
+    @property
+    def duplicates(self) -> list[tuple[Keys, int]]:
+        """Keys repeated in new or rewritten entries, with their lines."""
+        old = {new: dict(before.document.duplicates) for before, new in self.rewritten}
+        return [
+            (keys[1:], entry.line + line - 1)
+            for entry in self.touched
+            for keys, line in entry.document.duplicates
+            if keys not in old.get(entry, ())
+        ]
+
+
+def _unmatched(old: list[Entry], new: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The entries on each side whose bytes the other lacks."""
+    waiting: dict[bytes, list[Entry]] = defaultdict(list)
+    for entry in old:
+        waiting[entry.body].append(entry)
+    fresh = []
+    for entry in new:
+        if waiting[entry.body]:
+            waiting[entry.body].pop(0)
+        else:
+            fresh.append(entry)
+    gone = (entry for entries in waiting.values() for entry in entries)
+    return sorted(gone, key=lambda entry: entry.number), fresh
+
+
+def _same_entry(old: Entry, new: Entry) -> bool:
+    """Whether `new` is `old` edited, as opposed to another entry."""
+    if new.body.startswith(old.body):
+        return True
+    if not (old.fields and new.fields):
+        return old.number == new.number
+    same_link = old.link == new.link
+    alike = [same_link, old.keys == new.keys, old.description == new.description]
+    return sum(alike) > 1 or (same_link and old.number == new.number)

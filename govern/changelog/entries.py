@@ -1,0 +1,139 @@
+"""Split a changelog at its entries. An entry is parsed only when something asks what it says."""
+
+import re
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from govern.cache import Cache
+from govern.model.rows import AGENTIC, FIXED
+from govern.yaml.document import Document, Keys, mapping
+from govern.yaml.read import read_content
+
+_FIRST_ITEM = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:---)?[ \t]*(?:#[^\n]*)?\r?\n)*( *)-(?=\s)")
+
+
+class Changelog:
+    def __init__(self, cache: Cache, path: str, content: bytes, fault: tuple[int, str] | None = None) -> None:
+        """`fault` says why the file's bytes could not be had."""
+        self.cache = cache
+        self.path = path
+        self.content = content
+        self.unread = fault
+        first = _FIRST_ITEM.match(content)
+        self.indent = first[1] if first else b""
+        starts = []
+        if first:
+            later = re.compile(rb"\n(?=%b-\s)" % self.indent).finditer(content, first.end())
+            starts = [first.start(1), *(found.end() for found in later)]
+        spans = pairwise([*starts, len(content)])
+        self.entries = [Entry(self, number, start, end) for number, (start, end) in enumerate(spans)]
+        self.preamble = content[: starts[0]] if starts else content
+        """What stands before the first entry."""
+
+    @cached_property
+    def document(self) -> Document:
+        """The whole file, parsed."""
+        return Document(None, self.unread) if self.unread else read_content(self.cache, self.content)
+
+    def line(self, offset: int) -> int:
+        return self.content.count(b"\n", 0, offset) + 1
+
+
+class Entry:
+    def __init__(self, changelog: Changelog, number: int, start: int, end: int) -> None:
+        self.changelog = changelog
+        self.number = number
+        """Its position in the list, from 0."""
+        self.start = start
+        self.end = end
+
+    @property
+    def text(self) -> bytes:
+        """Its bytes up to the next entry."""
+        return self.changelog.content[self.start : self.end]
+
+    @cached_property
+    def body(self) -> bytes:
+        """Its bytes without the line end, blank lines and comment lines that follow it."""
+        body = self.text.rstrip()
+        while (last := body.rfind(b"\n")) > 0 and body.startswith(self.changelog.indent + b"#", last + 1):
+            body = body[:last].rstrip()
+        return body
+
+    @property
+    def line(self) -> int:
+        return self.changelog.line(self.start)
+
+    @cached_property
+    def document(self) -> Document:
+        """The entry parsed alone, as a list of one. Lines count from its own first line."""
+        return read_content(self.changelog.cache, self.text)
+
+    @cached_property
+    def value(self) -> Any:
+        """None where it cannot be read."""
+        if isinstance(self.document.value, list) and len(self.document.value) == 1:
+            return self.document.value[0]
+        whole = self.changelog.document.value  # It may use an anchor from another entry.
+        return (
+            whole[self.number]
+            if isinstance(whole, list) and len(whole) == len(self.changelog.entries)
+            else None
+        )
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return mapping(self.value)
+
+    @property
+    def keys(self) -> list[str]:
+        """Config keys and patterns."""
+        return self._texts("config-keys")
+
+    @property
+    def description(self) -> list[str]:
+        return self._texts("description")
+
+    @property
+    def link(self) -> str:
+        return str(self.fields.get("pr-link") or "")
+
+    @property
+    def scenarios(self) -> list[str]:
+        return self._texts("scenario-type") or [FIXED, AGENTIC]
+
+    @property
+    def runs_throughput(self) -> bool:
+        return not any(map(self.says, ("evals-only", "all-evals", "retired")))
+
+    def says(self, switch: str) -> bool:
+        return self.fields.get(switch) is True
+
+    def names(self, config: str) -> bool:
+        return any(key_matches(pattern, config) for pattern in self.keys)
+
+    def covers(self, config: str, scenario: str) -> bool:
+        """Whether it asks for that config's points of that scenario to be measured."""
+        return self.runs_throughput and scenario in self.scenarios and self.names(config)
+
+    def line_of(self, keys: Keys) -> int:
+        """The line of one of its fields in the file."""
+        if self.document.fault:
+            return self.line
+        from govern.yaml.locate import outline
+
+        return self.line + outline(self.text.decode()).nearest((0, *keys)).line - 1
+
+    def _texts(self, field: str) -> list[str]:
+        value = self.fields.get(field)
+        return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+
+
+def key_matches(pattern: str, config: str) -> bool:
+    """`*` is the only wildcard, and the whole key must match."""
+    if "*" not in pattern:
+        return pattern == config
+    from fnmatch import fnmatchcase
+
+    return fnmatchcase(config, re.sub(r"[?[]", r"[\g<0>]", pattern))

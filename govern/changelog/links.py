@@ -1,0 +1,43 @@
+"""Pull request links: the canonical form, and the placeholder that stands in until there is a number."""
+
+import re
+from collections import Counter
+
+from govern.changelog.entries import Changelog
+
+PENDING = "XXX"
+
+_RECENT = 20
+_ANY_FORM = re.compile(r"(https?://\S+/(?:pull|pulls|pull-requests|merge_requests)/)([0-9]+|XXX)")
+_NUMBERED = re.compile(rb"""pr-link: *["']?(https?://\S+/)[0-9]+["']?\s*$""", re.MULTILINE)
+
+
+class LinkForm:
+    """The form from settings, such as `https://host/team/repo/pull/{pr}`, or else that of recent entries."""
+
+    def __init__(self, setting: str | None, history: Changelog) -> None:
+        self.template = setting or _usual_template(history)
+        """None where nothing says what the form is. Any forge's pull request link is then accepted."""
+
+    def link(self, number: int | str) -> str | None:
+        return self.template and self.template.replace("{pr}", str(number))
+
+    def number(self, link: str) -> str | None:
+        """The number in a canonical link, `XXX` for an allowed placeholder, and otherwise None."""
+        if link == PENDING:
+            return PENDING
+        if self.template is None:
+            found = _ANY_FORM.fullmatch(link)
+            return found[2] if found else None
+        before, _, after = map(re.escape, self.template.partition("{pr}"))
+        found = re.fullmatch(f"{before}([0-9]+|{PENDING}){after}", link)
+        return found[1] if found else None
+
+
+def _usual_template(history: Changelog) -> str | None:
+    """The commonest recent form. Two entries in a row set a new one, as when a repository is renamed."""
+    recent = [found[1] for entry in history.entries[-_RECENT:] if (found := _NUMBERED.search(entry.text))]
+    if not recent:
+        return None
+    prefix = recent[-1] if recent[-2:] == [recent[-1]] * 2 else Counter(reversed(recent)).most_common(1)[0][0]
+    return prefix.decode(errors="replace") + "{pr}"

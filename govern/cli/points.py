@@ -1,0 +1,36 @@
+"""`govern points`: what the masters expand to."""
+
+import click
+
+from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
+from govern.cli.options import complete_points
+from govern.output.words import count, one_line
+
+
+@click.command("points")
+@click.argument("keys", metavar="[KEY]...", nargs=-1, shell_complete=complete_points)
+@click.option("--rev", metavar="REV", help="Read a commit, instead of the working tree.")
+@format_option()
+@click.pass_obj
+def command(invocation: Invocation, keys: tuple[str, ...], rev: str | None, output_format: str) -> None:
+    """List the benchmark points, with their fingerprints.
+
+    A KEY is a config key, a point's id or its leading part, or a pattern with *.
+
+    \b
+    Example:
+      govern points 'dsv4-*-b200-*' --rev main
+    """
+    with invocation.project() as project:
+        snapshot = project.at(rev)
+        points = snapshot.select(keys) if keys else snapshot.points()
+    if output_format == "json":
+        print_json({"points": [point.to_json() for point in points]})
+        return
+    print_lines(
+        one_line(f"{point.fingerprint[:12]}  {point.id}  {point.image}")
+        + (f"  (not seen: {one_line(', '.join(point.unresolved))})" if point.unresolved else "")
+        for point in points
+    )
+    configs = len({point.config for point in points})
+    progress(f"{count(len(points), 'point')} in {count(configs, 'config')}, in {snapshot.tree.label}")

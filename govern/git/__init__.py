@@ -1,0 +1,1 @@
+"""Reading the governed repository. Nothing here writes to it."""

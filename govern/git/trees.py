@@ -1,0 +1,181 @@
+"""One interface to a commit, the index and the working tree."""
+
+import hashlib
+import os
+import posixpath
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+
+from govern import limits
+from govern.errors import GovernError
+from govern.git.repository import Repository, TooLarge
+
+Entry = tuple[str, str]
+"""A file's mode and blob id."""
+
+_FILE, _LINK, _SUBMODULE = "100644", "120000", "160000"
+_ON_DISK = ""
+"""The id of a working file that differs from the index. It is hashed only if something reads it."""
+
+
+class Tree:
+    """Files by their path from the top of the repository."""
+
+    def __init__(
+        self, repository: Repository, entries: dict[str, Entry], label: str, commit: str | None = None
+    ) -> None:
+        self.repository = repository
+        self.entries = entries
+        self.label = label
+        self.commit = commit
+        self._hashed: dict[str, str] = {}
+
+    def oid(self, path: str) -> str:
+        mode, oid = self.entries[path]
+        if oid != _ON_DISK:
+            return oid
+        if path not in self._hashed:
+            if mode == _LINK:
+                self._hashed[path] = _hash(self.repository, b"blob", self.read(path))
+            elif (size := (self.repository.top / path).stat().st_size) > limits.FILE_BYTES:
+                self._hashed[path] = f"oversize:{size}:{path}"
+            else:
+                self._hashed[path] = self.repository.hash_file(path)
+        return self._hashed[path]
+
+    def read(self, path: str) -> bytes:
+        """The file as git stores it, or would."""
+        mode, oid = self.entries[path]
+        if oid != _ON_DISK:
+            return self.repository.blob(oid, path)
+        file = self.repository.top / path
+        if mode == _LINK:
+            return os.fsencode(file.readlink())
+        if file.stat().st_size > limits.FILE_BYTES:
+            raise TooLarge(path)
+        content = file.read_bytes()
+        if _hash(self.repository, b"blob", content) == self.oid(path):
+            return content
+        return self._converted(path)
+
+    def _converted(self, path: str) -> bytes:
+        """Git only shows its conversion by storing the result, so lend it a scratch object store."""
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as store:
+            env = {"GIT_OBJECT_DIRECTORY": store}
+            oid = self.repository.run("-c", "core.safecrlf=false", "hash-object", "-w", "--", path, env=env)
+            return self.repository.run("cat-file", "blob", oid.decode().strip(), env=env)
+
+    def resolve(self, path: str) -> str | None:
+        """The regular file that a path leads to. A path or symlink that leaves the repository leads nowhere."""
+        for _ in range(limits.SYMLINK_HOPS):
+            path = posixpath.normpath(path)
+            if path in self.entries and self.entries[path][0] != _LINK:
+                return path
+            link = next((link for link in self._links if f"{path}/".startswith(f"{link}/")), None)
+            if link is None:
+                return None
+            path = posixpath.join(posixpath.dirname(link), os.fsdecode(self.read(link))) + path[len(link) :]
+        return None
+
+    def under(self, folder: str) -> list[str]:
+        if folder in ("", "."):
+            return self._paths
+        # "0" is the character after "/".
+        return self._paths[bisect_left(self._paths, f"{folder}/") : bisect_left(self._paths, f"{folder}0")]
+
+    def glob(self, pattern: str) -> list[str]:
+        if "*" not in pattern:
+            return [pattern] if pattern in self.entries else []
+        folder = posixpath.dirname(pattern.partition("*")[0])
+        return [path for path in self.under(folder) if matches(path, pattern)]
+
+    def differing(self, other: "Tree") -> set[str]:
+        """Every path that differs, and working files that only may."""
+        return {path for path, _ in self.entries.items() ^ other.entries.items()}
+
+    def edited(self, changes: Mapping[str, Entry | None], label: str, commit: str | None = None) -> "Tree":
+        """This tree with files replaced, or removed where the entry is None."""
+        entries = self.entries.copy()
+        for path, entry in changes.items():
+            if entry is None:
+                entries.pop(path, None)
+            else:
+                entries[path] = entry
+        return Tree(self.repository, entries, label, commit)
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return sorted(self.entries)
+
+    @cached_property
+    def _links(self) -> list[str]:
+        return [path for path, (mode, _) in self.entries.items() if mode == _LINK]
+
+
+def matches(path: str, pattern: str) -> bool:
+    """`*` stays inside one folder, and `**` crosses folders."""
+    return _compile(pattern).fullmatch(path) is not None
+
+
+@cache
+def _compile(pattern: str) -> re.Pattern[str]:
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
+    parts = re.split(r"(\*\*/|\*\*|\*)", pattern)
+    return re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts), re.DOTALL)
+
+
+def commit_tree(repository: Repository, commit: str | None, label: str) -> Tree:
+    """A commit's files. None stands for the empty tree before the first commit."""
+    entries = {}
+    if commit:
+        for record in repository.text("ls-tree", "-r", "-z", "--full-tree", commit).split("\0")[:-1]:
+            facts, _, path = record.partition("\t")
+            mode, _, oid = facts.split(" ")
+            if mode != _SUBMODULE:
+                entries[path] = (mode, oid)
+    return Tree(repository, entries, label, commit)
+
+
+def index_tree(near: Tree) -> Tree:
+    """What is staged. It is read as a difference from the commit tree `near`, which is quicker."""
+    changes = {}
+    for path, status, entry in _diff_index(near, "--cached", "--ita-invisible-in-index"):
+        if status == "U":
+            raise GovernError(f"{path} has an unresolved conflict", "resolve it and `git add` it")
+        changes[path] = entry
+    return near.edited(changes, "the index")
+
+
+def working_tree(near: Tree) -> Tree:
+    """What is on disk, with untracked files that git does not ignore."""
+    repository = near.repository
+    changes = {path: entry for path, _, entry in _diff_index(near)}
+    for path in repository.text("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]:
+        if not path.endswith("/"):  # A nested repository.
+            changes[path] = (_LINK if (repository.top / path).is_symlink() else _FILE, _ON_DISK)
+    return near.edited(changes, "the working tree")
+
+
+def raw_change(facts: str) -> tuple[str, Entry | None]:
+    """The status and the new side of one record of git's `--raw` format."""
+    _, mode, _, oid, status = facts.split(" ")
+    if mode in ("000000", _SUBMODULE):
+        return status, None
+    return status, (mode, oid if oid.strip("0") else _ON_DISK)
+
+
+def _diff_index(near: Tree, *options: str) -> Iterator[tuple[str, str, Entry | None]]:
+    origin = near.commit or _hash(near.repository, b"tree", b"")
+    fields = near.repository.text(
+        "diff-index", "--raw", "-z", "--no-renames", "--ignore-submodules", *options, origin, "--"
+    ).split("\0")
+    for facts, path in zip(fields[::2], fields[1::2], strict=False):
+        yield path, *raw_change(facts)
+
+
+def _hash(repository: Repository, kind: bytes, content: bytes) -> str:
+    return hashlib.new(repository.hash_name, b"%s %d\0%s" % (kind, len(content), content)).hexdigest()

@@ -1,0 +1,9 @@
+"""Limits on input, each far above real use. Past one, govern refuses instead of running out of memory."""
+
+FILE_BYTES = 16 * 2**20
+NESTING = 64
+ALIAS_VALUES = 200_000
+POINTS_PER_CONFIG = 5_000
+CONCURRENCY = 1_000_000
+VARIANTS_PER_RECIPE = 2_000
+SYMLINK_HOPS = 40

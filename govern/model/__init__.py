@@ -1,0 +1,1 @@
+"""From masters, recipes and scripts to points."""

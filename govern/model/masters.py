@@ -1,0 +1,101 @@
+"""Split a master at its config keys, so that an edit costs one config's parse instead of the file's."""
+
+import re
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from govern.cache import Cache, digest
+from govern.git.repository import TooLarge
+from govern.git.trees import Tree
+from govern.yaml.document import Document, Keys
+from govern.yaml.read import read_content
+
+_KEY_START = re.compile(rb"\n(?=[^\s#%-])")
+_PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:---)?[ \t]*(?:#[^\n]*)?\r?\n)*")
+# These reach across config keys: a document's end, a directive, and a merge into the top level.
+_NOT_PIECEWISE = re.compile(rb"\n(?:\.\.\.|%|<<)")
+
+
+class Piece(NamedTuple):
+    """The text that defines one config: its own lines, or the whole master where they do not stand alone."""
+
+    key: str
+    path: str
+    text: bytes
+    first_line: int
+    digest: str
+    """Equal digests mean equal entries."""
+
+    def entry(self, cache: Cache) -> Any:
+        return read_content(cache, self.text).value[self.key]
+
+
+class Master(NamedTuple):
+    path: str
+    pieces: tuple[Piece, ...] = ()
+    fault: tuple[int, str] | None = None
+    duplicates: tuple[tuple[Keys, int], ...] = ()
+    ambiguous: tuple[tuple[Keys, int, str], ...] = ()
+
+
+def read_master(cache: Cache, tree: Tree, path: str) -> Master:
+    try:
+        content = tree.read(path)
+    except TooLarge as error:
+        return Master(path, fault=(1, error.cause))
+    return split_master(cache, path, content) or whole_master(cache, path, content)
+
+
+def split_master(cache: Cache, path: str, content: bytes) -> Master | None:
+    """None where some piece does not stand alone."""
+    first = _first_key(content)
+    if _NOT_PIECEWISE.search(b"\n" + content[first:]):
+        return None
+    starts = [found.end() for found in _KEY_START.finditer(content, first)]
+    texts = [content[start:end] for start, end in pairwise([0, *starts, len(content)])]
+    digests = [digest(text) for text in texts]
+    cache.load(f"piece:{name}" for name in digests)
+    pieces: dict[str, Piece] = {}
+    duplicates: list[tuple[Keys, int]] = []
+    ambiguous: list[tuple[Keys, int, str]] = []
+    line = 1
+    for text, name in zip(texts, digests, strict=True):
+        if (facts := cache.get(f"piece:{name}")) is None:
+            cache.put(f"piece:{name}", facts := _piece_facts(text, read_content(cache, text)))
+        if not facts:
+            return None
+        key, lines, own_duplicates, own_ambiguous = facts
+        if key in pieces:
+            duplicates.append(((key,), line))
+        duplicates += [(keys, line + at - 1) for keys, at in own_duplicates]
+        ambiguous += [(keys, line + at - 1, scalar) for keys, at, scalar in own_ambiguous]
+        pieces[key] = Piece(key, path, text, line, name)
+        line += lines
+    return Master(path, tuple(pieces.values()), None, tuple(duplicates), tuple(ambiguous))
+
+
+def _first_key(content: bytes) -> int:
+    prologue = _PROLOGUE.match(content)
+    return prologue.end() if prologue else 0
+
+
+def _piece_facts(text: bytes, document: Document) -> tuple[Any, ...]:
+    if not isinstance(document.value, dict) or len(document.value) != 1:
+        return ()
+    (key,) = document.value
+    if not text[_first_key(text) :].lstrip(b"'\"").startswith(key.encode(errors="replace") or b"\0"):
+        return ()  # Indented, in braces or behind a tag: what follows may not continue the same mapping.
+    return key, text.count(b"\n"), document.duplicates, document.ambiguous
+
+
+def whole_master(cache: Cache, path: str, content: bytes) -> Master:
+    document = read_content(cache, content)
+    if document.fault:
+        return Master(path, fault=document.fault)
+    if not isinstance(document.value, dict | None):
+        return Master(path, fault=(1, "a master must map config keys to their settings"))
+    pieces = tuple(
+        Piece(key, path, content, 1, digest(ascii((key, entry)).encode()))
+        for key, entry in (document.value or {}).items()
+    )
+    return Master(path, pieces, None, document.duplicates, document.ambiguous)

@@ -1,0 +1,133 @@
+"""Expand a recipe into its variants: `base`, `override_*`, `zip_override_*`, and selectors among them."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from govern import limits
+from govern.yaml.document import Keys, dotted, mapping
+
+_OVERRIDE, _ZIP = "override_", "zip_override_"
+
+
+class RecipeError(Exception):
+    """A recipe does not give the variant that was asked of it."""
+
+
+class Variant(NamedTuple):
+    block: str | None
+    """`base` or an override's key. None for a plain recipe."""
+    position: int | None
+    """The place in a zip group."""
+    body: dict[str, Any]
+
+    @property
+    def selector(self) -> str:
+        return (self.block or "") + ("" if self.position is None else f"[{self.position}]")
+
+
+def select(recipe: Any, selector: str | None, shared: dict[str, Any]) -> list[Variant]:
+    """The variants that a selector picks, each with the shared block underneath."""
+    if not isinstance(recipe, dict):
+        raise RecipeError("it is not a mapping" if recipe is not None else "it is empty")
+    if "base" not in recipe:
+        if selector:
+            raise RecipeError(f"it has no `base`, so it takes no selector such as {selector!r}")
+        return [Variant(None, None, underlay(shared, recipe))]
+    inherited = {"schema": recipe["schema"]} if "schema" in recipe else {}
+    base = underlay(shared, inherited | _block(recipe, "base"))
+    if selector == "base":
+        return [Variant("base", None, base)]
+    blocks = [block for kind in (_OVERRIDE, _ZIP) for block in sorted(recipe) if block.startswith(kind)]
+    if not selector:
+        if not blocks:
+            raise RecipeError("it has only `base`, which runs only when selected as `:base`")
+        return _expand(base, recipe, blocks)
+    if (indexed := re.fullmatch(r"(.+)\[([0-9]{1,9})\]", selector)) and indexed[1].startswith(_ZIP):
+        if indexed[1] in blocks:
+            group = _expand(base, recipe, [indexed[1]])
+            if int(indexed[2]) >= len(group):
+                raise RecipeError(f"{indexed[1]} has {len(group)} variants, so there is no [{indexed[2]}]")
+            return [group[int(indexed[2])]]
+    elif picked := [block for block in blocks if fnmatchcase(block, selector.replace("[", "[[]"))]:
+        return _expand(base, recipe, picked)
+    raise RecipeError(f"it has no variant {selector!r}")
+
+
+def underlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Merge mappings key by key. Here null is an ordinary value."""
+    merged = under | over
+    for key in under.keys() & over.keys():
+        if isinstance(under[key], dict) and isinstance(over[key], dict):
+            merged[key] = underlay(under[key], over[key])
+    return merged
+
+
+def override(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Merge mappings key by key. Null deletes the key, and anything else replaces it."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            merged[key] = override(mapping(base, key), value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _expand(base: dict[str, Any], recipe: dict[str, Any], blocks: list[str]) -> list[Variant]:
+    variants: list[Variant] = []
+    for block in blocks:
+        changes = _block(recipe, block)
+        name = f"{base.get('name', 'unnamed')}_{block.removeprefix('zip_').removeprefix(_OVERRIDE)}"
+        count = _zip_length(block, changes) if block.startswith(_ZIP) else None
+        if len(variants) + (count or 1) > limits.VARIANTS_PER_RECIPE:
+            raise RecipeError(f"it has more variants than the limit of {limits.VARIANTS_PER_RECIPE:,}")
+        if count is None:
+            variants.append(Variant(block, None, override(base | {"name": name}, changes)))
+            continue
+        without_nulls = override({}, base)
+        for index in range(count):
+            named = without_nulls | {"name": f"{name}_{index}"}
+            variants.append(Variant(block, index, override(named, _zip_item(changes, index))))
+    return variants
+
+
+def _block(recipe: dict[str, Any], name: str) -> dict[str, Any]:
+    if not isinstance(recipe[name], dict | None):
+        raise RecipeError(f"{name} is not a mapping")
+    return recipe[name] or {}
+
+
+def _axes(block: dict[str, Any], keys: Keys = ()) -> dict[Keys, int]:
+    lengths: dict[Keys, int] = {}
+    for key, value in block.items():
+        if isinstance(value, dict):
+            lengths |= _axes(value, (*keys, key))
+        elif isinstance(value, list):
+            lengths[*keys, key] = len(value)
+    return lengths
+
+
+def _zip_length(name: str, block: dict[str, Any]) -> int:
+    axes = _axes(block)
+    if not axes:
+        raise RecipeError(f"{name} holds no list")
+    longest = max(axes, key=axes.__getitem__)
+    for keys, length in axes.items():
+        if length == 0:
+            raise RecipeError(f"{name}.{dotted(keys)} is an empty list")
+        if length not in (1, axes[longest]):
+            raise RecipeError(
+                f"in {name}, {dotted(keys)} has {length} items but {dotted(longest)} has {axes[longest]}"
+            )
+    return axes[longest]
+
+
+def _zip_item(value: Any, index: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _zip_item(item, index) for key, item in value.items()}
+    if isinstance(value, list):
+        return value[index if len(value) > 1 else 0]
+    return value

@@ -1,0 +1,89 @@
+"""Events as a table of changes: grouped by config, with like changes on one line."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from click import style
+
+from govern.change import Change
+from govern.events import Event
+from govern.model.points import Point, distinct
+from govern.output.words import concurrencies, count, difference_text, fold, one_line
+
+
+def sides(change: Change) -> str:
+    same = ": they are the same" if change.is_empty else ""
+    return f"base {change.base.tree.label}, head {change.head.tree.label}{same}"
+
+
+def by_config(events: Sequence[Event]) -> dict[str, list[Event]]:
+    grouped = defaultdict(list)
+    for event in events:
+        if event.point:
+            grouped[event.point.config].append(event)
+    return grouped
+
+
+def tally(events: Sequence[Event]) -> str:
+    kinds = Counter(event.type.removeprefix("point-") for event in events if event.point)
+    return ", ".join(f"{kinds[kind]} {kind}" for kind in ("added", "changed", "removed") if kinds[kind])
+
+
+def table_rows(events: Sequence[Event], points: Sequence[Point] = ()) -> list[tuple[str, str]]:
+    """Which points, and what happened to them. `points` are all that the config has afterwards."""
+    changed = {event.after for event in events if event.after}
+    unchanged = [point for point in distinct(points) if point not in changed]
+    rows = [(concurrencies(group), text) for text, group in fold(events).items()]
+    if unchanged:
+        rows.append((concurrencies(unchanged), f"unchanged ({count(len(unchanged), 'point')})"))
+    return rows
+
+
+def other_event_text(event: Event) -> str:
+    """An event that is not about a point."""
+    if fault := event.unreadable:
+        subject = f"{fault.config}: " if fault.config else ""
+        return f"{fault.path}:{fault.line}: unreadable: {subject}{fault.reason}"
+    entry = event.entry
+    assert entry
+    what = "; ".join(map(difference_text, event.changes)) or f"{', '.join(entry.keys)} ({entry.link})"
+    return f"{entry.changelog.path}:{entry.line}: {event.type.replace('-', ' ')}: {what}"
+
+
+def notes(change: Change) -> Iterator[str]:
+    """What the events do not show."""
+    if unseen := sorted({name for point in change.affected() for name in point.unresolved}):
+        more = f" and {len(unseen) - 3} more" * (len(unseen) > 3)
+        yield f"the content of {', '.join(unseen[:3])}{more} could not be seen"
+    if change.shared_edits:
+        yield f"shared inputs changed, and stay outside fingerprints: {', '.join(change.shared_edits)}"
+
+
+def summary(change: Change) -> str:
+    configs = len({point.config for point in change.affected()})
+    if not change.point_events:
+        return "no point changed"
+    return f"{count(len(change.affected()), 'affected point')} in {count(configs, 'config')} ({tally(change.point_events)})"
+
+
+def config_rows(change: Change) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
+    """Each touched config's key, tally and table."""
+    for key, events in by_config(change.events).items():
+        points = change.head.config(key).points if key in change.head.pieces else []
+        yield key, tally(events), table_rows(events, points)
+
+
+def aligned(rows: Sequence[tuple[str, str]], indent: str = "  ") -> Iterator[str]:
+    width = min(max((len(points) for points, _ in rows), default=0), 32)
+    return (f"{indent}{points:<{width}}  {one_line(text)}" for points, text in rows)
+
+
+def diff_lines(change: Change) -> Iterator[str]:
+    yield sides(change)
+    for key, counts, rows in config_rows(change):
+        yield f"\n{style(one_line(key), bold=True)}: {counts}"
+        yield from aligned(rows)
+    yield ""
+    yield from (one_line(other_event_text(event)) for event in change.events if not event.point)
+    yield from (f"note: {one_line(note)}" for note in notes(change))
+    yield summary(change)

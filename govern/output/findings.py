@@ -1,0 +1,92 @@
+"""Findings as text, as GitHub annotations and as SARIF."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from click import style
+
+from govern.findings import Finding
+from govern.output.words import count, one_line
+from govern.rules import Rule
+
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+def text_lines(findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
+        label = style(f"{finding.severity}[{finding.rule}]", fg=_COLOURS[finding.severity], bold=True)
+        yield f"{one_line(finding.path)}:{finding.line}: {label} {one_line(finding.message)}"
+        yield from (f"  {one_line(line)}" for line in _explanation(finding))
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    nouns = {"error": "error", "warning": "warning", "note": "excused finding"}
+    numbers = {
+        noun: sum(finding.severity == severity for finding in findings) for severity, noun in nouns.items()
+    }
+    return ", ".join(count(number, noun) for noun, number in numbers.items() if number) or "no findings"
+
+
+def github_lines(findings: Sequence[Finding]) -> Iterator[str]:
+    """Workflow commands. The escapes keep a config's text from starting another command."""
+    for finding in findings:
+        level = "notice" if finding.severity == "note" else finding.severity
+        fields = {
+            "file": one_line(finding.path),
+            "line": str(finding.line),
+            "title": f"govern {finding.rule}",
+        }
+        properties = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in fields.items())
+        yield f"::{level} {properties}::{_escaped(_full_message(finding))}"
+
+
+def sarif(findings: Sequence[Finding], rules: Iterable[Rule], version: str) -> dict[str, Any]:
+    described = [
+        {
+            "id": rule.id,
+            "shortDescription": {"text": rule.summary},
+            "help": {"text": rule.manual, "markdown": rule.manual},
+        }
+        for rule in rules
+    ]
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [
+            {
+                "tool": {"driver": {"name": "govern", "version": version, "rules": described}},
+                "results": [_sarif_result(finding) for finding in findings],
+            }
+        ],
+    }
+
+
+def _sarif_result(finding: Finding) -> dict[str, Any]:
+    location = {
+        "artifactLocation": {"uri": quote(os.fsencode(finding.path))},
+        "region": {"startLine": finding.line},
+    }
+    result = {
+        "ruleId": finding.rule,
+        "level": finding.severity,
+        "message": {"text": _full_message(finding)},
+        "locations": [{"physicalLocation": location}],
+    }
+    return result | (
+        {"suppressions": [{"kind": "external", "justification": finding.waiver}]} if finding.waiver else {}
+    )
+
+
+def _explanation(finding: Finding) -> list[str]:
+    last = f"excused by {finding.waiver}" if finding.waiver else finding.hint and f"hint: {finding.hint}"
+    return [*finding.details, *filter(None, [last])]
+
+
+def _full_message(finding: Finding) -> str:
+    return "\n".join(map(one_line, [finding.message, *_explanation(finding)]))
+
+
+def _escaped(text: str, also: str = "") -> str:
+    return text.translate({ord(character): f"%{ord(character):02X}" for character in f"%\r\n{also}"})

@@ -1,0 +1,186 @@
+"""Rules on whether a row and its recipe fit together."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from govern import placeholders
+from govern.findings import Fault
+from govern.model import engines
+from govern.model.binding import topology_disagreements
+from govern.model.points import Point, Recipe
+from govern.model.rows import FIXED, worker_gpus
+from govern.model.sources import Sources
+from govern.model.variants import RecipeError, select
+from govern.origins import recipe_place
+from govern.review import Review, Scope
+from govern.rules import rule
+from govern.yaml.document import Keys, dig, dotted
+
+Mismatches = Iterator[tuple[Keys, str, bool]]
+"""Where in the recipe, what, and whether it is certain."""
+
+
+@rule("recipe-unresolved", "error")
+def recipe_unresolved(review: Review) -> Iterator[Fault]:
+    """A recipe, selector or launch script is missing, or a point binds to no variant or to several.
+
+    A single-node point binds to the one variant whose `CONC`, offload labels, parallelism and speculation
+    agree with its row, so a row's `dcp-size` and its recipe must change together. A multi-node row must select
+    exactly one variant. A new `CONFIG_FILE` or setup script that is not in the repository only warns, because
+    the launcher may take it from elsewhere.
+    """
+    return review.introduced(_unresolved)
+
+
+def _unresolved(scope: Scope) -> Iterator[Fault]:
+    elsewhere = set()
+    for point in scope.points:
+        for message, certain in point.problems:
+            if certain:
+                yield Fault(
+                    *scope.place(point),
+                    message,
+                    "correct the row, or the file that it needs",
+                    point.config,
+                    point,
+                )
+            elif (point.config, message) not in elsewhere:
+                elsewhere.add((point.config, message))
+                hint = "commit it, so that edits to it are seen; until then only its name counts"
+                yield Fault(
+                    *scope.place(point), message, hint, point.config, point, soft=True, per_point=False
+                )
+        if problem := _eval_problem(scope, point):
+            yield Fault(
+                *scope.place(point, "eval-srt-recipe"),
+                problem,
+                "correct eval-srt-recipe",
+                point.config,
+                point,
+            )
+
+
+def _eval_problem(scope: Scope, point: Point) -> str | None:
+    name, _, selector = point.job.get("eval-srt-recipe", "").partition(":")
+    if not name:
+        return None
+    sources = Sources(scope.snapshot.answers)
+    if not (path := sources.resolve(sources.layout.path(name))):
+        return f"the eval recipe {name} is not in the repository"
+    try:
+        select(sources.yaml(path).value, selector, {})
+    except RecipeError as error:
+        return f"{path}: {error}"
+    return None
+
+
+@rule("recipe-mismatch", "error")
+def recipe_mismatch(review: Review) -> Iterator[Fault]:
+    """A master and a recipe disagree on the image, the topology or the workload.
+
+    The recipe decides what runs and the master labels the result, so a disagreement publishes a number under
+    the wrong name. `registry#path` equals `registry/path`, and a container without a `/` is taken as an alias
+    that the launcher maps to the master's image. Expert and attention parallelism only warn, because engines
+    spell them in more ways than govern knows.
+
+    ```yaml
+    image: vllm/vllm-openai:v0.20.1        # in the master
+    container: vllm/vllm-openai:v0.20.2    # in the recipe: fails
+    container: dynamo-vllm                 # passes
+    ```
+    """
+    return review.introduced(_mismatches)
+
+
+def _mismatches(scope: Scope) -> Iterator[Fault]:
+    for point in scope.points:
+        if recipe := point.recipe:
+            for compare in (_image, _topology, _workload):
+                for keys, message, certain in compare(point, recipe):
+                    path, at = recipe_place(scope.snapshot, recipe, keys)
+                    yield Fault(
+                        path, at, message, "change both together", point.config, point, soft=not certain
+                    )
+
+
+def _image(point: Point, recipe: Recipe) -> Mismatches:
+    for keys, certain in ((("model", "container"), True), (("identity", "container", "image"), False)):
+        stated = dig(recipe.variant.body, *keys)
+        is_image = isinstance(stated, str) and re.match(r"[\w.:-]+[/#][^$]*$", stated)
+        if is_image and not placeholders.in_value(point.image) and not _same_image(stated, point.image):
+            yield (
+                keys,
+                f"the recipe's {dotted(keys)} is {stated}, and the master's image is {point.image}",
+                certain,
+            )
+            return
+
+
+def _same_image(one: str, other: str) -> bool:
+    """A digest that only one side states is no disagreement."""
+    (name, _, digest), (other_name, _, other_digest) = (
+        image.replace("#", "/", 1).removeprefix("docker.io/").partition("@") for image in (one, other)
+    )
+    return digest == other_digest if digest and other_digest else name == other_name
+
+
+def _topology(point: Point, recipe: Recipe) -> Mismatches:
+    """Single-node points are bound by their topology, so they cannot disagree."""
+    roles = engines.roles(recipe.body) if point.row.multinode else {}
+    for name, role in roles.items():
+        worker = point.job.get("prefill" if name == "agg" else name)
+        workers = engines.whole_number(role.workers)
+        if not worker or workers == 0:
+            continue
+        if name == "agg" and not worker["num-worker"]:
+            worker = point.job["decode"]
+        if workers is not None and workers != worker["num-worker"]:
+            yield (
+                role.args_keys,
+                f"the recipe has {workers} {name} workers, and the row {worker['num-worker']}",
+                True,
+            )
+        gpus = engines.whole_number(role.gpus) or _gpus(recipe.engine, role)
+        if gpus and gpus != worker_gpus(worker):
+            yield (
+                role.args_keys,
+                f"a {name} worker has {gpus} GPUs in the recipe, and {worker_gpus(worker)} in the row",
+                True,
+            )
+        elif role.args and (reasons := topology_disagreements(recipe.engine, role, worker)):
+            yield role.args_keys, f"the recipe's {name} role has {', '.join(reasons)}", False
+
+
+def _gpus(engine: str, role: engines.Role) -> int | None:
+    sizes = engines.parallelism(engine, role) if role.args else {}
+    return (sizes.get("tp") or 0) * (sizes.get("pp") or 1) * (sizes.get("pcp-size") or 1) or None
+
+
+def _workload(point: Point, recipe: Recipe) -> Mismatches:
+    job, body = point.job, recipe.variant.body
+    listed = _concurrencies(dig(body, "benchmark", "concurrencies"))
+    if listed and point.conc not in listed:
+        message = f"the recipe runs concurrency {', '.join(map(str, listed))}, and the row lists others"
+        yield ("benchmark", "concurrencies"), message, True
+    if point.scenario != FIXED:
+        return
+    for length in ("isl", "osl"):
+        if (stated := engines.whole_number(dig(body, "benchmark", length))) not in (None, job[length]):
+            yield (
+                ("benchmark", length),
+                f"the recipe's {length} is {stated}, and the row's {job[length]}",
+                True,
+            )
+    for role in engines.roles(body).values():
+        room = role.size("max-model-len", "context-length", default=None)
+        if role.name != "prefill" and room and 0 < room < job["isl"] + job["osl"]:
+            message = f"the recipe allows {room} tokens, and isl + osl is {job['isl'] + job['osl']}"
+            yield (*role.args_keys, "max-model-len"), message, True
+
+
+def _concurrencies(value: Any) -> list[int]:
+    """A list, one number, or text such as `1x2x8`. Empty where it cannot be read."""
+    items = value if isinstance(value, list) else str(value).split("x")
+    numbers = [engines.whole_number(item) for item in items]
+    return [number for number in numbers if number] if all(numbers) else []

@@ -1,0 +1,29 @@
+"""Generate the JSON Schemas."""
+
+import json
+
+from pydantic import BaseModel
+
+from govern.shapes.changelog import Changelog
+from govern.shapes.master import Master
+from govern.shapes.recipe import Recipe
+from govern.shapes.settings import Settings
+from govern.sweep.results import Result, Revocation
+
+_SHAPES: dict[str, type[BaseModel]] = {
+    "changelog": Changelog,
+    "master": Master,
+    "recipe": Recipe,
+    "result": Result,
+    "revocation": Revocation,
+    "settings": Settings,
+}
+
+
+def schema_files() -> dict[str, str]:
+    """The text of each file in schemas/."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        f"{name}.schema.json": json.dumps(dialect | shape.model_json_schema(), indent=2) + "\n"
+        for name, shape in _SHAPES.items()
+    }

@@ -1,0 +1,162 @@
+"""govern.toml. Every field is optional: the preset gives its default."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from govern.images.settings import ImageSettings
+from govern.rules import all_rules
+from govern.shapes.fields import Scenario, Shape, Text
+from govern.sweep.report_settings import ReportSettings
+from govern.sweep.settings import SweepSettings
+
+_INSIDE = {
+    "pattern": r"^(?![/~])(?!(.*/)?\.(\.|git)(/|$))[^\\\x00]*$",
+    "errorMessage": "must be a path inside the repository, with / between folders",
+}
+Inside = Annotated[str, Field(json_schema_extra=dict(_INSIDE))]
+_SEVERITIES: dict[str, Any] = {
+    "properties": {name: {"enum": ["error", "warning", "off"]} for name in all_rules()},
+    "additionalProperties": False,
+}
+
+
+class ScriptRule(Shape):
+    """Which launch script a row runs. The first rule that applies decides."""
+
+    paths: list[Inside]
+    """The files to try, in order. `{field}` is a row's field, `{gpu}`, `{launcher}`, `{scenario}` or
+    `{folder}`, and `{field=value?text}` is the text if the field has that value."""
+    launchers: list[Text] | None = None
+    """Patterns for the launchers that it applies to."""
+    frameworks: list[Text] | None = None
+    """Patterns for the frameworks that it applies to."""
+    multinode: bool | None = None
+    """Apply only to multi-node rows, or only to single-node ones."""
+    with_recipe: bool | None = None
+    """Apply also to rows that name a `CONFIG_FILE`."""
+
+
+class Layout(Shape):
+    """Where the files are. Paths are relative to `root`; in patterns, `*` stays in a folder and `**` does not."""
+
+    root: Inside | None = None
+    """The project's folder in the repository."""
+    masters: Annotated[list[Inside], Field(min_length=1)] | None = None
+    """Patterns for the master files."""
+    runners: Inside | None = None
+    """The runner list. Without that file, any label is accepted."""
+    changelog: Inside | None = None
+    """The changelog."""
+    waivers: Inside | None = None
+    """The folder of waivers."""
+    results: Inside | None = None
+    """The folder of results."""
+    recipes: Inside | None = None
+    """The folder that `srt-recipe-dir` is under."""
+    multinode_recipes: Inside | None = None
+    """The same for multi-node configs, if it differs."""
+    shared_blocks: Inside | None = None
+    """The folder of blocks that go underneath every recipe of a scenario."""
+    setup_scripts: list[Inside] | None = None
+    """The folders in which a recipe's `setup_script` is looked for."""
+    video_specs: Inside | None = None
+    """The folder of video specs."""
+    golden: Inside | None = None
+    """The folder of golden acceptance curves."""
+    golden_curves: dict[str, dict[str, Any]] | None = None
+    """Selectors by file stem, for curves that are not called `<prefix>_<method>`, without an identities.yaml."""
+    eagle_methods: dict[str, Text] | None = None
+    """For a model prefix, the golden method that `eagle` and `nextn` mean, if not `mtp`."""
+    shared: list[Inside] | None = None
+    """Patterns for shared inputs, which stay outside fingerprints. A leading `!` excludes."""
+    launcher: Inside | None = None
+    """A runner's launcher, with `{launcher}` for the runner's name up to its first `_`."""
+    scripts: list[ScriptRule] | None = None
+    """The `[[layout.scripts]]` rules."""
+    script_folders: list[Inside] | None = None
+    """What `{folder}` stands for in a script rule, tried in order."""
+    script_suffixes: list[str] | None = None
+    """Endings to try before a launch script's `.sh`."""
+    config_files: dict[str, Inside] | None = None
+    """For each way that a `CONFIG_FILE=` may start, the text that replaces it to give a path."""
+    mounts: list[Text] | None = None
+    """Where containers see the project, so that a file which a recipe names there counts."""
+    agentic_client: str | None = None
+    """How the `benchmark.command` of agentic variants ends, if they have a client of their own."""
+    extra_fields: list[Text] | None = None
+    """Fields of your own in configs and changelog entries, which should not warn."""
+    own_schema: Inside | None = Field(None, alias="schema")
+    """A JSON Schema for masters, in place of govern's."""
+
+
+class ChangelogSettings(Shape):
+    """How entries are written."""
+
+    link: (
+        Annotated[str, Field(pattern=r"\{pr\}", json_schema_extra={"errorMessage": "must hold {pr}"})] | None
+    ) = None
+    """The canonical link, with `{pr}` for the number. By default, the form of recent entries."""
+
+
+class ImageSource(Shape):
+    """Where some configs' images must come from."""
+
+    allow: list[Text]
+    """Patterns for the whole image reference."""
+    frameworks: list[Text] | None = None
+    """The frameworks that it applies to. By default, all."""
+    gpus: list[Text] | None = None
+    """The GPU families that it applies to. By default, all."""
+
+
+class Ban(Shape):
+    """A forbidden setting. Bans add to the preset's."""
+
+    names: Annotated[list[Text], Field(min_length=1)]
+    """Flags without their dashes, or variables. `-` and `_` are alike."""
+    allow: list[str | int | bool] | None = None
+    """The values that pass. By default, those that mean off."""
+    above: float | None = None
+    """Ban only numbers above this."""
+    scenarios: list[Scenario] | None = None
+    """The scenarios that it applies to. By default, all."""
+    reason: Text | None = None
+    """Why, for the finding."""
+    warn: bool | None = None
+    """Only warn."""
+
+
+class Policy(Shape):
+    """What the team requires of its benchmarks."""
+
+    min_curve_points: Annotated[int, Field(ge=0)] | None = None
+    """The fewest points that a curve should have."""
+    cluster_runners: bool | None = None
+    """Agentic and video configs must name a `cluster:` runner."""
+    fragments: bool | None = None
+    """Warn when a recipe states the image, model or concurrencies that the master binds."""
+    image_sources: list[ImageSource] | None = None
+    """The `[[policy.image-sources]]` tables."""
+    forbidden: list[Ban] | None = None
+    """The `[[policy.forbidden]]` tables."""
+
+
+class Settings(Shape):
+    """govern.toml, at the top of the repository."""
+
+    format: Literal[1] = 1
+    """The version of this file's format."""
+    preset: Literal["none", "inferencex", "inferencex-a", "inferencex-b", "inferencex-d"] | None = None
+    """The defaults to start from. `inferencex` recognises the era of each commit, and is the default unless
+    `layout.masters` is set."""
+    target_branch: Text | None = None
+    """The branch that changes merge into. By default, the remote's default branch, else `main` or `master`."""
+    layout: Layout | None = None
+    changelog: ChangelogSettings | None = None
+    severity: Annotated[dict[str, Any], Field(json_schema_extra=_SEVERITIES)] | None = None
+    """`error`, `warning` or `off` for a rule's id."""
+    policy: Policy | None = None
+    images: ImageSettings | None = None
+    sweep: SweepSettings | None = None
+    report: ReportSettings | None = None

@@ -1,0 +1,1 @@
+"""Reading YAML as PyYAML does, quickly, within limits, and with positions."""

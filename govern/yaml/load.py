@@ -1,0 +1,180 @@
+"""Build plain data from ruamel's parser events.
+
+Its own loaders recurse without a limit, expand aliases without a limit, and cannot both report a repeated key
+and go on.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from govern import limits
+from govern.yaml.document import Document, Keys
+from govern.yaml.scalars import read_plain
+
+T = TypeVar("T")
+
+_CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_TYPES = {"int": int, "float": float, "bool": bool, "null": type(None)}
+
+
+class _Refused(Exception):
+    def __init__(self, event: Any, reason: str) -> None:
+        self.fault = (event.start_mark.line + 1, reason)
+
+
+def load(content: bytes) -> Document:
+    if marker := _CONFLICT_MARKER.search(content):
+        return Document(
+            None, (content.count(b"\n", 0, marker.start()) + 1, "a merge conflict marker is left")
+        )
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        return Document(None, (content.count(b"\n", 0, error.start) + 1, "the file is not saved as UTF-8"))
+    try:
+        return from_events(text, lambda stream: _Builder(stream).document())
+    except _Refused as refusal:
+        return Document(None, refusal.fault)
+    except MarkedYAMLError as error:
+        return Document(None, _explain(error, text))
+    except YAMLError as error:
+        line = content.count(b"\n", 0, getattr(error, "position", 0)) + 1
+        return Document(None, (line, str(error).partition("\n")[0]))
+
+
+def from_events(text: str, consume: Callable[[Iterator[Any]], T]) -> T:
+    from _ruamel_yaml import CParser
+
+    try:
+        return consume(iter(CParser(text).get_event, None))
+    except MarkedYAMLError as error:
+        # The C parser alone refuses `{image: repo:tag}`.
+        if "unexpected ':'" not in str(error.problem):
+            raise
+    return consume(YAML(typ="safe", pure=True).parse(text))
+
+
+def _explain(error: MarkedYAMLError, text: str) -> tuple[int, str]:
+    lines = text.split("\n")
+    line = min((error.problem_mark or error.context_mark).line, len(lines) - 1)
+    reason = str(error.problem)
+    if error.context and error.context_mark and error.context_mark.line != line:
+        reason += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    if lines[line].lstrip(" ").startswith("\t"):
+        reason += "; this line is indented with a tab"
+    elif lookalike := re.search("[\uff0c\uff1a\u201c\u201d\u00a0\u3000]", lines[line]):
+        reason += (
+            f"; this line holds {lookalike[0]!r} (U+{ord(lookalike[0]):04X}), which is not YAML punctuation"
+        )
+    return line + 1, reason
+
+
+class _Builder:
+    def __init__(self, stream: Iterator[Any]) -> None:
+        self.stream = stream
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.duplicates: list[tuple[Keys, int]] = []
+        self.ambiguous: list[tuple[Keys, int, str]] = []
+        self.values = 0
+        self.aliased_values = 0
+        self.deepest = 0
+
+    def document(self) -> Document:
+        value = None
+        starts = (event for event in self.stream if isinstance(event, events.DocumentStartEvent))
+        for number, start in enumerate(starts):
+            if number:
+                raise _Refused(start, "a second YAML document starts here")
+            value = self.node(next(self.stream), ())
+        return Document(value, None, tuple(self.duplicates), tuple(self.ambiguous))
+
+    def node(self, event: Any, keys: Keys) -> Any:
+        if type(event) is events.AliasEvent:
+            return self.alias(event, keys)
+        if not event.anchor:
+            return self.content(event, keys)
+        # The name is unusable until its value is complete, which rules out cycles.
+        self.anchors.pop(event.anchor, None)
+        values, deepest, self.deepest = self.values, self.deepest, len(keys)
+        value = self.content(event, keys)
+        self.anchors[event.anchor] = (value, self.values - values, self.deepest - len(keys))
+        self.deepest = max(self.deepest, deepest)
+        return value
+
+    def alias(self, event: Any, keys: Keys) -> Any:
+        if event.anchor not in self.anchors:
+            raise _Refused(
+                event, f"*{event.anchor} has no complete anchor before it (quote it, if it is text)"
+            )
+        value, size, depth = self.anchors[event.anchor]
+        self.values += size
+        self.aliased_values += size
+        if self.aliased_values > limits.ALIAS_VALUES:
+            raise _Refused(event, f"aliases expand past the limit of {limits.ALIAS_VALUES:,} values")
+        self.descend(event, len(keys) + depth)
+        return value
+
+    def descend(self, event: Any, depth: int) -> None:
+        if depth > limits.NESTING:
+            raise _Refused(event, f"nesting is past the limit of {limits.NESTING} levels")
+        self.deepest = max(self.deepest, depth)
+
+    def content(self, event: Any, keys: Keys) -> Any:
+        if type(event) is events.ScalarEvent:
+            # Long text weighs more, or a few aliases to it could fill the memory.
+            self.values += 1 + len(event.value) // 256
+            return self.scalar(event, keys)
+        self.values += 1
+        self.descend(event, len(keys) + 1)
+        if event.tag not in (None, f"{_STANDARD_TAG}map", f"{_STANDARD_TAG}seq"):
+            raise _Refused(event, f"the tag {event.tag} is not supported")
+        if type(event) is events.MappingStartEvent:
+            return self.mapping(keys)
+        items: list[Any] = []
+        while type(item := next(self.stream)) is not events.SequenceEndEvent:
+            items.append(self.node(item, (*keys, len(items))))
+        return items
+
+    def scalar(self, event: Any, keys: Keys) -> Any:
+        if event.implicit[0]:
+            value, ambiguous = read_plain(event.value)
+            if ambiguous:
+                self.ambiguous.append((keys, event.start_mark.line + 1, event.value))
+            return value
+        if event.tag in (None, f"{_STANDARD_TAG}str"):
+            return event.value
+        value, _ = read_plain(event.value)
+        wanted = _TYPES.get(event.tag.removeprefix(_STANDARD_TAG))
+        if wanted is float and type(value) is int:
+            return float(event.value)
+        if type(value) is not wanted:
+            raise _Refused(event, f"the tag {event.tag} is not supported for {event.value!r}")
+        return value
+
+    def mapping(self, keys: Keys) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        while type(key := next(self.stream)) is not events.MappingEndEvent:
+            if type(key) is not events.ScalarEvent:
+                raise _Refused(
+                    key, "a mapping key must be plain text (quote a value that starts with a brace)"
+                )
+            if key.value == "<<" and key.implicit[0]:
+                value = self.node(next(self.stream), keys)
+                for source in reversed(value) if isinstance(value, list) else [value]:
+                    if not isinstance(source, dict):
+                        raise _Refused(key, "<< takes a mapping or a list of mappings")
+                    merged.update(source)
+                continue
+            if key.anchor:
+                self.node(key, keys)
+            here = (*keys, key.value)
+            if key.value in own:
+                self.duplicates.append((here, key.start_mark.line + 1))
+            own[key.value] = self.node(next(self.stream), here)
+        return merged | own if merged else own

@@ -1,0 +1,55 @@
+"""Unquoted scalars, typed as PyYAML types them.
+
+Launchers read these files with PyYAML. ruamel's YAML 1.1 differs from it: `y`, `n` and `1e5` are text here.
+"""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+_WORDS: dict[str, bool | None] = {"": None, "~": None} | {
+    spelling: value
+    for word, value in dict(null=None, true=True, false=False, yes=True, no=False, on=True, off=False).items()
+    for spelling in (word, word.title(), word.upper())
+}
+_NUMBER = re.compile(
+    r"""(?P<decimal>[-+]?(?:0|[1-9][0-9_]*))
+      | (?P<float>(?:[-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)(?:[eE][-+][0-9]+)?)
+      | (?P<prefixed>[-+]?0(?:b_*[01][01_]*|x_*[0-9a-fA-F][0-9a-fA-F_]*))
+      | (?P<octal>[-+]?0[0-7_]+)
+      | (?P<base60>[-+]?(?:[1-9][0-9_]*(?::[0-5]?[0-9])+|[0-9][0-9_]*(?::[0-5]?[0-9])+\.[0-9_]*))
+      | (?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))""",
+    re.VERBOSE,
+)
+_AMBIGUOUS = re.compile(
+    r"(?i:yes|no|on|off)|[-+]?(?:0[0-9]{2,}|[1-9][0-9]*(?::[0-5]?[0-9])+|[0-9]+(?:\.[0-9]*[eE]|[eE][-+]?)[0-9]{1,2})"
+)
+_MAX_DIGITS = 1000
+
+
+@lru_cache(maxsize=8192)
+def read_plain(text: str) -> tuple[Any, bool]:
+    """The value, and whether YAML 1.2 would read another."""
+    return _value(text), _AMBIGUOUS.fullmatch(text) is not None
+
+
+def _value(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    number = _NUMBER.fullmatch(text) if len(text) <= _MAX_DIGITS else None
+    digits = text.replace("_", "")
+    match number and number.lastgroup:
+        case "decimal" | "prefixed":
+            return int(digits, 0)
+        case "octal":
+            return int(digits, 8)
+        case "float":
+            return float(digits)
+        case "special":
+            return float(digits.replace(".", ""))
+        case "base60":
+            total: float = 0
+            for part in digits.lstrip("+-").split(":"):
+                total = total * 60 + (float(part) if "." in digits else int(part))
+            return -total if text.startswith("-") else total
+    return text
