@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from govern.findings import Fault, Finding
+from govern.model.points import Point
 from govern.output.words import concurrencies, count
 from govern.review import Review
 from govern.rules import all_rules
@@ -20,7 +21,8 @@ def run_rules(review: Review) -> list[Finding]:
     for rule in all_rules().values():
         severity = review.change.gate.severity.get(rule.id, rule.severity)
         if severity != "off":
-            findings += [_finding(review, rule.id, severity, fault) for fault in _folded(rule.find(review))]
+            found = [_finding(review, rule.id, severity, fault) for fault in _folded(rule.find(review))]
+            findings += map(review.excuses.excuse, found) if rule.waivable else found
     return sorted(
         dict.fromkeys(findings), key=lambda found: (_SEVERITIES.index(found.severity), found.path, found.line)
     )
@@ -56,7 +58,7 @@ def _folded(faults: Iterable[Fault]) -> Iterator[Fault]:
         else:
             yield fault
     for group in groups.values():
-        by_message = defaultdict(list)
+        by_message: dict[str, list[Point]] = defaultdict(list)
         for fault in group:
             by_message[fault.message] += [fault.point] if fault.point else []
         details = [

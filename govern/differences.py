@@ -21,7 +21,7 @@ class Difference(NamedTuple):
 def point_differences(before: Point, after: Point) -> list[Difference]:
     old, new = before.inputs, after.inputs
     # The concurrency is left out so that sibling points, which change alike, are compared once.
-    found = value_differences(*({**inputs["row"], "conc": None} for inputs in (old, new)))
+    found = value_differences(old["row"] | {"conc": None}, new["row"] | {"conc": None})
     if before.recipe and after.recipe:
         found += _recipe_differences(before, after)
     elif before.reference != after.reference or before.recipe or after.recipe:

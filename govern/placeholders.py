@@ -4,7 +4,7 @@ import re
 
 _WORDS = "tbd|tba|todo|fixme|x{3,}|change[-_]?me|replace[-_]?me|fill[-_]?me(?:[-_]?in)?"
 _PROMPT = r"<\s*(?:fill|insert|your|add|describe)\b[^<>\n]{0,60}>"
-_SLOT = r"<(?:[a-z]+[-_ ])?(?:image|tag|sha|hash|commit|digest|version|model|name|path|number|pr)(?:[-_ ][a-z]+)?>"
+_SLOT = r"<(?:[a-z]+[- ])?(?:image|tag|sha|hash|commit|digest|version|model|path|pr)(?:[- ][a-z]+)?>"
 _IN_VALUE = re.compile(
     rf"(?<![^\W_])(?:{_WORDS}|placeholder)(?![^\W_])|{_PROMPT}|{_SLOT}|^\?{{3,}}$|(?:^|:(?:\S*-)?)pending$",
     re.IGNORECASE,

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from govern.change import Change
 from govern.changelog.entries import Entry
+from govern.excuses import Excuses
 from govern.findings import Fault
 from govern.model.points import Point, distinct
 from govern.snapshot import Config, Snapshot
@@ -26,6 +27,7 @@ class Review:
         self.policy = change.gate.policy
         self.base = Scope(self, change.base)
         self.head = Scope(self, change.head)
+        self.excuses = Excuses(change, pr=pr, audit=audit)
 
     @property
     def new_entries(self) -> list[Entry]:

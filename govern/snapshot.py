@@ -212,5 +212,5 @@ class Snapshot:
 
 
 def names_point(name: str, point_id: str) -> bool:
-    """Whether `name` is the id, a leading part of it such as the config key, or a pattern for one of those."""
+    """Whether `name` is the id, a leading part of it such as the config key, or a pattern for either."""
     return any(key_matches(name + tail, point_id) for tail in ("", "/*", "@*"))

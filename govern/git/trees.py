@@ -70,7 +70,7 @@ class Tree:
             return self.repository.run("cat-file", "blob", oid.decode().strip(), env=env)
 
     def resolve(self, path: str) -> str | None:
-        """The regular file that a path leads to. A path or symlink that leaves the repository leads nowhere."""
+        """The regular file that a path leads to. One that leaves the repository leads nowhere."""
         for _ in range(limits.SYMLINK_HOPS):
             path = posixpath.normpath(path)
             if path in self.entries and self.entries[path][0] != _LINK:

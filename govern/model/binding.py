@@ -93,7 +93,7 @@ def bound_values(body: dict[str, Any], row: Row, job: dict[str, Any]) -> dict[st
     identity = {"model": {"repo": job["model"]}, "container": {"image": job["image"].replace("#", "/", 1)}}
     if declared := {part: value for part, value in identity.items() if part in mapping(body, "identity")}:
         values["identity"] = declared
-    env = {}
+    env: dict[str, str] = {}
     if row.scenario == FIXED:
         env |= {"ISL": str(job["isl"]), "OSL": str(job["osl"])}
     if not row.multinode:

@@ -36,7 +36,7 @@ def fingerprint(inputs: dict[str, Any]) -> str:
 
 
 def canonical_row(job: dict[str, Any], scenario: str) -> dict[str, Any]:
-    row = dict.fromkeys(_SWITCHES, False) | {
+    row: dict[str, Any] = dict.fromkeys(_SWITCHES, False) | {
         name: value for name, value in job.items() if name not in _NOT_RUN
     }
     row["scenario"] = scenario

@@ -111,7 +111,11 @@ def shape_name(job: dict[str, Any]) -> str:
         ]
     else:
         words = [_worker_name(job) if "tp" in job else f"gpus{job['gpus']}"]
-    words += [job["spec-decoding"], job.get("kv-offloading"), job.get("kv-offload-backend", {}).get("name")]
+    words += [
+        job["spec-decoding"],
+        job.get("kv-offloading", "none"),
+        job.get("kv-offload-backend", {}).get("name"),
+    ]
     return _safe("-".join(str(word) for word in words if word not in (None, "none")))
 
 

@@ -36,7 +36,7 @@ def _row_points(sources: Sources, key: str, row: Row) -> Iterator[Point]:
     candidates = _candidates(sources, row, fields, runner)
     reached: dict[str | None, Reached] = {}
     for conc in row.concurrencies:
-        job = fields | {"conc": conc}
+        job: dict[str, Any] = fields | {"conc": conc}
         job["exp-name"] = experiment_name(row.scenario, job)
         recipe, problem = _bind(sources, candidates, row, job)
         written = recipe.variant.body if recipe else {}

@@ -115,7 +115,7 @@ def _blocks(entry: dict[str, Any]) -> Iterator[tuple[str, Keys, dict[str, Any]]]
 def _row(entry: dict[str, Any], scenario: str, block: dict[str, Any], row: dict[str, Any], keys: Keys) -> Row:
     multinode = entry.get("multinode", False)
     _expect(multinode, bool, ("multinode",), "must be true or false")
-    fields = {"spec-decoding": "none", "disagg": False} | _given(entry) | block | row
+    fields: dict[str, Any] = {"spec-decoding": "none", "disagg": False, **_given(entry), **block, **row}
     for name in (
         "scenarios",
         "seq-len-configs",

@@ -122,7 +122,7 @@ def _any_match(name: str, patterns: list[str] | None) -> bool:
 
 
 def _fill(template: str, fields: dict[str, Any]) -> str:
-    """`{field}` gives the field's value, and `{field=value?text}` gives the text if the field has that value."""
+    """`{field}` gives the field's value, and `{field=value?text}` the text if it has that value."""
 
     def replace(found: re.Match[str]) -> str:
         value = str(fields.get(found[1], ""))

@@ -1,7 +1,7 @@
 """The files that a config is resolved from, read through questions that are written down.
 
-A config whose entry and answers are the same in two trees has the same points in both. That is how a change is
-judged without resolving the configs that it leaves alone.
+A config whose entry and answers are the same in two trees has the same points in both. That is how a change
+is judged without resolving the configs that it leaves alone.
 """
 
 import hashlib

@@ -63,7 +63,8 @@ def summary(change: Change) -> str:
     configs = len({point.config for point in change.affected()})
     if not change.point_events:
         return "no point changed"
-    return f"{count(len(change.affected()), 'affected point')} in {count(configs, 'config')} ({tally(change.point_events)})"
+    affected = count(len(change.affected()), "affected point")
+    return f"{affected} in {count(configs, 'config')} ({tally(change.point_events)})"
 
 
 def config_rows(change: Change) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:

@@ -71,8 +71,8 @@ def _shortfall(key: str, affected: list[Event], entries: list[Entry]) -> str:
 def changelog_unknown_key(review: Review) -> Iterator[Fault]:
     """A key or pattern in a new entry matches no config.
 
-    `*` is the only wildcard, and the whole key must match. The keys of a `retired: true` entry must be in base
-    and gone from head. Old entries are not checked, since configs come and go.
+    `*` is the only wildcard, and the whole key must match. The keys of a `retired: true` entry must be in
+    base and gone from head. Old entries are not checked, since configs come and go.
 
     ```yaml
     - config-keys: [m-fp4-mtp]                 # fails

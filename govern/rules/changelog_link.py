@@ -36,7 +36,8 @@ def changelog_link(review: Review) -> Iterator[Fault]:
                 if link
                 else "a new entry has no pr-link"
             )
-            hint = f"write {form.link(review.pr or 'N') or 'the pull request URL'}, or {PENDING} until there is a number"
+            canonical = form.link(review.pr or "N") or "the pull request's URL"
+            hint = f"write {canonical}, or {PENDING} until there is a number"
             soft = review.stage == "draft" and bool(placeholders.in_value(link))
         elif number == PENDING and review.stage == "merge":
             message, hint = f"pr-link is still {PENDING}", fill

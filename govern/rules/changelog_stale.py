@@ -24,10 +24,13 @@ _ABOUT_IMAGES = re.compile(
 )
 _SUBJECT = re.compile(r"\b(?:image|tag|nightly|digest|container|pin)s?\b|镜像", re.IGNORECASE)
 _PENDING = re.compile(
-    r"\b(?:will|to|yet to|must|should) be (?:filled|pinned|updated|set|added|replaced|determined|decided|chosen|bumped)\b"
+    r"\b(?:will|to|yet to|must|should) be "
+    r"(?:filled|pinned|updated|set|added|replaced|determined|decided|chosen|bumped)\b"
     r"|\b(?:is|are|still|remains?|tag|image|digest) (?:pending|unpinned|tbd|a placeholder)\b|\(pending\b"
-    r"|\bnot yet (?:been )?(?:pinned|known|available|published|built)\b|\b(?:fill|filled|pin|pinned)\b[^.;]{0,30}\b(?:later|once)\b"
-    r"|\b(?:awaiting|pending|waiting (?:for|on)) (?:a|an|the)\b[^.;]{0,30}\b(?:image|tag|nightly)\b|待定|待补|稍后",
+    r"|\bnot yet (?:been )?(?:pinned|known|available|published|built)\b"
+    r"|\b(?:fill|filled|pin|pinned)\b[^.;]{0,30}\b(?:later|once)\b"
+    r"|\b(?:awaiting|pending|waiting (?:for|on)) (?:a|an|the)\b[^.;]{0,30}\b(?:image|tag|nightly)\b"
+    r"|待定|待补|稍后",
     re.IGNORECASE,
 )
 _HINT = "bring the description up to date"
@@ -35,7 +38,7 @@ _HINT = "bring the description up to date"
 
 @rule("changelog-stale", "warning")
 def changelog_stale(review: Review) -> Iterator[Fault]:
-    """A new description names a tag, digest or version that neither side has, or calls pending what is pinned.
+    """New prose names a tag, digest or version that neither side has, or calls pending what is pinned.
 
     Prose is often written before the last edit. Each image, digest and nightly tag in it is looked for in the
     entry's configs, recipes and scripts, in base and in head. A bare version is judged only where it is given

@@ -19,8 +19,6 @@ def inconsistencies(snapshot: Snapshot, config: Config, policy: dict[str, Any]) 
         yield (), "a config key cannot hold *, which is the changelog's wildcard"
     if not rows:
         yield ("scenarios",), "it has no rows"
-    if not runner.listed:
-        yield ("runner",), f"the runner {label} is not in {snapshot.layout.runners}"
     on_any_node = label != "cpu" and not label.startswith("cluster:")
     if policy["cluster-runners"] and on_any_node and any(row.scenario != FIXED for row in rows):
         yield ("runner",), f"agentic and video points need a cluster: runner, not {label}"

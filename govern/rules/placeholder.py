@@ -23,8 +23,8 @@ def placeholder(review: Review) -> Iterator[Fault]:
     """A governed value, or a new description, is a placeholder such as TBD, TODO or XXX.
 
     Masters, recipes, the runner list and the variables that launch scripts set are searched in any letter
-    case, also for part of a value: `nightly-TBD`, `PLACEHOLDER`, `<fill in>`. Comments, `mktemp` templates and
-    prose about a placeholder are left alone. At the draft stage this only warns. A waiver may be called
+    case, also for part of a value: `nightly-TBD`, `PLACEHOLDER`, `<fill in>`. Comments, `mktemp` templates
+    and prose about a placeholder are left alone. At the draft stage this only warns. A waiver may be called
     `XXX.md` until the merge stage. Links are the business of `changelog-link`.
 
     ```yaml

@@ -26,9 +26,9 @@ def recipe_unresolved(review: Review) -> Iterator[Fault]:
     """A recipe, selector or launch script is missing, or a point binds to no variant or to several.
 
     A single-node point binds to the one variant whose `CONC`, offload labels, parallelism and speculation
-    agree with its row, so a row's `dcp-size` and its recipe must change together. A multi-node row must select
-    exactly one variant. A new `CONFIG_FILE` or setup script that is not in the repository only warns, because
-    the launcher may take it from elsewhere.
+    agree with its row, so a row's `dcp-size` and its recipe must change together. A multi-node row must
+    select exactly one variant. A new `CONFIG_FILE` or setup script that is not in the repository only warns,
+    because the launcher may take it from elsewhere.
     """
     return review.introduced(_unresolved)
 
@@ -81,8 +81,8 @@ def recipe_mismatch(review: Review) -> Iterator[Fault]:
 
     The recipe decides what runs and the master labels the result, so a disagreement publishes a number under
     the wrong name. `registry#path` equals `registry/path`, and a container without a `/` is taken as an alias
-    that the launcher maps to the master's image. Expert and attention parallelism only warn, because engines
-    spell them in more ways than govern knows.
+    that the launcher maps to the master's image. The topology is each role's workers, GPUs and parallelism,
+    and the workload is the concurrency, the lengths and room for them.
 
     ```yaml
     image: vllm/vllm-openai:v0.20.1        # in the master
@@ -130,31 +130,32 @@ def _topology(point: Point, recipe: Recipe) -> Mismatches:
     roles = engines.roles(recipe.body) if point.row.multinode else {}
     for name, role in roles.items():
         worker = point.job.get("prefill" if name == "agg" else name)
-        workers = engines.whole_number(role.workers)
-        if not worker or workers == 0:
-            continue
         if name == "agg" and not worker["num-worker"]:
             worker = point.job["decode"]
-        if workers is not None and workers != worker["num-worker"]:
-            yield (
-                role.args_keys,
-                f"the recipe has {workers} {name} workers, and the row {worker['num-worker']}",
-                True,
-            )
-        gpus = engines.whole_number(role.gpus) or _gpus(recipe.engine, role)
-        if gpus and gpus != worker_gpus(worker):
-            yield (
-                role.args_keys,
-                f"a {name} worker has {gpus} GPUs in the recipe, and {worker_gpus(worker)} in the row",
-                True,
-            )
-        elif role.args and (reasons := topology_disagreements(recipe.engine, role, worker)):
-            yield role.args_keys, f"the recipe's {name} role has {', '.join(reasons)}", False
+        if worker and role.workers != 0 and (reasons := _role_reasons(recipe.engine, role, worker)):
+            yield role.args_keys, f"the recipe's {name} role has {', '.join(reasons)}", True
 
 
-def _gpus(engine: str, role: engines.Role) -> int | None:
-    sizes = engines.parallelism(engine, role) if role.args else {}
-    return (sizes.get("tp") or 0) * (sizes.get("pp") or 1) * (sizes.get("pcp-size") or 1) or None
+def _role_reasons(engine: str, role: engines.Role, worker: dict[str, Any]) -> list[str]:
+    workers, gpus = engines.whole_number(role.workers), engines.whole_number(role.gpus)
+    readings = [worker]
+    # Rows count vLLM's data-parallel ranks in tp, or leave them out, or count each as a worker.
+    ranks = (role.size("data-parallel-size") or 1) if engine == "vllm" else 1
+    if ranks > 1:
+        whole = worker | {"tp": worker["tp"] * ranks}
+        readings += [whole, whole | {"num-worker": worker["num-worker"] / ranks}]
+    if engine == "sglang":  # Its tensor-parallel size includes prefill context parallelism.
+        readings.append(worker | {"tp": worker["tp"] * worker["pcp-size"], "pcp-size": 1})
+    options = []
+    for reading in readings:
+        sizes = (("workers", workers, reading["num-worker"]), ("GPUs a worker", gpus, worker_gpus(reading)))
+        reasons = [
+            f"{stated} {what} (the row has {wanted})"
+            for what, stated, wanted in sizes
+            if stated not in (None, wanted)
+        ]
+        options.append(reasons + (topology_disagreements(engine, role, reading) if role.args else []))
+    return options[0] if all(options) else []
 
 
 def _workload(point: Point, recipe: Recipe) -> Mismatches:

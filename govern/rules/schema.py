@@ -6,6 +6,7 @@ from typing import Any
 from govern.changelog.entries import Entry
 from govern.errors import GovernError
 from govern.findings import Fault
+from govern.model.sources import Sources
 from govern.review import Review, Scope
 from govern.rules import rule
 from govern.rules.consistency import inconsistencies
@@ -62,6 +63,7 @@ def _config_faults(scope: Scope) -> Iterator[Fault]:
                     (keys, message, "", True)
                     for keys, message in inconsistencies(snapshot, config, scope.review.policy)
                 ]
+                found += _unlisted_runner(snapshot, config.entry["runner"])
         for keys, message, hint, certain in found:
             message = f"{config.key}: {message}"
             yield Fault(
@@ -72,6 +74,14 @@ def _config_faults(scope: Scope) -> Iterator[Fault]:
                 config.key,
                 soft=not certain,
             )
+
+
+def _unlisted_runner(snapshot: Snapshot, label: str) -> Violations:
+    """Only a warning: a CI system can know labels that the list does not."""
+    if Sources(snapshot.answers).runner(label).listed:
+        return []
+    message = f"the runner {label} is not in {snapshot.layout.runners}"
+    return [(("runner",), message, "check the spelling, or list it there", False)]
 
 
 def _config_violations(snapshot: Snapshot, config: Config) -> Violations:

@@ -33,5 +33,5 @@ def shared_input(review: Review) -> Iterator[Fault]:
             f"{count(len(paths), 'shared input')} changed, reaching up to {count(reach(paths), 'point')}"
         )
         details = tuple(f"{path}: {count(reach([path]), 'point')}" for path in paths[:8])
-        hint = "if numbers may move, name the configs in an entry and run `govern resweep --affected --include-shared`"
+        hint = "if numbers may move, name the configs in an entry, and re-sweep with --include-shared"
         yield Fault(paths[0], 1, message, hint, details=details)

@@ -27,9 +27,9 @@ _ROUNDING = 0.005
 def golden_acceptance(review: Review) -> Iterator[Fault]:
     """An agentic point's draft length has no golden acceptance length, or its recipe states another one.
 
-    Agentic points simulate the acceptance length that was measured for their model, method and number of draft
-    tokens. Nothing is interpolated. A repository with no `layout.golden` folder is not checked, and neither
-    is a value that only a launch script states.
+    Agentic points simulate the acceptance length that was measured for their model, method and number of
+    draft tokens. Nothing is interpolated. A repository with no `layout.golden` folder is not checked, and
+    neither is a value that only a launch script states.
     """
     return review.introduced(_acceptance_faults)
 
@@ -50,7 +50,8 @@ def _acceptance_faults(scope: Scope) -> Iterator[Fault]:
         elif curve and curve.length:
             for place, length in stated:
                 if abs(length - curve.length) > _ROUNDING:
-                    message = f"acceptance length {length:g} is stated, and {curve.path} gives {curve.length:g} for {curve.drafts} draft tokens"
+                    message = f"acceptance length {length:g} is stated, and {curve.path} gives "
+                    message += f"{curve.length:g} for {curve.drafts} draft tokens"
                     hint = (
                         "remove it; the launcher injects the golden one"
                         if point.golden
@@ -110,7 +111,8 @@ def _uncovered_batches(scope: Scope) -> Iterator[Fault]:
             sequences, largest = role.size("max-num-seqs", default=None), _largest_graph(role)
             if recipe and sequences and largest and drafts is not None and largest < sequences * (1 + drafts):
                 needed = sequences * (1 + drafts)
-                message = f"the largest captured graph is {largest}, under max-num-seqs {sequences} x (1 + {drafts}) = {needed}"
+                message = f"the largest captured graph is {largest}, "
+                message += f"under max-num-seqs {sequences} x (1 + {drafts}) = {needed}"
                 place = recipe_place(scope.snapshot, recipe, (*role.args_keys, "max-num-seqs"))
                 yield Fault(
                     *place, message, f"capture size {needed} too, or lower max-num-seqs", point.config, point

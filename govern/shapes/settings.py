@@ -38,7 +38,7 @@ class ScriptRule(Shape):
 
 
 class Layout(Shape):
-    """Where the files are. Paths are relative to `root`; in patterns, `*` stays in a folder and `**` does not."""
+    """Where the files are, relative to `root`. In patterns, `*` stays in a folder and `**` does not."""
 
     root: Inside | None = None
     """The project's folder in the repository."""
@@ -65,7 +65,7 @@ class Layout(Shape):
     golden: Inside | None = None
     """The folder of golden acceptance curves."""
     golden_curves: dict[str, dict[str, Any]] | None = None
-    """Selectors by file stem, for curves that are not called `<prefix>_<method>`, without an identities.yaml."""
+    """Selectors by file stem, for curves not called `<prefix>_<method>`, if there is no identities.yaml."""
     eagle_methods: dict[str, Text] | None = None
     """For a model prefix, the golden method that `eagle` and `nextn` mean, if not `mtp`."""
     shared: list[Inside] | None = None
@@ -151,7 +151,7 @@ class Settings(Shape):
     """The defaults to start from. `inferencex` recognises the era of each commit, and is the default unless
     `layout.masters` is set."""
     target_branch: Text | None = None
-    """The branch that changes merge into. By default, the remote's default branch, else `main` or `master`."""
+    """The branch that changes merge into. By default, the remote's default, else `main` or `master`."""
     layout: Layout | None = None
     changelog: ChangelogSettings | None = None
     severity: Annotated[dict[str, Any], Field(json_schema_extra=_SEVERITIES)] | None = None

@@ -33,7 +33,7 @@ class Place(NamedTuple):
 
 
 def outline(text: str) -> Place:
-    """The places in a document that `load` accepts. Spans index `text`, a leading byte-order mark included."""
+    """The places in a document that `load` accepts. Spans index `text`, with any byte-order mark."""
     body = text.removeprefix("\ufeff")
     shift = len(text) - len(body)
 

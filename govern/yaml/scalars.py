@@ -9,7 +9,8 @@ from typing import Any
 
 _WORDS: dict[str, bool | None] = {"": None, "~": None} | {
     spelling: value
-    for word, value in dict(null=None, true=True, false=False, yes=True, no=False, on=True, off=False).items()
+    for words, value in (("null", None), ("true yes on", True), ("false no off", False))
+    for word in words.split()
     for spelling in (word, word.title(), word.upper())
 }
 _NUMBER = re.compile(
