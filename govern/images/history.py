@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from govern.errors import GovernError
 
-LOG_FORMAT = "%H %ct %P%n%s%n%b"
+LOG_FORMAT = "%H %ct %P%n%s%n%b%x00"
 
-_RECORD = re.compile(rb"([^\n]*)\n([^\n]*)\n([^\0]*)\0")
+_RECORD = re.compile(rb"([0-9a-f][^\n]*)\n([^\n]*)\n([^\0]*)\0")
 _OWN_NUMBER = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)\s*$")
 
 
@@ -37,7 +37,7 @@ def own_number(subject: str) -> int | None:
 
 class History:
     def __init__(self, log: bytes, branch: str, tip: str, tags: dict[str, str]) -> None:
-        """`log` is `git log -z --topo-order --reverse` in LOG_FORMAT."""
+        """`log` is `git rev-list --topo-order --reverse` in LOG_FORMAT."""
         self.branch = branch
         self.commits: list[Commit] = []
         self._positions: dict[str, int] = {}

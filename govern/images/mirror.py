@@ -36,7 +36,12 @@ _REPOSITORY_VARIABLES = (
     "GIT_SHALLOW_FILE",
     "GIT_WORK_TREE",
 )
-_ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_TERMINAL_PROMPT": "0"}
+_ENVIRONMENT = {
+    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+    "GIT_TERMINAL_PROMPT": "0",
+    # From a shallow source, each fetch would start another for the missing parent, without end.
+    "GIT_NO_LAZY_FETCH": "1",
+}
 
 
 class _Damaged(GovernError):
@@ -81,9 +86,10 @@ class Mirror:
             name, *objects = line.decode(errors="replace").split()
             refs[name] = objects[-1]
         branch = self._branch(refs)
+        # `git log` would read the mailmap, which lies in a tree that the mirror does not have.
+        order = ("--branches", "--tags", "--topo-order", "--reverse")
         log = self._local(
-            *("log", "--branches", "--tags", "--topo-order", "--reverse", "-z", f"--format={LOG_FORMAT}"),
-            *("--no-show-signature", "--encoding=UTF-8"),
+            "rev-list", *order, "--no-commit-header", "--encoding=UTF-8", f"--format={LOG_FORMAT}"
         )
         tags = {
             name.removeprefix("refs/tags/"): sha

@@ -1,5 +1,6 @@
 """Image references, in Docker's spelling and in enroot's. The hook imports this: standard library only."""
 
+import ipaddress
 import re
 from typing import Literal, NamedTuple
 
@@ -12,7 +13,7 @@ DIGEST = r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}"
 _HUB_ALIASES = ("", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com")
 _MAX_LENGTH = 1024
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
-_HOST = rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f:]+\])(?::(?P<port>[0-9]{{1,5}}))?"
+_HOST = rf"(?P<name>{_LABEL}(?:\.{_LABEL})*|\[[0-9A-Fa-f]*:[0-9A-Fa-f:]*\])(?::(?P<port>[0-9]{{1,5}}))?"
 _COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _REST = (
     rf"(?P<path>{_COMPONENT}(?:/{_COMPONENT})*)"
@@ -50,7 +51,8 @@ class Reference(NamedTuple):
     @property
     def canonical(self) -> str:
         """The whole reference, the same for every spelling."""
-        return str(Reference(f"{self.registry}/", self.repository, self.tag, self.digest))
+        separator = "/" if _looks_like_host(self.registry) else "#"
+        return str(Reference(self.registry + separator, self.repository, self.tag, self.digest))
 
     def pinned(self, tag: str, digest: str | None = None, style: DigestStyle = "none") -> "Reference":
         """Another build of this repository, in this reference's spelling."""
@@ -72,10 +74,8 @@ def parse(text: str) -> Reference | None:
         return None
     rest = text.removeprefix("docker://")
     host, separator, after = rest.partition("#" if "#" in rest else "/")
-    # Docker's rule: before a slash, only a dot, a port, a capital or `localhost` makes a host.
-    if separator == "#" or (separator and (re.search(r"[.:A-Z]", host) or host == "localhost")):
-        address = re.fullmatch(_HOST, host)
-        if not address or not 0 < int(address["port"] or 443) < 65536:
+    if separator == "#" or (separator and _looks_like_host(host)):
+        if not _is_valid_host(host):
             return None
         rest = after
     match = re.fullmatch(_REST, rest)
@@ -91,3 +91,20 @@ def same_image(one: str, other: str) -> bool:
     """Whether two values spell the same reference, as `nvcr.io#a/b:1` and `nvcr.io/a/b:1` do."""
     left, right = parse(one), parse(other)
     return left.canonical == right.canonical if left and right else one == other
+
+
+def _looks_like_host(text: str) -> bool:
+    """Docker's rule: before a slash, only a dot, a port, a capital or `localhost` makes a host."""
+    return text == "localhost" or re.search(r"[.:A-Z]", text) is not None
+
+
+def _is_valid_host(host: str) -> bool:
+    found = re.fullmatch(_HOST, host)
+    if not found or not 0 < int(found["port"] or 443) < 65536:
+        return False
+    if re.fullmatch(r"\[.*\]|[0-9]+(?:\.[0-9]+){3}", found["name"]):
+        try:
+            ipaddress.ip_address(found["name"].strip("[]"))
+        except ValueError:
+            return False
+    return True
