@@ -17,7 +17,7 @@ _DETAILS = 6
 
 def run_rules(review: Review) -> list[Finding]:
     """Errors first, each kind in file order."""
-    findings = []
+    findings: list[Finding] = []
     for rule in all_rules().values():
         severity = review.change.gate.severity.get(rule.id, rule.severity)
         if severity != "off":

@@ -7,12 +7,10 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from govern.cache import Cache
+from govern.changelog.links import PENDING
 from govern.git.repository import TooLarge
 from govern.git.trees import Tree
 from govern.yaml.read import read_content
-
-PENDING = "XXX"
-"""The name of a waiver whose pull request has no number yet."""
 
 WHAT, WHY, UPSTREAM, REMOVAL = PARTS = (
     "what is patched",
@@ -67,7 +65,7 @@ class Waiver(NamedTuple):
     expires: date | None = None
     """The last day on which it holds."""
     fault: tuple[int, str] | None = None
-    """The line and the reason, where it cannot be read. Such a waiver covers nothing."""
+    """The line and the reason, where it cannot be read."""
 
     @property
     def name(self) -> str:
@@ -80,6 +78,11 @@ class Waiver(NamedTuple):
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires < date.today()
+
+    @property
+    def is_for_patch(self) -> bool:
+        """One that excuses rules is a patch's waiver too if it has the look of one."""
+        return not self.rules or len(self.missing_parts()) <= len(PARTS) // 2
 
     def lists(self, config: str) -> bool:
         return any(fnmatchcase(config, pattern) for pattern in self.configs)
