@@ -36,6 +36,10 @@ class Changelog:
         """The whole file, parsed."""
         return Document(None, self.unread) if self.unread else read_content(self.cache, self.content)
 
+    def holding(self, content: bytes) -> "Changelog":
+        """Another version of the same file."""
+        return Changelog(self.cache, self.path, content)
+
     def line(self, offset: int) -> int:
         return self.content.count(b"\n", 0, offset) + 1
 

@@ -31,6 +31,7 @@ class Tree:
         self.label = label
         self.commit = commit
         self._hashed: dict[str, str] = {}
+        self._unwritten: dict[str, bytes] = {}
 
     def oid(self, path: str) -> str:
         mode, oid = self.entries[path]
@@ -48,6 +49,8 @@ class Tree:
     def read(self, path: str) -> bytes:
         """The file as git stores it, or would."""
         mode, oid = self.entries[path]
+        if oid in self._unwritten:
+            return self._unwritten[oid]
         if oid != _ON_DISK:
             return self.repository.blob(oid, path)
         file = self.repository.top / path
@@ -106,6 +109,14 @@ class Tree:
             else:
                 entries[path] = entry
         return Tree(self.repository, entries, label, commit)
+
+    def holding(self, contents: Mapping[str, bytes]) -> "Tree":
+        """This tree as it would be with these files written."""
+        oids = {path: _hash(self.repository, b"blob", content) for path, content in contents.items()}
+        changes = {self.resolve(path) or path: (_FILE, oid) for path, oid in oids.items()}
+        tree = self.edited(changes, self.label, self.commit)
+        tree._unwritten = self._unwritten | {oids[path]: content for path, content in contents.items()}
+        return tree
 
     @cached_property
     def _paths(self) -> list[str]:

@@ -1,0 +1,188 @@
+"""Draft the branch's own entry from a change's events, or refresh the one that it has."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from govern.authoring import splice
+from govern.authoring.checkout import changelog_file, supposing, with_working_changelog
+from govern.authoring.facts import facts, is_drafted, retirements
+from govern.change import Change
+from govern.changelog.entries import Changelog, Entry, key_matches
+from govern.changelog.links import PENDING
+from govern.errors import GovernError
+from govern.events import Event
+from govern.model.rows import SCENARIOS, VIDEO
+from govern.review import Review
+from govern.rules.append_only import append_only as append_only_rule
+
+Fields = dict[str, splice.Value]
+
+
+class Request(NamedTuple):
+    """What the entry should say beyond the events."""
+
+    lines: Sequence[str] = ()
+    """Description lines to record."""
+    supersedes: Callable[[str], object] = lambda line: False
+    """Whether `lines` replace this earlier line."""
+    keys: Sequence[str] = ()
+    """Configs to measure again, though none of their points changed."""
+    prune: bool = False
+    """Whether to take out the keys that did not change, unless the author's prose names them."""
+
+
+def changelog_after(
+    change: Change,
+    pending: Mapping[Path, bytes],
+    lines: Sequence[str] = (),
+    supersedes: Callable[[str], object] = lambda line: False,
+) -> dict[Path, bytes]:
+    """The changelog to write along with `pending`, the new bytes of other files. Nothing is written here.
+
+    The branch's entry is drafted or refreshed as if those files were in place. It gains `lines`, and loses
+    the earlier ones that `supersedes` accepts. The result is empty if the changelog needs no edit.
+    """
+    top = change.head.tree.repository.top.resolve()
+    contents = {file.resolve().relative_to(top).as_posix(): content for file, content in pending.items()}
+    change = supposing(with_working_changelog(change), contents)
+    return changelog_file(change, drafted(change, Request(lines, supersedes)))
+
+
+def drafted(change: Change, request: Request) -> bytes:
+    """Head's changelog with one entry for what must be measured, and one for the configs that are gone."""
+    change.require_readable()
+    own = own_entries(change)
+    changelog, pieces = change.head.changelog, change.head.pieces
+    measuring = next((entry for entry in reversed(own) if entry.runs_throughput), None)
+    retiring = next((entry for entry in reversed(own) if entry.says("retired")), None)
+    others = [entry for entry in own if entry not in (measuring, retiring)]
+    events = [event for event in change.point_events if not any(_tells(entry, event) for entry in others)]
+    live = [event for event in events if event.config in pieces]
+    gone = [event for event in events if event.config not in pieces]
+    link = next((entry.link for entry in (measuring, retiring) if entry and entry.link), PENDING)
+    fields = _measuring(change, measuring, live, request)
+    retired = _retiring(change, retiring, gone, () if fields else request.lines)
+
+    def written(*, append_only: bool) -> bytes:
+        switch: Fields = {"append-only": True} if append_only else {}
+        if measuring and measuring.says("append-only") and not append_only:
+            switch = {"append-only": None}
+        return _written(changelog, [(measuring, fields and fields | switch), (retiring, retired)], link)
+
+    # An author who takes the switch out wants the whole config measured, so a refresh never puts it back.
+    if (not measuring or measuring.says("append-only")) and _only_adds(change) and not request.keys:
+        content = written(append_only=True)
+        if not any(append_only_rule.find(Review(supposing(change, {changelog.path: content})))):
+            return content
+    return written(append_only=False)
+
+
+def own_entries(change: Change) -> list[Entry]:
+    """The entries that the change appends, which are not history yet."""
+    edits = change.changelog
+    if edits.fault:
+        line, reason = edits.fault
+        raise GovernError(f"{edits.head.path}:{line}: {reason}", "run `govern check --fix`, or correct it")
+    return edits.appended
+
+
+def _tells(entry: Entry, event: Event) -> bool:
+    point = event.point
+    assert point
+    return entry.covers(point.config, point.scenario) if event.after else entry.names(point.config)
+
+
+def _only_adds(change: Change) -> bool:
+    events = change.point_events
+    added = all(event.after and not event.before and event.after.scenario != VIDEO for event in events)
+    return added and not change.shared_edits and all(event.config in change.base.pieces for event in events)
+
+
+def _measuring(change: Change, entry: Entry | None, events: list[Event], request: Request) -> Fields:
+    """Empty where there is nothing to say."""
+    pieces = change.head.pieces
+    prose = _prose(entry, request.lines, request.supersedes)
+    points = [event.point for event in events if event.point]
+    changed = {point.config for point in points}
+    named = set(re.findall(r"[\w.-]*\w", " ".join(prose)))
+    # With no event, an entry in the author's words is a plain re-run, and its keys are all that it has.
+    deliberate = not request.prune or change.shared_edits or not events
+    kept = [
+        pattern
+        for pattern in (entry.keys if entry else ())
+        if any(key_matches(pattern, key) for key in pieces)
+        and (pattern in changed or pattern in named or "*" in pattern or (deliberate and (prose or events)))
+    ]
+    keys = _extended(kept, [*request.keys, *(point.config for point in points)])
+    if not keys:
+        if entry and prose:
+            raise GovernError(
+                f"{entry.changelog.path}:{entry.line}: this entry names no config, and no point changed",
+                "correct its keys, or delete it",
+            )
+        return {}
+    scenarios = {point.scenario for point in points}
+    for pattern in keys:
+        idle = [key for key in pieces if key_matches(pattern, key) and key not in changed]
+        has = {point.scenario for key in idle for point in change.head.config(key).points}
+        asked = has & set(entry.scenarios) if entry and pattern not in request.keys else set()
+        scenarios |= asked or has
+    if entry and "scenario-type" not in entry.fields and VIDEO not in scenarios:
+        scenarios = set()
+    return {
+        "config-keys": keys,
+        "scenario-type": [name for name in SCENARIOS if name in scenarios] or None,
+        "description": [*prose, *facts(events, prose)] or [f"Measure {', '.join(keys)} again."],
+    }
+
+
+def _retiring(change: Change, entry: Entry | None, events: list[Event], lines: Sequence[str]) -> Fields:
+    prose = _prose(entry, lines, lambda line: False)
+    gone = [key for key in change.base.pieces if key not in change.head.pieces]
+    kept = [
+        pattern
+        for pattern in (entry.keys if entry else ())
+        if any(key_matches(pattern, key) for key in gone)
+        and not any(key_matches(pattern, key) for key in change.head.pieces)
+    ]
+    if keys := _extended(kept, [event.before.config for event in events if event.before]):
+        return {"config-keys": keys, "description": [*prose, *retirements(events)], "retired": True}
+    # The author's words stay, and `check` says that they retire nothing.
+    return {"retired": True} if entry and prose else {}
+
+
+def _prose(entry: Entry | None, lines: Sequence[str], supersedes: Callable[[str], object]) -> list[str]:
+    written = entry.fields.get("description") if entry else None
+    items = written if isinstance(written, list) else [written]
+    if entry and not all(item is None or isinstance(item, str) for item in items):
+        raise GovernError(
+            f"{entry.changelog.path}:{entry.line_of(('description',))}: a description line is not text",
+            "put it in quotes",
+        )
+    kept = [
+        line
+        for line in (entry.description if entry else ())
+        if line.strip() and (line in lines or not (is_drafted(line) or supersedes(line)))
+    ]
+    return [*kept, *(line for line in dict.fromkeys(lines) if line not in kept)]
+
+
+def _extended(patterns: list[str], keys: list[str]) -> list[str]:
+    missing = (key for key in keys if not any(key_matches(pattern, key) for pattern in patterns))
+    return list(dict.fromkeys([*patterns, *missing]))
+
+
+def _written(changelog: Changelog, wanted: list[tuple[Entry | None, Fields]], link: str) -> bytes:
+    bodies = {
+        entry: splice.with_fields(entry, fields | {"pr-link": entry.link or link}) if fields else None
+        for entry, fields in wanted
+        if entry
+    }
+    blocks = [
+        splice.render(fields | {"pr-link": link}, changelog.indent)
+        for entry, fields in wanted
+        if fields and not entry
+    ]
+    return splice.append(changelog.holding(splice.replace(changelog, bodies)), blocks)
