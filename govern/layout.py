@@ -27,6 +27,7 @@ class Layout:
         self.scripts: list[dict[str, Any]] = table["scripts"]
         self.script_folders: list[str] = table["script-folders"]
         self.script_suffixes: list[str] = table["script-suffixes"]
+        self.model_tables = [self.path(pattern) for pattern in table["model-tables"]]
         self.mounts: list[str] = table["mounts"]
         self.agentic_client: str = table["agentic-client"]
         self.golden_curves: dict[str, dict[str, Any]] = table["golden-curves"]

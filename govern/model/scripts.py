@@ -5,12 +5,14 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any
 
+from govern.git.trees import matches
+from govern.model.canonical import hash_value
 from govern.model.points import Problem, Script
 from govern.model.rows import VIDEO, Row, exported, gpu_family
 from govern.model.runners import Runner
 from govern.model.sources import Sources
 from govern.shell.reach import is_shell, reach
-from govern.yaml.document import dig
+from govern.yaml.document import dig, mapping
 
 _FIELD = re.compile(r"\{([\w-]+)(?:=([^?{}]*)\?([^{}]*))?\}")
 _CALLED_FILE = re.compile(r"(?<!\S)[\w.][\w./-]*\.(?:sh|py)\b")
@@ -32,6 +34,7 @@ class Reached:
         self._sources = sources
         self._layout = sources.layout
         self._env = known_variables(row)
+        self._model = row.fields["model"].rpartition("/")[2]
         self.scripts: dict[str, Script] = {}
         self.shared: dict[str, None] = {}
         self.unresolved: list[str] = []
@@ -114,7 +117,15 @@ class Reached:
             files = list(reached.files)
             self.shared |= dict.fromkeys(reached.shared)
         for path in files:
-            self.scripts.setdefault(path, Script(path, self._sources.digest(path)))
+            self.scripts.setdefault(path, Script(path, self._digest(path)))
+
+    def _digest(self, path: str) -> str:
+        """In a table of settings by model, the other models' entries do not count."""
+        if any(matches(path, pattern) for pattern in self._layout.model_tables):
+            table = mapping(self._sources.yaml(path).value)
+            if own := {name: entry for name, entry in table.items() if name.startswith(self._model)}:
+                return hash_value(own)
+        return self._sources.digest(path)
 
 
 def _any_match(name: str, patterns: list[str] | None) -> bool:

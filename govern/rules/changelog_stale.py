@@ -103,7 +103,9 @@ def _stale(text: str, facts: _Facts) -> Iterator[str]:
     images = facts.images.values()
     named = [f"{name}:{tag}" for name, tag in _images_in(text)]
     rest = _IMAGE.sub(" ", text)
-    named += _HASHED.findall(rest)
+    # The digest of a tag that is pinned without one is a record, which no file could confirm.
+    recorded = any("@" not in image and image.rpartition(":")[2] in text for image in images)
+    named += [name for name in _HASHED.findall(rest) if not (recorded and name.startswith("sha256:"))]
     if all(re.search(r":.*\d+\.\d+\.\d+", image) for image in images):
         about_images = _ABOUT_IMAGES.search(text)
         named += [found["version"] for found in _VERSION.finditer(rest) if found["engine"] or about_images]

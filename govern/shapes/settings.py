@@ -80,6 +80,8 @@ class Layout(Shape):
     """Endings to try before a launch script's `.sh`."""
     config_files: dict[str, Inside] | None = None
     """For each way that a `CONFIG_FILE=` may start, the text that replaces it to give a path."""
+    model_tables: list[Inside] | None = None
+    """Patterns for YAML files that scripts look a model up in. Only keys that start with its name count."""
     mounts: list[Text] | None = None
     """Where containers see the project, so that a file which a recipe names there counts."""
     agentic_client: str | None = None
