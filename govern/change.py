@@ -94,23 +94,26 @@ class Change:
     def links(self) -> LinkForm:
         return LinkForm(self.gate.link or self.head.settings.link, self.base.changelog)
 
+    @property
+    def entry_events(self) -> list[Event]:
+        edits = self.changelog
+        if edits.fault:
+            return []
+        return [
+            *(Event("entry-removed", old_entry=entry) for entry in edits.removed),
+            *(Event("entry-rewritten", old_entry=old, new_entry=new) for old, new in edits.rewritten),
+            *(Event("entry-appended", new_entry=entry) for entry in edits.appended),
+        ]
+
     @cached_property
     def events(self) -> list[Event]:
-        edits = self.changelog
         faults = list(self.unreadable)
-        entries = []
-        if edits.fault:
-            faults.append(Unreadable(edits.head.path, *edits.fault))
-        else:
-            entries += [Event("entry-removed", old_entry=entry) for entry in edits.removed]
-            entries += [
-                Event("entry-rewritten", old_entry=old, new_entry=new) for old, new in edits.rewritten
-            ]
-            entries += [Event("entry-appended", new_entry=entry) for entry in edits.appended]
+        if fault := self.changelog.fault:
+            faults.append(Unreadable(self.head.changelog.path, *fault))
         return [
             *(Event("file-unreadable", unreadable=fault) for fault in faults),
             *self.point_events,
-            *entries,
+            *self.entry_events,
         ]
 
     @cached_property

@@ -11,6 +11,7 @@ from govern.errors import GovernError
 from govern.git.base import describe, find_base
 from govern.git.repository import Repository
 from govern.git.trees import Tree, commit_tree, index_tree, working_tree
+from govern.model.canonical import hash_value
 from govern.settings import FILE, GATE, Settings, parse_settings, settings_for
 from govern.snapshot import Snapshot
 
@@ -73,6 +74,12 @@ class Project:
             recognised = settings_for(tree, {})
             settings = recognised if recognised.layout.master_paths(tree) else settings
         return Snapshot(self.cache, tree, settings)
+
+    @property
+    def reading(self) -> str:
+        """A hash of all that decides a commit's points and is not in the commit."""
+        written = self._on_disk
+        return hash_value([bool(self._config), bool(written), written.get("preset"), written.get("layout")])
 
     def _gate(self, base: Snapshot, head: Snapshot) -> Settings:
         if self._config or base.tree.commit is None:
