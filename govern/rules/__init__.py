@@ -26,6 +26,7 @@ _MODULES = (
     "speculation",
     "curves",
     "shared_input",
+    "results_missing",
     "waivers",  # Last, because a waiver is unused only if it excused nothing in the rules before.
 )
 

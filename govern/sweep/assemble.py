@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from govern.differences import Difference
+from govern.model.curves import CurveKey
 from govern.model.points import Point
+from govern.model.rows import AGENTIC
 from govern.sweep.cautions import cautions
 from govern.sweep.comparison import Samples, carry, compare
-from govern.sweep.curves import CurveKey, curve_of, labels
+from govern.sweep.curves import curve_of, labels
 from govern.sweep.evidence import Evidence, gather
 from govern.sweep.frontier import covered
 from govern.sweep.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, Metric
@@ -25,7 +28,7 @@ class Subject(NamedTuple):
     status: Status
     base: Need | None
     head: Need | None
-    changes: Sequence[tuple[str, Any, Any]] = ()
+    changes: Sequence[Difference] = ()
     notes: Sequence[str] = ()
 
 
@@ -37,7 +40,8 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
     curves = []
     compared: list[tuple[Row, Metric, Samples]] = []
     for key in sorted(groups):
-        curves.append(curve := Curve(key.title, key.statistic, []))
+        statistic = "p90" if groups[key][0].point.scenario == AGENTIC else "median"
+        curves.append(curve := Curve(str(key), statistic, []))
         for label, subject in _in_order(groups[key]):
             evidence = gather(stored, subject.base, subject.head)
             row = _row(subject, label, evidence)
@@ -48,9 +52,9 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
                 curve.rows.append(row)
             for metric in METRICS:
                 if row.status == "unchanged":
-                    row.metrics[metric.name] = carry(_values(row.head_runs, metric.key(key.statistic)))
+                    row.metrics[metric.name] = carry(_values(row.head_runs, metric.key(statistic)))
                 else:
-                    compared.append((row, metric, _samples(evidence, metric, key.statistic)))
+                    compared.append((row, metric, _samples(evidence, metric, statistic)))
 
     # All at once, since each interval widens with the number of comparisons in the report.
     comparisons = compare([samples for _, _, samples in compared], settings)

@@ -1,39 +1,19 @@
-"""Which published curve a point lies on. A curve spans config keys, images and topologies."""
+"""A point's curve, and its name there."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from govern.model.points import Point
-from govern.model.rows import AGENTIC, FIXED, gpu_family
-
-
-class CurveKey(NamedTuple):
-    model: str
-    precision: str
-    gpu: str
-    framework: str
-    workload: str
-    speculation: str
-    """Empty unless it separates curves, as it does at fixed lengths."""
-    statistic: str
-
-    @property
-    def title(self) -> str:
-        speculation = f", {self.speculation}" if self.speculation else ""
-        return f"{self.model} {self.precision} on {self.gpu}, {self.framework}, {self.workload}{speculation}"
+from govern.model.curves import CurveKey, published_curve
+from govern.model.points import Point, distinct
 
 
 def curve_of(point: Point) -> CurveKey:
-    job = point.job
-    return CurveKey(
-        job["model-prefix"],
-        job["precision"],
-        gpu_family(job["runner"]),
-        job["framework"],
-        point.workload,
-        job["spec-decoding"] if point.scenario == FIXED and job["spec-decoding"] != "none" else "",
-        "p90" if point.scenario == AGENTIC else "median",
-    )
+    return published_curve(point.scenario, point.job)
+
+
+def whole_curves(points: Sequence[Point], through: Sequence[Point] | None) -> list[Point]:
+    """The points that share a curve with any of `through`, or all."""
+    wanted = set(map(curve_of, points if through is None else through))
+    return [point for point in distinct(points) if curve_of(point) in wanted]
 
 
 def labels(points: Sequence[Point]) -> list[str]:

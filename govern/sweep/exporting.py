@@ -27,9 +27,9 @@ def export(points: Iterable[Point], stored: Stored) -> Export:
     for point in points:
         runs = gather(stored, None, Need(point.fingerprint, allow_unverified=True)).head
         if runs:
-            present.add(curve_of(point).title)
+            present.add(str(curve_of(point)))
         else:
-            missing[curve_of(point).title].append(point.id)
+            missing[str(curve_of(point))].append(point.id)
         for run in runs:
             rows.setdefault(run.id, _row(point, run, stored))
     return Export(list(rows.values()), {curve: ids for curve, ids in missing.items() if curve in present})

@@ -3,16 +3,16 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from govern.errors import GovernError
 from govern.model.canonical import SCHEME, hash_value
-from govern.model.points import Point
+from govern.model.points import Point, distinct
 from govern.model.rows import gpu_family, job_gpus
+from govern.snapshot import Snapshot
 from govern.sweep.result_rows import point_fields, read_metrics, scenario_of
-from govern.sweep.results import Result
+from govern.sweep.results import Result, masked
 from govern.sweep.store import Stored
 
 LARGEST_FILE = 256 * 2**20
@@ -22,11 +22,10 @@ _REMEDY = "give a JSON array of result rows, such as agg_bmk.json"
 Status = Literal["imported", "present", "unmatched", "ambiguous", "unusable"]
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """What became of one row."""
 
-    number: int
+    row: int
     """From 1."""
     status: Status
     reason: str | None = None
@@ -36,6 +35,8 @@ class Outcome:
 
 
 def read_rows(path: Path) -> list[Any]:
+    if not path.exists() or path.is_dir():
+        raise GovernError(f"there is no file {path}", _REMEDY)
     with path.open("rb") as stream:
         content = stream.read(LARGEST_FILE + 1)
     if len(content) > LARGEST_FILE:
@@ -75,7 +76,7 @@ class Importer:
         imported = (run for run in stored if run.origin == "imported" and run.id not in stored.revocations)
         self._joined = {run.id.partition("-")[0]: run for run in imported}
         self._points: defaultdict[str, list[tuple[Point, dict[str, Any]]]] = defaultdict(list)
-        for point in points:
+        for point in distinct(points):
             self._points[str(point.conc)].append((point, _comparable(_naming_fields(point))))
 
     def join(self, rows: Iterable[Any]) -> list[Outcome]:
@@ -113,9 +114,8 @@ class Importer:
         for name in (result.id, str(row.get("govern_result"))):
             if name in self._known:
                 revoked = self._revocations.get(name)
-                return Outcome(
-                    number, "present", revoked and f"it stays revoked: {revoked.reason}", names, name
-                )
+                reason = f"it stays revoked: {revoked.reason}" if revoked else None
+                return Outcome(number, "present", reason, names, name)
         self._known.add(result.id)
         self.results.append(result)
         warning = f"stored as invalid: {result.reasons[0]}" if result.reasons else None
@@ -147,9 +147,16 @@ class Importer:
             image_digest=point.image.partition("@")[2] or None,
             model=point.job["model"],
             metrics=metrics,
-            inputs=point.inputs,
-            imported_row=row,
+            inputs=masked(point.inputs),
+            imported_row=masked(row),
         )
+
+
+def edited_since(results: Iterable[Result], snapshot: Snapshot) -> int:
+    """How many of these results' points have other settings in a later snapshot, or are gone."""
+    configs = {result.fingerprint: result.config for result in results}
+    keys = snapshot.pieces.keys() & configs.values()
+    return len(configs.keys() - {point.fingerprint for key in keys for point in snapshot.config(key).points})
 
 
 def _naming_fields(point: Point) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
+from govern.differences import Difference
 from govern.sweep.comparison import Comparison
 from govern.sweep.frontier import Place, frontier
 from govern.sweep.metrics import LATENCY, METRICS, THROUGHPUT, Metric
@@ -29,8 +30,7 @@ class Row:
     image: str
     fingerprint: str
     status: Status
-    changes: Sequence[tuple[str, Any, Any]] = ()
-    """Path, old value and new value."""
+    changes: Sequence[Difference] = ()
     base_runs: Sequence[Run] = ()
     head_runs: Sequence[Run] = ()
     metrics: dict[str, Comparison] = field(default_factory=dict)
@@ -112,6 +112,11 @@ class Report:
     def rows(self) -> Iterator[Row]:
         for curve in self.curves:
             yield from curve.rows
+
+    @property
+    def unjudged(self) -> list[Row]:
+        """Changed points that could hide a regression."""
+        return [row for row in self.rows if row.status == "changed" and not (row.base_runs and row.head_runs)]
 
     @property
     def totals(self) -> dict[str, int]:

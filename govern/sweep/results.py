@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, FiniteFloat
 
+from govern_runner.redaction import MASK, is_secret
+
 FORMAT = 1
 
 Origin = Literal["measured", "imported", "endpoint", "substitute"]
@@ -142,6 +144,13 @@ class Revocation(_Stored):
     """Why the result must not be used."""
     created: AwareDatetime = Field(default_factory=_now)
     """When it was revoked."""
+
+
+def masked(value: Any) -> Any:
+    """A copy of a point's inputs with no token or password in it."""
+    if isinstance(value, dict):
+        return {key: MASK if is_secret(str(key)) else masked(item) for key, item in value.items()}
+    return [masked(item) for item in value] if isinstance(value, list) else value
 
 
 @dataclass(frozen=True)

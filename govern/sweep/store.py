@@ -4,18 +4,22 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from govern import limits
 from govern.files import write_atomically
+from govern.git.repository import TooLarge
+from govern.git.trees import Tree
 from govern.sweep.results import FORMAT, Name, Need, Result, Revocation, Run, objection
 
 _SHELF_LENGTH = 16
 _SHELF = re.compile(rf"[0-9a-f]{{{_SHELF_LENGTH}}}")
+_TOO_LARGE = OSError(f"it is over the limit of {limits.FILE_BYTES >> 20} MiB")
 _REVOCATION_SUFFIX = ".revoked.json"
 _REVOCATION_NAME = re.compile(r"\d{8}T\d{12}-([0-9A-Za-z][0-9A-Za-z_-]*)\.revoked\.json$")
 
@@ -54,6 +58,10 @@ class Stored:
         for runs in self.runs.values():
             yield from runs
 
+    def skipped(self, top: Path) -> list[str]:
+        """A warning for each damaged file, with its path from the top of the repository."""
+        return [str(damaged).removeprefix(f"{top}{os.sep}") for damaged in self.damaged]
+
     def satisfying(self, need: Need) -> list[Run]:
         runs = self.runs.get(need.fingerprint, [])
         return [run for run in runs if objection(run, need, self.revocations) is None]
@@ -74,21 +82,24 @@ class Store:
         write_atomically(files)
         return list(files)
 
-    def revoke(self, run: Run, reason: str) -> Path:
-        revocation = Revocation(revokes=run.id, reason=reason)
-        path = self._path(run, revocation.created, _REVOCATION_SUFFIX)
-        write_atomically({path: _encode(revocation)})
-        return path
+    def revoke(self, runs: Iterable[Run], reason: str) -> list[Path]:
+        files = {}
+        for run in runs:
+            revocation = Revocation(revokes=run.id, reason=reason)
+            files[self._path(run, revocation.created, _REVOCATION_SUFFIX)] = _encode(revocation)
+        write_atomically(files)
+        return list(files)
 
     def read(self, fingerprints: Collection[str] | None = None) -> Stored:
         """Read the results of these fingerprints, or all. `Run`s keep a large store small in memory."""
-        return parse((path, _content(path)) for path in self.files(fingerprints))
+        return parse(self.contents(fingerprints))
 
-    def files(self, fingerprints: Collection[str] | None = None) -> Iterator[str]:
-        wanted = shelves(fingerprints)
+    def contents(self, fingerprints: Collection[str] | None) -> Iterator[tuple[str, bytes | OSError]]:
+        wanted = _shelves(fingerprints)
         for parent, folders, names in os.walk(self.folder):
-            folders[:] = sorted(name for name in folders if may_hold(name, wanted))
-            yield from (f"{parent}{os.sep}{name}" for name in sorted(names) if name.endswith(".json"))
+            folders[:] = sorted(name for name in folders if _may_hold(name, wanted))
+            paths = (f"{parent}{os.sep}{name}" for name in sorted(names) if name.endswith(".json"))
+            yield from ((path, _content(path)) for path in paths)
 
     def _path(self, run: Run, created: datetime, suffix: str) -> Path:
         # The time keeps two branches that import or revoke the same result from writing one path.
@@ -96,12 +107,26 @@ class Store:
         return self.folder / run.fingerprint[:_SHELF_LENGTH] / name
 
 
-def shelves(fingerprints: Collection[str] | None) -> set[str] | None:
+def in_tree(
+    tree: Tree, folder: str, fingerprints: Collection[str], skip: Callable[[str], bool] = lambda _: False
+) -> Iterator[tuple[str, bytes | OSError]]:
+    """The files of these fingerprints as a commit, the index or the working tree holds them."""
+    wanted = _shelves(fingerprints)
+    for path in tree.under(folder):
+        *folders, name = path.removeprefix(folder).split("/")
+        if name.endswith(".json") and all(_may_hold(part, wanted) for part in folders) and not skip(path):
+            try:
+                yield path, tree.read(path)
+            except TooLarge:
+                yield path, _TOO_LARGE
+
+
+def _shelves(fingerprints: Collection[str] | None) -> set[str] | None:
     """The names of these fingerprints' subfolders."""
     return None if fingerprints is None else {fingerprint[:_SHELF_LENGTH] for fingerprint in fingerprints}
 
 
-def may_hold(folder: str, wanted: set[str] | None) -> bool:
+def _may_hold(folder: str, wanted: set[str] | None) -> bool:
     """Only another fingerprint's subfolder is passed over: files that were moved by hand still count."""
     return wanted is None or folder in wanted or not _SHELF.fullmatch(folder)
 
@@ -125,7 +150,9 @@ def parse(files: Iterable[tuple[str, bytes | OSError]]) -> Stored:
             stored.damaged.append(Damaged(path, _problem(error)))
             # Skipping a revocation would bring a bad result back, and its name says which.
             if named := _REVOCATION_NAME.search(path):
-                stored.revocations.setdefault(named[1], Revocation(revokes=named[1], reason=f"see {path}"))
+                stored.revocations.setdefault(
+                    named[1], Revocation(revokes=named[1], reason="its reason is lost")
+                )
     stored.runs = {key: sorted(group, key=lambda run: run.created) for key, group in runs.items()}
     return stored
 
@@ -133,7 +160,7 @@ def parse(files: Iterable[tuple[str, bytes | OSError]]) -> Stored:
 def _content(path: str) -> bytes | OSError:
     try:
         with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 (a Path costs as much as the read)
-            return stream.read()
+            return _TOO_LARGE if os.fstat(stream.fileno()).st_size > limits.FILE_BYTES else stream.read()
     except OSError as error:
         return error
 

@@ -45,7 +45,7 @@ def test_a_revoked_result_stays_on_disk_and_stops_counting(tmp_path):
     store, bad, good = Store(tmp_path), result(), result()
     path, _ = store.add(bad, good)
     before = path.read_bytes()
-    store.revoke(bad, "broken node")
+    store.revoke([bad], "broken node")
     stored = store.read()
     assert [run.id for run in stored.satisfying(Need(FINGERPRINT))] == [good.id]
     assert stored.objections(Need(FINGERPRINT)) == ["revoked: broken node"]
@@ -90,7 +90,7 @@ def test_a_file_that_lost_its_id_or_time_is_not_given_a_new_one(tmp_path, field)
 def test_a_damaged_revocation_still_revokes(tmp_path):
     store, run = Store(tmp_path), result(id="a1-b2")
     store.add(run)
-    store.revoke(run, "broken node").write_text("<<<<<<<")
+    store.revoke([run], "broken node")[0].write_text("<<<<<<<")
     stored = store.read()
     assert stored.satisfying(Need(FINGERPRINT)) == []
     assert len(stored.damaged) == 1

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from govern.output.report import wording
+from govern.output.words import difference_text
 from govern.sweep.comparison import Comparison
 from govern.sweep.metrics import INTERACTIVITY, LATENCY, METRICS
 from govern.sweep.report import Curve, Report, Row
@@ -28,8 +29,6 @@ def document(report: Report) -> dict[str, Any]:
             for row in curve.rows
         ]
     return {
-        "base": report.base,
-        "head": report.head,
         "settings": report.settings.model_dump(),
         "summary": report.totals,
         "descriptions": list(report.descriptions),
@@ -70,7 +69,7 @@ def _point(curve: Curve, row: Row) -> dict[str, Any]:
         "status": row.status,
         "unverified": row.unverified,
         "regression": bool(row.regressions),
-        "changes": [{"path": path, "old": old, "new": new} for path, old, new in row.changes],
+        "changes": [change._asdict() for change in row.changes],
         "metrics": {name: _comparison(comparison) for name, comparison in row.metrics.items()},
         "results": {"base": _results(row.base_runs), "head": _results(row.head_runs)},
         "notes": row.notes,
@@ -127,7 +126,7 @@ def _line(curve: Curve, row: Row) -> list[Any]:
     for metric in METRICS:
         c = row.metrics[metric.name]
         cells += [c.base, c.head, c.delta_pct, *(c.interval_pct or (None, None)), c.verdict, c.regression]
-    changes = "; ".join(wording.describe_change(*change) for change in row.changes)
+    changes = "; ".join(map(difference_text, row.changes))
     return [*cells, changes, wording.provenance(row.head_runs or row.base_runs), "; ".join(row.notes)]
 
 

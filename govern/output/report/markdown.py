@@ -11,7 +11,8 @@ LONGEST_COMMENT = 65_536
 """What GitHub takes in a pull request's body or a comment, in characters."""
 
 # An underscore inside a word starts no emphasis, and names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 _MENTION = re.compile(r"(?<!\w)@(?=\w)")
 
 
@@ -41,7 +42,7 @@ def _results(curve: Curve) -> Iterator[str]:
     yield from (heading, f"{configs}. {wording.coverage(curve)}.")
     metrics = curve.metrics
     yield _table(
-        ("Point", "Source", "Runs", *(metric.label(curve.statistic) for metric in metrics)),
+        ("Point", "Source", "Runs (base/head)", *(metric.label(curve.statistic) for metric in metrics)),
         [
             (
                 *map(_text, (row.label, wording.source(row), wording.run_counts(row))),
@@ -80,5 +81,6 @@ def _warning(text: str) -> str:
 
 def _text(text: str) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", html.escape(wording.one_line(text).strip(), quote=False))
+    escaped = _LIST_NUMBER.sub(r"\1\\\2", escaped)
     # A word joiner after the sign keeps GitHub from notifying whoever has that name.
     return _MENTION.sub("@&#8288;", escaped).replace(" -&gt; ", " → ")

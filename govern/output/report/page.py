@@ -7,6 +7,7 @@ from govern.output.report import wording
 from govern.output.report.chart import AXES, lay_out
 from govern.output.report.markup import Markup, tag
 from govern.output.report.plots import COLOURS, inline_svg
+from govern.output.words import count
 from govern.sweep.metrics import Metric
 from govern.sweep.report import Curve, Report, Row
 
@@ -47,7 +48,7 @@ def _header(report: Report) -> Iterator[Markup]:
         yield tag("details", tag("summary", "What the changelog says"), tag("ul", items))
     if len(report.curves) > 1:
         links = (_link(index, curve) for index, curve in enumerate(report.curves, 1))
-        summary = tag("summary", wording.count(len(report.curves), "curve"))
+        summary = tag("summary", count(len(report.curves), "curve"))
         yield tag("details", summary, tag("ol", links), open="" if len(report.curves) <= 12 else None)
 
 
@@ -83,7 +84,8 @@ def _figure(curve: Curve, axis: Metric) -> Markup:
 
 def _results(curve: Curve) -> Markup:
     metrics = curve.metrics
-    header = [tag("th", name) for name in ("Point", "Source", "Runs")]
+    header = [tag("th", name) for name in ("Point", "Source")]
+    header.append(tag("th", "Runs", tag("small", "base/head")))
     for metric in metrics:
         unit = f"{curve.statistic}, {metric.unit}" if metric.stem else metric.unit
         header.append(tag("th", metric.title, tag("small", unit)))

@@ -1,6 +1,6 @@
 """A report as a terminal table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import click
 
@@ -8,7 +8,6 @@ from govern.output.report import wording
 from govern.sweep.report import Curve, Report, Row
 
 _HEADER = ("point", "source", "runs", "metric", "base", "head", "change", "interval", "verdict", "")
-_FIGURES = {"base", "head", "change"}
 _COLOURS = {"better": "green", "worse": "red", "REGRESSION": "red", "missing": "yellow"}
 
 
@@ -26,7 +25,12 @@ def _curve(curve: Curve) -> Iterator[str]:
     yield click.style(wording.one_line(curve.title), bold=True)
     yield wording.one_line(", ".join(dict.fromkeys(row.config for row in curve.all_rows)))
     metrics = curve.metrics
-    yield "; ".join([wording.coverage(curve), *([f"latencies are {curve.statistic}"] if metrics else [])])
+    yield "; ".join(
+        [
+            wording.coverage(curve),
+            *([f"latencies are {curve.statistic}; runs are base/head"] if metrics else []),
+        ]
+    )
     cells: list[Sequence[str]] = [_HEADER]
     for row in curve.all_rows:
         lead: tuple[str, ...] = (wording.one_line(row.label), wording.source(row), wording.run_counts(row))
@@ -35,7 +39,7 @@ def _curve(curve: Curve) -> Iterator[str]:
             lead = ("", "", "")
         if lead[0]:
             cells.append((*lead, *[""] * (len(_HEADER) - len(lead))))
-    yield from _table(cells)
+    yield from (f"  {line}" for line in table(cells, figures={"base", "head", "change"}))
     for labels, note in wording.notes(curve):
         yield wording.one_line(f"  {labels}: {note}")
     yield from (f"  {_warning(warning)}" for warning in curve.warnings)
@@ -55,7 +59,8 @@ def _figures(row: Row, metric: str) -> tuple[str, ...]:
     )
 
 
-def _table(cells: Sequence[Sequence[str]]) -> Iterator[str]:
+def table(cells: Sequence[Sequence[str]], figures: Container[str]) -> Iterator[str]:
+    """A header and rows, less empty columns. The columns that `figures` names are set to the right."""
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     for line in zip(*columns, strict=True):
@@ -63,8 +68,8 @@ def _table(cells: Sequence[Sequence[str]]) -> Iterator[str]:
         for text, width, column in zip(line, widths, columns, strict=True):
             shown = click.style(text, fg=_COLOURS[text]) if text in _COLOURS else text
             padding = " " * (width - len(text))
-            texts.append(padding + shown if column[0] in _FIGURES else shown + padding)
-        yield f"  {'  '.join(texts)}".rstrip()
+            texts.append(padding + shown if column[0] in figures else shown + padding)
+        yield "  ".join(texts).rstrip()
 
 
 def _warning(text: str) -> str:

@@ -1,29 +1,23 @@
 """The figures and sentences that every format for people shares."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
+from govern.output import words
+from govern.output.words import count, difference_text
 from govern.sweep.comparison import Comparison
 from govern.sweep.metrics import LATENCY
 from govern.sweep.report import Curve, Removal, Report, Row
 from govern.sweep.results import Run
 
 NO_CURVES = "The change touches no curve. Name a config, or pass --all, to see stored results."
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
-_LONGEST_VALUE = 72
-_SHARED_CONTEXT = 16
+_BREAKS = re.compile(r"[\t\r\n]+")
 
 
 def one_line(text: str) -> str:
-    """Users' text with nothing that a terminal would obey or that would end a table's row."""
-    return _CONTROL.sub(" ", text)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Prose with nothing that a terminal would obey or that would end a table's row."""
+    return words.one_line(_BREAKS.sub(" ", text))
 
 
 def figure(value: float | None) -> str:
@@ -57,8 +51,8 @@ def provenance(runs: Sequence[Run]) -> str:
     if not runs:
         return ""
     origins = " and ".join(sorted({run.origin for run in runs}))
-    commits = ", ".join(dict.fromkeys(run.commit[:10] for run in runs if run.commit))
-    parts = [count(len(runs), f"{origins} run"), runs[-1].hardware, commits and f"commit {commits}"]
+    commits = " and ".join(dict.fromkeys(run.commit[:8] for run in runs if run.commit))
+    parts = [count(len(runs), f"{origins} run"), runs[-1].hardware, commits and f"at {commits}"]
     return ", ".join([*filter(None, parts), f"recorded {runs[-1].created:%Y-%m-%d}"])
 
 
@@ -90,24 +84,8 @@ def changes(curve: Curve) -> list[tuple[str, list[str]]]:
     labels: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for row in curve.all_rows:
         if row.status != "unchanged":
-            labels[tuple(describe_change(*change) for change in row.changes) or (row.status,)].append(
-                row.label
-            )
+            labels[tuple(map(difference_text, row.changes)) or (row.status,)].append(row.label)
     return [(", ".join(names), list(lines)) for lines, names in labels.items()]
-
-
-def describe_change(path: str, old: Any, new: Any) -> str:
-    before, after = ("unset" if v is None else v if isinstance(v, str) else json.dumps(v) for v in (old, new))
-    if max(len(before), len(after)) > _LONGEST_VALUE:
-        # Long values, such as images and capture sizes, are shown from where they part.
-        pairs = enumerate(zip(before, after, strict=False))
-        skip = next((at for at, (a, b) in pairs if a != b), min(len(before), len(after))) - _SHARED_CONTEXT
-        before, after = (_clip(f"...{text[skip:]}" if skip > 3 else text) for text in (before, after))
-    return f"{path}: {before} -> {after}"
-
-
-def _clip(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
 
 
 def coverage(curve: Curve) -> str:
@@ -122,6 +100,8 @@ def summary(report: Report) -> str:
     totals = report.totals
     parts = [f"{totals[name]:,} {name}" for name in ("measured", "carried", "missing")]
     parts += [f"{totals['removed']:,} removed"] if totals["removed"] else []
+    if not any(row.base_runs and row.head_runs for row in report.rows):
+        return ", ".join(parts)
     threshold = report.settings.regression_threshold
     return f"{', '.join(parts)}; {count(totals['regressions'], 'point')} over {threshold:g}% worse"
 

@@ -1,0 +1,80 @@
+"""What `govern results` says."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, get_args
+
+from govern.output.report import wording
+from govern.output.report.text import table
+from govern.output.words import count, one_line
+from govern.sweep.importing import Outcome, Status
+from govern.sweep.listing import Listing
+from govern.sweep.metrics import THROUGHPUT
+
+Outcomes = Mapping[str, Sequence[Outcome]]
+"""By file."""
+
+_TOTALS = {
+    "present": "already present",
+    "unmatched": "matched no point",
+    "ambiguous": "matched several",
+    "unusable": "unusable",
+}
+
+
+def import_json(outcomes: Outcomes, totals: Counter[Status]) -> dict[str, Any]:
+    return {
+        "summary": {status: totals[status] for status in get_args(Status)},
+        "rows": [{"file": name, **one._asdict()} for name, joined in outcomes.items() for one in joined],
+    }
+
+
+def import_lines(
+    outcomes: Outcomes, totals: Counter[Status], revision: str, folder: str, *, dry_run: bool
+) -> Iterator[str]:
+    for name, joined in outcomes.items():
+        for outcome in (outcome for outcome in joined if outcome.reason):
+            yield one_line(f"{name}: row {outcome.row}: {outcome.status}: {outcome.reason}")
+    points = {o.points[0] for joined in outcomes.values() for o in joined if o.status == "imported"}
+    done = f"{'would import' if dry_run else 'imported'} {count(totals['imported'], 'result')}"
+    done += f" of {count(len(points), 'point')}" if points else ""
+    others = [f"{totals[status]:,} {_TOTALS[status]}" for status in get_args(Status)[1:] if totals[status]]
+    yield one_line("; ".join([f"{done} at {revision}", *others]))
+    if points and not dry_run:
+        yield f"They are marked unverified. Commit {folder}, and see them with `govern report`."
+
+
+def uncommitted_note(rev: str, edited: int) -> str:
+    return (
+        f"note: the working tree has edited {edited:,} of these points since {rev}, and the results count "
+        "for them as committed; to import results of the edit, commit it first"
+    )
+
+
+def listing_json(listing: Listing) -> dict[str, Any]:
+    stands = {"point": listing.point, "state": listing.state, "reason": listing.reason}
+    return listing.run.model_dump(mode="json", exclude={"format"}) | stands
+
+
+def listing_lines(found: Sequence[Listing]) -> Iterator[str]:
+    if not found:
+        yield "No stored result. `govern resweep` measures points, and `govern results import` reads files."
+        return
+    cells = [("id", "point", "recorded", "origin", THROUGHPUT.short_title, "state", "reason")]
+    for run, point, state, reason in found:
+        throughput = wording.figure(run.metrics.get(THROUGHPUT.name))
+        recorded = f"{run.created:%Y-%m-%d %H:%M}"
+        cells.append(
+            (run.id, one_line(point), recorded, run.origin, throughput, state, one_line(reason or ""))
+        )
+    yield from table(cells, figures={THROUGHPUT.short_title})
+
+
+def export_lines(rows: int, gaps: Mapping[str, Sequence[str]], side: str, *, partial: bool) -> Iterator[str]:
+    for curve, ids in gaps.items():
+        more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
+        level = "warning" if partial else "error"
+        yield one_line(f"{level}: the curve {curve} is not whole: no result for {', '.join(ids[:3])}{more}")
+    if gaps and not partial:
+        yield "Measure those points, or accept the gaps with --partial."
+    yield f"exported {count(rows, 'row')}" if rows else f"no point in {side} has a valid result"
