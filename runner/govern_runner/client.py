@@ -1,16 +1,15 @@
 """The load client: a closed loop of streamed completions."""
 
 import asyncio
-from array import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
 
 import aiohttp
-import orjson
 
 from govern_runner.job import RunnerError
+from govern_runner.logs import brief
+from govern_runner.stream import EventStream, Sample
 
 _TICK_SECONDS = 0.5
 
@@ -20,21 +19,6 @@ class Request:
     body: bytes
     input_tokens: int
     output_tokens: int
-
-
-@dataclass(slots=True)
-class Sample:
-    """One request as it went."""
-
-    planned_input: int
-    planned_output: int
-    sent: float = field(default_factory=perf_counter)
-    arrivals: "array[float]" = field(default_factory=lambda: array("d"))
-    """When each chunk came. A chunk is not a token: only `usage` counts those."""
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    error: str | None = None
 
 
 class Client:
@@ -80,64 +64,18 @@ class Client:
                 if response.status == 200:
                     sample.error = await self._read(response.content, sample)
                 else:
-                    sample.error = f"HTTP {response.status}: {_brief(await response.content.read(2000))}"
+                    sample.error = f"HTTP {response.status}: {brief(await response.content.read(2000))}"
         except aiohttp.ClientPayloadError:
             sample.error = "the stream was cut short"
         except (aiohttp.ClientError, OSError) as error:
-            sample.error = _brief(str(error) or type(error).__name__)
+            sample.error = brief(str(error) or type(error).__name__)
         return sample
 
-    async def _read(self, stream: aiohttp.StreamReader, sample: Sample) -> str | None:
-        """Fill in the sample, and say what was wrong with the stream."""
-        arrivals, loads = sample.arrivals, orjson.loads
-        # Without a limit, a server that never stops would look alive for ever.
-        most_chunks = 4 * sample.planned_output + 64
-        usage: Any = None
-        done = False
-        rest = b""
-        while True:
-            data = await stream.readany()
-            now = perf_counter()
-            *lines, rest = (rest + (data or b"\n")).split(b"\n")
-            for line in lines:
-                if not line.startswith(b"data:"):
-                    continue
-                try:
-                    event = loads(line[5:])
-                    if event.get("error") or event.get("object") == "error":
-                        return f"an error event in the stream: {_brief(_message(event))}"
-                except (orjson.JSONDecodeError, AttributeError):
-                    if line[5:].strip() != b"[DONE]":
-                        return f"a malformed event in the stream: {_brief(line)}"
-                    done = True
-                    continue
-                if event.get("choices"):
-                    arrivals.append(now)
-                    self._last_chunk = now
-                usage = event.get("usage") or usage
-            if len(arrivals) > most_chunks:
-                return f"the stream ran past its {sample.planned_output} tokens"
-            if not data:
-                break
-        if not done and (self._sends_done or not usage):
-            return "the stream was cut short"
-        return _count(usage, sample) if arrivals else "the stream held no token"
-
-
-def _count(usage: Any, sample: Sample) -> str | None:
-    try:
-        sample.input_tokens = int(usage["prompt_tokens"])
-        sample.output_tokens = int(usage["completion_tokens"])
-        sample.cached_tokens = int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
-    except (AttributeError, KeyError, TypeError, ValueError):
-        return "the stream reported no usage, so its tokens cannot be counted"
-    return None
-
-
-def _message(event: dict[str, Any]) -> str:
-    error = event.get("error") or event
-    return str(error.get("message", error) if isinstance(error, dict) else error)
-
-
-def _brief(text: str | bytes) -> str:
-    return " ".join((text.decode(errors="replace") if isinstance(text, bytes) else text).split())[:300]
+    async def _read(self, content: aiohttp.StreamReader, sample: Sample) -> str | None:
+        stream, arrivals = EventStream(sample), sample.arrivals
+        while data := await content.readany():
+            if fault := stream.feed(data, perf_counter()):
+                return fault
+            if arrivals and arrivals[-1] > self._last_chunk:
+                self._last_chunk = arrivals[-1]
+        return stream.end(perf_counter(), sends_done=self._sends_done)

@@ -25,6 +25,11 @@ class Site:
     gpus: Sequence[Gpu]
     workspace: Path
 
+    @property
+    def home(self) -> Path:
+        """A container's home folder, for one engine start."""
+        return self.workspace / ".govern-home"
+
 
 @dataclass(frozen=True)
 class Command:
@@ -122,8 +127,9 @@ def _docker(container: Container, inside: _Inside, site: Site) -> Command:
 
 
 def _apptainer(container: Container, inside: _Inside, site: Site) -> Command:
-    # Without --no-home, packages in ~/.local would shadow the image's.
-    argv = ["apptainer", "exec", "--cleanenv", "--no-eval", "--no-home", "--writable-tmpfs"]
+    # In the user's home, ~/.local would shadow the image's packages. In the tmpfs, which takes 64 MB by
+    # default, the engine's compiled kernels would not fit.
+    argv = ["apptainer", "exec", "--cleanenv", "--no-eval", "--home", str(site.home), "--writable-tmpfs"]
     if site.gpus:
         argv.append("--nv" if site.gpus[0].vendor == "nvidia" else "--rocm")
     argv += _each("--bind", inside.mounts)

@@ -6,10 +6,10 @@ from importlib.metadata import version
 import numpy as np
 
 from govern_runner import metrics
-from govern_runner.client import Sample
 from govern_runner.job import Figures, FixedLoad, Measurement, Topology
 from govern_runner.prompts import Prompts, Template
 from govern_runner.server import Server
+from govern_runner.stream import Sample
 
 CLIENT_VERSION = f"govern {version('perf-govern')}"
 

@@ -3,13 +3,20 @@
 import re
 from pathlib import Path
 
-_LONGEST = 400
+_LONGEST = 300
 _COLOR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # `(EngineCore pid=7) ERROR 12-25 17:46:37 [core.py:12] ` in vLLM, `[2026-12-25 17:46:37 TP0] ` in SGLang.
 _PREFIX = re.compile(r"^(\(\w+ pid=\d+\) )?([A-Z]+ [\d-]+ [\d:]+ \[[^\]]*\] |\[[\d-]+ [^\]]*\] )?")
 _ERROR = re.compile(r"\b(ERROR|FATAL|CRITICAL)\b|\b([Ee]rror|fatal):|\w(Error|Exception)(:|$)|not found$")
 # A healthy vLLM without Triton logs this at the ERROR level.
 _HARMLESS = re.compile(r"\b(WARNING|INFO|DEBUG)\b|Warning:|Failed to import Triton kernels")
+
+
+def brief(text: str | bytes) -> str:
+    """Another program's words as one short line, which cannot steer a terminal."""
+    whole = text.decode(errors="replace") if isinstance(text, bytes) else text
+    line = " ".join(whole.split())[:_LONGEST]
+    return "".join(character if character.isprintable() else "?" for character in line)
 
 
 def first_error(log: Path) -> str:
@@ -22,9 +29,9 @@ def first_error(log: Path) -> str:
             continue
         for start in (number, number + 1):
             if "Traceback (most recent" in "".join(messages[start : start + 1]):
-                return (_exception(messages[start + 1 :]) or messages[number])[:_LONGEST]
-        return messages[number].strip()[:_LONGEST]
-    return messages[-1].strip()[:_LONGEST] if messages else "it printed nothing"
+                return brief(_exception(messages[start + 1 :]) or messages[number])
+        return brief(messages[number])
+    return brief(messages[-1]) if messages else "it printed nothing"
 
 
 def _exception(traceback: list[str]) -> str | None:

@@ -2,10 +2,11 @@
 
 import json
 import re
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
-from govern_runner import metrics
+from govern_runner import logs, metrics
 from govern_runner.job import Figures, FixedLoad, Measurement, RunnerError, Topology
 
 AIPERF_RECORDS = "profile_export.jsonl"
@@ -13,17 +14,24 @@ _LATENCY = re.compile(r"((?:mean|median|std|p[\d.]+)_(?:ttft|tpot|itl|e2el))_ms"
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
 
 
-def collect(folder: Path, stem: str, measurement: Measurement) -> Figures:
-    """Find a measurement's report among what a launch script or an srt-slurm job left behind."""
+def collect(folder: Path, stem: str, measurement: Measurement, older: Container[Path] = ()) -> Figures:
+    """Find a measurement's report among what a launch script or an srt-slurm job left behind.
+
+    `older` files were there before the run: a repository may hold reports of its own.
+    """
+
+    def find(pattern: str) -> list[Path]:
+        return sorted(path for path in folder.rglob(pattern) if path not in older)
+
     load = measurement.load
     if isinstance(load, FixedLoad):
         patterns = [f"{stem}.json", f"{stem}_*.json", f"results_concurrency_{measurement.conc}_*.json"]
-        paths = [path for pattern in patterns for path in sorted(folder.rglob(pattern))]
+        paths = [path for pattern in patterns for path in find(pattern)]
         own = re.compile(rf"conc(?:urrency)?[_-]?{measurement.conc}(?!\d)")
         for path in sorted(paths, key=lambda path: not own.search(path.name)):
             return read_benchmark_serving(path, measurement, load)
         raise RunnerError(f"it left no {stem}.json")
-    for path in sorted(folder.rglob(AIPERF_RECORDS)):
+    for path in find(AIPERF_RECORDS):
         return read_aiperf(path, measurement.topology)
     raise RunnerError(f"it left no {AIPERF_RECORDS}")
 
@@ -82,7 +90,7 @@ def _judge(records: list[dict[str, Any]], topology: Topology, version: str) -> F
     good = [record for record in records if not record["error"]]
     faults = []
     if errors := [record["error"] for record in records if record["error"]]:
-        message = " ".join(str(errors[0].get("message", errors[0])).split())[:300]
+        message = logs.brief(str(errors[0].get("message", errors[0])))
         faults.append(f"{len(errors)} of {len(records)} requests failed: {message}")
     if not records:
         faults.append("no request completed")

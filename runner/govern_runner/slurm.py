@@ -18,6 +18,7 @@ SUBMITTED = "slurm"
 _POLL_SECONDS = 2
 # How long a shared file system may take to show here what a finished job wrote.
 _FILE_LAG_SECONDS = 60
+_CORE_OPTIONS = ("-c", "--cpus-per-", "--exclusive", "--mincpus", "--oversubscribe")
 _ENDED = {
     "BOOT_FAIL",
     "CANCELLED",
@@ -70,7 +71,18 @@ def sbatch_command(name: str, hardware: Hardware | None, options: Sequence[str])
     # A cluster that counts GPUs another way says so in its own options.
     if any(option.startswith(("--gres", "--gpus")) for option in options):
         gpus = []
-    return ["sbatch", "--parsable", f"--job-name={name}", "--nodes=1", "--no-requeue", *gpus, *options]
+    # Slurm's default is one core, which the engine and the client would have to share.
+    cores = [] if any(option.startswith(_CORE_OPTIONS) for option in options) else ["--exclusive"]
+    return [
+        "sbatch",
+        "--parsable",
+        f"--job-name={name}",
+        "--nodes=1",
+        "--no-requeue",
+        *gpus,
+        *options,
+        *cores,
+    ]
 
 
 def srtctl_command(recipe: str, output: str) -> list[str]:

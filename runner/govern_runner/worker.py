@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import socket
 import time
 from collections import deque
@@ -74,22 +75,24 @@ class Attempt:
                 elif isinstance(launch, Serve):
                     await self._serve(launch, self._launch(launch, stack), pending)
                 elif isinstance(launch, Script):
+                    older = set(self.workspace.rglob("*.json*"))
                     self._launch(launch, stack)
                     seconds = await self._follow_script(launch, pending[0]) / len(pending)
                     # A launcher runs all of a row's concurrencies on one deployment.
                     while pending:
-                        self._record(self._collect(launch, pending.popleft(), seconds))
+                        self._record(self._collect(launch, pending.popleft(), seconds, older))
         except RunnerError as error:
             while pending:
                 self._record(Outcome.failure(pending.popleft().id, str(error), self.provenance))
 
     def _launch(self, launch: Serve | Script, stack: ExitStack) -> int:
         port = stack.enter_context(locks.free_port())
-        command = commands.build(
-            launch, commands.Site(self.folder.name, str(port), self.devices, self.workspace)
-        )
+        site = commands.Site(self.folder.name, str(port), self.devices, self.workspace)
+        command = commands.build(launch, site)
         if launch.container:
             hub.cache_folder(os.environ).mkdir(parents=True, exist_ok=True)
+            site.home.mkdir(exist_ok=True)
+            stack.callback(shutil.rmtree, site.home, ignore_errors=True)
         self.secrets = command.secrets
         self._note(command=command.shown(), log=str(self.log))
         if self.job.hardware:
@@ -195,10 +198,10 @@ class Attempt:
             raise RunnerError(f"{launch.path} {self.process.obituary()}")
         return time.monotonic() - began
 
-    def _collect(self, launch: Script, measurement: Measurement, seconds: float) -> Outcome:
+    def _collect(self, launch: Script, measurement: Measurement, seconds: float, older: set[Path]) -> Outcome:
         assert self.process is not None
         try:
-            figures = reports.collect(self.workspace, launch.env["RESULT_FILENAME"], measurement)
+            figures = reports.collect(self.workspace, launch.env["RESULT_FILENAME"], measurement, older)
         except RunnerError as error:
             reason = f"{launch.path} {self.process.obituary()}; {error}"
             return Outcome.failure(measurement.id, reason, self.provenance)

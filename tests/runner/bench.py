@@ -61,8 +61,10 @@ class Bench:
     def engine_pids(self):
         return [pid for start in self.events("start") for pid in (start["pid"], *start["children"])]
 
-    def run(self, launch, *measurements, timeout=30, env=None, **job):
+    def run(self, launch, *measurements, timeout=30, env=None, files=None, **job):
         folder = JobFolder.create(self.path / "jobs")
+        for name, text in (files or {}).items():
+            (folder.path / name).write_text(text)
         start = Start(launch=launch, measurements=measurements or (measurement(),), timeout=timeout)
         folder.write_job(Job(starts=(start,), **{"hardware": CPU, **job}))
         subprocess.run(worker_command(folder), env={**os.environ, **self.env, **(env or {})}, check=True)
@@ -129,10 +131,10 @@ def wait_for(condition, seconds=60):
     return found
 
 
-def needs(program, variable=None):
-    """The path of a program: in the environment that `variable` names, or else on PATH."""
-    folder = os.environ.get(variable) if variable else None
-    if found := shutil.which(program, path=f"{folder}/bin" if folder else f"{os.environ['PATH']}:/usr/sbin"):
+def needs(program):
+    """The path of a program: what GOVERN_TEST_<PROGRAM> says, or else the one on PATH."""
+    variable = f"GOVERN_TEST_{program.upper()}"
+    if found := shutil.which(os.environ.get(variable, program), path=f"{os.environ['PATH']}:/usr/sbin"):
         return Path(found)
-    reason = f"no {program}" + (f": set {variable} to a folder with bin/{program}" if variable else "")
+    reason = f"no {program}: put it on PATH, or its path in {variable}"
     return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)

@@ -82,8 +82,8 @@ def test_docker_gets_its_gpus_and_the_token_only_by_name(devices, selection, var
 
 def test_apptainer_gets_a_clean_environment_and_a_masked_token():
     assert shlex.join(build(contained("apptainer", "docker://img:v1")).shown()) == (
-        "env 'APPTAINERENV_HF_TOKEN=***' apptainer exec --cleanenv --no-eval --no-home --writable-tmpfs --nv "
-        "--bind /hub:/hub --bind /data:/data --extra docker://img:v1 "
+        "env 'APPTAINERENV_HF_TOKEN=***' apptainer exec --cleanenv --no-eval --home /copy/.govern-home "
+        "--writable-tmpfs --nv --bind /hub:/hub --bind /data:/data --extra docker://img:v1 "
         f"env A=1,2 HF_HUB_CACHE=/hub CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=2,3 vllm {SERVE}"
     )
 
@@ -107,13 +107,11 @@ def test_a_launch_script_sees_the_repository_at_workspace():
     )
 
 
-def test_sbatch_asks_for_the_points_gpus_unless_settings_do():
+def test_sbatch_asks_for_the_points_gpus_and_the_whole_node_unless_settings_do():
     hardware = Hardware(family="h100", gpus=4)
-    assert slurm.sbatch_command("job", hardware, ["--partition=p"])[-2:] == [
-        "--gpus-per-node=4",
-        "--partition=p",
-    ]
-    assert slurm.sbatch_command("job", hardware, ["--gres=gpu:4"])[-2:] == ["--no-requeue", "--gres=gpu:4"]
+    usual, stated = ["--partition=p"], ["--gres=gpu:4", "--cpus-per-gpu=8"]
+    assert slurm.sbatch_command("job", hardware, usual)[5:] == ["--gpus-per-node=4", *usual, "--exclusive"]
+    assert slurm.sbatch_command("job", hardware, stated)[5:] == stated
 
 
 @pytest.mark.parametrize(

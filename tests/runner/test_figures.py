@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from govern_runner import engines, fixed, prompts, reports
-from govern_runner.client import Sample
 from govern_runner.job import FixedLoad, RunnerError, Topology
+from govern_runner.stream import Sample
 from tests.runner.bench import ONE_GPU, measurement
 
 REPORT = {

@@ -1,9 +1,12 @@
 """What the client sends, what it reports, and which runs it refuses to trust."""
 
+import json
+
 import pytest
 
-from govern_runner.job import Topology
+from govern_runner.job import Script, Topology
 from tests.runner.bench import measurement, serve
+from tests.runner.test_figures import REPORT
 
 
 def test_counts_and_metrics_match_what_the_server_saw(bench):
@@ -87,3 +90,10 @@ def test_the_chat_template_wraps_each_prompt_within_its_length(bench):
     prompts = [request["body"]["prompt"] for request in bench.events("request")]
     assert outcome.status == "valid"
     assert {(*prompt[:3], *prompt[-2:], len(prompt)) for prompt in prompts} == {(1, 2, 3, 4, 5, 32)}
+
+
+def test_a_report_that_was_in_the_repository_is_not_taken_for_the_scripts(bench):
+    launch = Script(path="run.sh", env={"RESULT_FILENAME": "out"})
+    (outcome,) = bench.run(launch, files={"run.sh": "echo skipped", "out_old.json": json.dumps(REPORT)})
+    assert outcome.status == "failed"
+    assert outcome.figures.faults == ("run.sh exited with code 0: skipped; it left no out.json",)
