@@ -71,6 +71,11 @@ class Answer:
     def image(self) -> Reference | None:
         return self.family.image.pinned(self.build.tag) if self.build else None
 
+    @property
+    def shortfall(self) -> str:
+        """What is wrong with the previous build."""
+        return "does not suit" if self.without or len(self.contains) > 1 else "lacks it"
+
     def to_json(self) -> dict[str, Any]:
         build, previous = self.build, self.previous
         return {

@@ -10,6 +10,7 @@ from govern.errors import GovernError
 from govern.images.catalog import Upstream, hosted_at
 from govern.images.families import Family, is_date
 from govern.images.history import Commit, History
+from govern.images.reference import Reference
 from govern.images.registry import Repository
 
 # Reading labels costs up to two of the 100 pulls that Docker Hub allows an anonymous client.
@@ -49,6 +50,11 @@ class BuildReader:
         """The family's builds, as far as their names tell. This sends no request."""
         builds = (self._named(tag, parts) for tag, parts in self._family.members(tags).items())
         return sorted(filter(None, builds), key=lambda build: (build.date, _natural(build.tag)))
+
+    def of(self, image: Reference) -> Build:
+        """One build, published or not, by its tag or failing that its labels."""
+        build = next(iter(self.from_tags([image.tag or ""])), Build(image.tag or "latest"))
+        return build if build.commit or build.fault else self.from_labels(build, image.digest)
 
     def from_labels(self, build: Build, digest: str | None = None) -> Build:
         digest = digest or self._repository.digest(build.tag)

@@ -73,24 +73,24 @@ class Catalog:
 
     def upstream_of(self, image: Reference) -> str | None:
         """The name of the upstream that an image repository is built from, where a family says."""
-        return next((family.upstream for family in self._in(image)), None)
+        return next((family.upstream for family in self.families_in(image)), None)
 
     def family_of(self, image: Reference) -> Family:
         """The family of a tagged image: a known one, or else the one that its tag's shape implies."""
         tag = image.tag or "latest"
-        for family in self._in(image):
+        for family in self.families_in(image):
             if match(family.pattern, tag) is not None:
                 return family.spelled(image)
         return Family(image, infer(tag), self.upstream_of(image)).spelled(image)
 
     def nightly_for(self, image: Reference) -> Family | None:
         """The known family that takes over from a release, a floating tag, or no tag."""
-        for family in self._in(image):
+        for family in self.families_in(image):
             if image.tag is None or any(match(old, image.tag) is not None for old in family.replaces):
                 return family.spelled(image)
         return None
 
-    def _in(self, image: Reference) -> list[Family]:
+    def families_in(self, image: Reference) -> list[Family]:
         return [family for family in self.families if family.image.name == image.name]
 
     def _upstream(self, change: UpstreamChange) -> Upstream:

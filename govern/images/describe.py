@@ -12,19 +12,17 @@ _NAMED_BY = {
 }
 
 
-def answer_lines(answer: Answer) -> list[str]:
+def answer_lines(answer: Answer, configs: list[str]) -> list[str]:
     """The verdict, then its proof."""
     build, previous = answer.build, answer.previous
-    rows = []
+    rows: list[tuple[str, str | None]] = [("for", ", ".join(configs))] if configs else []
     if build and build.commit and build.named_by:
         rows += [("digest", build.digest), ("commit", f"{_dated(build.commit)}, {_NAMED_BY[build.named_by]}")]
     rows += [("contains", _proof(proof)) for proof in answer.contains if proof.commit]
     rows += [("without", _proof(proof)) for proof in answer.without if proof.commit]
     if previous and previous.commit:
-        verdict = "does not suit" if answer.without or len(answer.contains) > 1 else "lacks it"
-        rows.append(
-            ("previous" if build else "newest", f"{previous.tag} at {_dated(previous.commit)} {verdict}")
-        )
+        text = f"{previous.tag} at {_dated(previous.commit)} {answer.shortfall}"
+        rows.append(("previous" if build else "newest", text))
     elif build:
         rows.append(("previous", "none is still published, so a deleted build may have been the first"))
     head = (
@@ -35,10 +33,8 @@ def answer_lines(answer: Answer) -> list[str]:
 
 def _proof(proof: Proof) -> str:
     assert proof.commit
-    # Anyone can write an upstream's subject, and it is about to reach a terminal.
-    subject = "".join(filter(str.isprintable, proof.commit.subject))[:100]
     copy = f", as the {proof.evidence} {proof.via}" if proof.via else ""
-    return f"{proof.change}, merged as {_dated(proof.commit)}{copy}: {subject}"
+    return f"{proof.change}, merged as {_dated(proof.commit)}{copy}: {proof.commit.subject:.100}"
 
 
 def _dated(commit: Commit) -> str:

@@ -129,6 +129,10 @@ class Repository:
         reply.read(_Manifest)
         return f"sha256:{hashlib.sha256(reply.body).hexdigest()}"
 
+    def holds(self, index: str, digest: str) -> bool:
+        """Whether a digest is this index, or the image of one of its platforms."""
+        return digest == index or any(entry.digest == digest for entry in self._manifest(index).manifests)
+
     def metadata(self, digest: str) -> Metadata:
         if digest not in self._metadata:
             self._metadata[digest] = self._read_metadata(digest)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from govern.errors import GovernError
 from govern.images.answer import Answer, Proof, Question, Status
-from govern.images.builds import MOST_BLANKS, Build, BuildReader
+from govern.images.builds import MOST_BLANKS, Build
 from govern.images.changes import UpstreamChange
 from govern.images.effect import Effect
 from govern.images.families import Family
@@ -83,7 +83,7 @@ class _Search:
             f"--without {p.change} excludes nothing: {p.remark}" for p in without if not p.commit
         ]
         self.latest = max(effect.commit for effect in self.wanted.values())
-        self.reader = BuildReader(family, self.repository, question.upstream, self.history)
+        self.reader = session.reader(question.upstream, family)
         builds = self.reader.from_tags(session.tags(family.image))
         if not builds:
             raise GovernError(

@@ -7,8 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from govern.errors import GovernError
+from govern.images.builds import BuildReader
 from govern.images.catalog import Catalog, Upstream
 from govern.images.effect import Tracer
+from govern.images.families import Family
 from govern.images.history import History
 from govern.images.mirror import Mirror, cache_directory
 from govern.images.reference import Reference
@@ -30,6 +33,7 @@ class Session:
         self._tags: dict[str, list[str]] = {}
         self._histories: dict[Upstream, History] = {}
         self._tracers: dict[Upstream, Tracer] = {}
+        self._unreachable: dict[Upstream, GovernError] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -61,9 +65,15 @@ class Session:
         return self._tags[image.name]
 
     def history(self, upstream: Upstream) -> History:
+        if upstream in self._unreachable:
+            raise self._unreachable[upstream]
         if upstream not in self._histories:
             mirror = Mirror(upstream, self._cache, self.settings.timeout, self.progress)
-            self._histories[upstream] = mirror.refresh()
+            try:
+                self._histories[upstream] = mirror.refresh()
+            except GovernError as error:
+                self._unreachable[upstream] = error
+                raise
         return self._histories[upstream]
 
     def tracer(self, upstream: Upstream) -> Tracer:
@@ -71,8 +81,13 @@ class Session:
             self._tracers[upstream] = Tracer(self.history(upstream))
         return self._tracers[upstream]
 
+    def reader(self, upstream: Upstream, family: Family) -> BuildReader:
+        return BuildReader(family, self.repository(family.image), upstream, self.history(upstream))
+
     def forget(self) -> None:
         """Make the next question list tags and fetch again."""
         self._tags.clear()
         self._histories.clear()
         self._tracers.clear()
+        self._unreachable.clear()
+        self.web.forget()

@@ -1,7 +1,7 @@
-"""Which families a question is about, and which configs wait for each one."""
+"""Which family a question is about: that of an image, or the project's main one."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from govern.errors import GovernError
 from govern.images.catalog import Upstream
@@ -9,13 +9,6 @@ from govern.images.changes import without_credentials
 from govern.images.families import Family, infer, is_floating
 from govern.images.reference import Reference, parse
 from govern.images.session import Session
-
-
-@dataclass
-class Target:
-    family: Family
-    configs: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 def family_like(session: Session, upstream: Upstream, text: str) -> Family:
@@ -34,19 +27,6 @@ def family_like(session: Session, upstream: Upstream, text: str) -> Family:
     if image.tag and not is_floating(image.tag):
         return _of_build(session, upstream, image)
     return session.catalog.nightly_for(image) or _published(session, upstream, image)
-
-
-def config_targets(session: Session, upstream: Upstream, images: dict[str, Reference]) -> list[Target]:
-    """Configs, grouped by the family of the image that each has or last had."""
-    targets: dict[tuple[str, str], Target] = {}
-    for config, image in images.items():
-        nightly = session.catalog.nightly_for(image)
-        family = nightly or family_like(session, upstream, str(image))
-        target = targets.setdefault(family.key, Target(family))
-        target.configs.append(config)
-        if nightly and image.tag:
-            target.notes.append(f"{config} was on {image}, so the answer is a nightly of that repository")
-    return list(targets.values())
 
 
 def main_family(session: Session, upstream: Upstream, pinned: list[Reference]) -> Family:

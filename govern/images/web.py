@@ -62,6 +62,7 @@ class Web:
     def __init__(self, timeout: float, progress: Callable[[str], None]) -> None:
         self.timeout = timeout
         self._progress = progress
+        self._down: dict[str, Unreachable] = {}
         # httpx drops the Authorization header when a redirect leaves the origin.
         self._client = httpx.Client(
             timeout=timeout,
@@ -74,8 +75,21 @@ class Web:
     def close(self) -> None:
         self._client.close()
 
+    def forget(self) -> None:
+        self._down.clear()
+
     def request(self, method: str, url: httpx.URL, **options: Any) -> Reply:
         """Any reply but a lasting 429 or 5xx, which raises as a failed connection does."""
+        # An audit of a hundred pins must not wait a hundred times for one host.
+        if failure := self._down.get(host_of(url)):
+            raise failure
+        try:
+            return self._with_retries(method, url, options)
+        except Unreachable as error:
+            self._down[host_of(url)] = error
+            raise
+
+    def _with_retries(self, method: str, url: httpx.URL, options: dict[str, Any]) -> Reply:
         host = host_of(url)
         for attempt in range(1, ATTEMPTS + 1):
             wait = 0.1 * 3 ** (attempt - 1)

@@ -1,0 +1,107 @@
+"""Where a repository writes its images: masters, recipes, and the sidecars of rows and launch scripts."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from govern import placeholders
+from govern.images.reference import Reference, parse
+from govern.model.points import Point
+from govern.origins import recipe_origin
+from govern.shell.reach import is_shell
+from govern.snapshot import Snapshot
+from govern.yaml.document import Keys, dig, leaves
+
+IDENTITY = ("identity", "container", "image")
+ENGINE_KEYS = (("model", "container"), IDENTITY)
+"""Where a recipe repeats its config's image."""
+
+_MOST_COMMITS = 200
+_IMAGE_KEY = re.compile(r"(?:.*[_-])?(?:image|container)", re.IGNORECASE)
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:(?:export|local|readonly) +|: +"?\$\{)?\w*(?:IMAGE|CONTAINER)\w*:?=["']?"""
+    r"""(?:\$\{\w+:?[-=]["']?)?([^\s"'$;}]+)(?![^\s"';}])""",
+    re.MULTILINE,
+)
+
+
+class Pin(NamedTuple):
+    text: str
+    path: str
+    at: Keys | int
+    """The keys of a YAML value, or a script's line."""
+    config: str
+
+    def line(self, snapshot: Snapshot) -> int:
+        return self.at if isinstance(self.at, int) else snapshot.line(self.path, self.at)
+
+
+def pullable(text: Any) -> Reference | None:
+    """The reference, unless the value is a placeholder, a file, or a launcher's alias such as `nginx`."""
+    if not isinstance(text, str) or placeholders.in_value(text):
+        return None
+    image = parse(text)
+    return image if image and re.search(r"[/#:@]", text) else None
+
+
+def master_pin(snapshot: Snapshot, key: str) -> Pin:
+    piece = snapshot.pieces[key]
+    return Pin(str(dig(piece.entry(snapshot.cache), "image") or ""), piece.path, (key, "image"), key)
+
+
+def recipe_pins(snapshot: Snapshot, key: str) -> Iterator[tuple[Keys, Pin]]:
+    """The image fields of the variants that a config runs, each with its keys inside the variant."""
+    for point in snapshot.config(key).points:
+        if recipe := point.recipe:
+            for keys, value in leaves(recipe.variant.body):
+                is_image = isinstance(value, str) and keys and _IMAGE_KEY.fullmatch(str(keys[-1]))
+                if is_image and (origin := recipe_origin(snapshot, recipe, keys)):
+                    at, written = origin.keys, dig(snapshot.yaml(origin.path).value, *origin.keys)
+                    if isinstance(written, list):  # An axis of a zip group.
+                        at += ((recipe.variant.position or 0) if len(written) > 1 else 0,)
+                    yield keys, Pin(value, origin.path, at, key)
+
+
+def all_pins(snapshot: Snapshot, keys: list[str]) -> list[Pin]:
+    """Each config's own image, whatever it is, then every other reference that its points use."""
+    others: list[Pin] = []
+    scripts: dict[str, list[tuple[str, int]]] = {}
+    for key in keys:
+        config = snapshot.config(key)
+        others += (pin for _, pin in recipe_pins(snapshot, key))
+        for at, value in leaves(config.entry):
+            if "additional-settings" in at and isinstance(value, str):
+                others += (Pin(text, config.path, (key, *at), key) for text, _ in _assigned(value))
+        for path in _scripts(config.points):
+            if path not in scripts:
+                scripts[path] = _assigned(snapshot.tree.read(path).decode(errors="replace"))
+            others += (Pin(text, path, line, key) for text, line in scripts[path])
+    return [master_pin(snapshot, key) for key in keys] + [
+        pin for pin in dict.fromkeys(others) if _is_surely_an_image(pin.text)
+    ]
+
+
+def last_real_image(snapshots: Iterator[Snapshot], key: str) -> Reference | None:
+    """The newest image of a config that is no placeholder, in ever older snapshots."""
+    for snapshot, _ in zip(snapshots, range(_MOST_COMMITS), strict=False):
+        if key in snapshot.pieces:
+            if not placeholders.in_value(text := master_pin(snapshot, key).text):
+                return pullable(text)
+        elif not any(master.fault for master in snapshot.masters):
+            break
+    return None
+
+
+def _is_surely_an_image(text: str) -> bool:
+    """Outside a master's `image`, a value with no tag may as well be a path, and `name:8000` a service."""
+    image = pullable(text)
+    return bool(image and (image.digest or (image.tag and not (image.tag.isdecimal() and "/" not in text))))
+
+
+def _scripts(points: list[Point]) -> list[str]:
+    paths = (path for point in points for path in (*dict(point.scripts), *point.shared))
+    return [path for path in dict.fromkeys(paths) if is_shell(path)]
+
+
+def _assigned(text: str) -> list[tuple[str, int]]:
+    return [(found[1], text.count("\n", 0, found.start()) + 1) for found in _ASSIGNMENT.finditer(text)]

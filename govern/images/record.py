@@ -1,0 +1,54 @@
+"""The sentence that keeps a pin's digest and proof in the changelog. The hook imports this."""
+
+import re
+from typing import TYPE_CHECKING
+
+from govern.changelog.entries import Changelog
+from govern.images.reference import DIGEST, Reference, parse
+
+if TYPE_CHECKING:
+    from govern.images.answer import Answer, Proof
+
+_RECORD = re.compile(rf"Pin (\S+) \(({DIGEST})\), built from ")
+# People write an image's digest in prose too, in one of these two ways.
+_STATED = re.compile(rf"(?<![^\s(`'\"])([\w\[][^\s@`'\"(]{{0,400}})(?:@|`? \((?:digest:? )?`?)({DIGEST})")
+
+
+def record(answer: "Answer") -> str:
+    build, previous = answer.build, answer.previous
+    assert build and build.commit
+    rank = "first" if answer.is_first else "oldest still published"
+    text = (
+        f"Pin {answer.image} ({build.digest}), built from {build.commit.sha}: "
+        f"the {rank} build with {' and '.join(map(_proof, answer.contains))}"
+    )
+    if excluded := [_proof(proof) for proof in answer.without if proof.commit]:
+        text += f" and without {' or '.join(excluded)}"
+    if previous and previous.commit:
+        text += f". The build before it, from {previous.commit.sha[:12]}, {answer.shortfall}"
+    return f"{text}."
+
+
+def read_record(text: str) -> Reference | None:
+    """The image, with its tag and digest, where a description is such a sentence."""
+    found = _RECORD.match(text)
+    return parse(f"{found[1]}@{found[2]}") if found else None
+
+
+def recorded_pins(changelog: Changelog) -> list[Reference]:
+    """Every image that a description gives with both tag and digest, oldest first."""
+    texts = (text for entry in changelog.entries if b"sha256:" in entry.text for text in entry.description)
+    images = (parse(f"{name}@{digest}") for text in texts for name, digest in _STATED.findall(text))
+    return [image for image in images if image and image.tag]
+
+
+def with_tag(image: Reference, recorded: list[Reference]) -> Reference:
+    """A pin by digest alone, with the tag that was recorded for it."""
+    tags = [old.tag for old in recorded if (old.name, old.digest) == (image.name, image.digest)]
+    return image._replace(tag=tags[-1], enroot_digest=False) if tags and not image.tag else image
+
+
+def _proof(proof: "Proof") -> str:
+    assert proof.commit
+    copy = f", here only as the {proof.evidence} {proof.via.sha[:12]}" if proof.via else ""
+    return f"{proof.change} (merged as {proof.commit.sha[:12]}{copy})"
