@@ -128,10 +128,8 @@ class Change:
         ]
 
     def reaches_shared_edit(self, point: Point) -> bool:
-        """A launcher reaches the points of its runners. Any other shared input may reach every point."""
-        return any(
-            path in point.shared or not self.head.layout.is_launcher(path) for path in self.shared_edits
-        )
+        """A launcher or helper reaches the points that run it. Any other shared input may reach all."""
+        return any(path in point.shared or self.head.layout.reaches_all(path) for path in self.shared_edits)
 
     def affected(self, *, include_shared: bool = False) -> list[Point]:
         """The added and changed points, each once."""

@@ -35,6 +35,7 @@ class Layout:
         self._recipes = [_normal(table["recipes"]), _normal(table.get("multinode-recipes", table["recipes"]))]
         self._config_files: dict[str, str] = table["config-files"]
         self._shared = [self.path(pattern) for pattern in table["shared"] if not pattern.startswith("!")]
+        self._helpers = [self.path(pattern) for pattern in table["helpers"]]
         self._not_shared = [self.path(pattern[1:]) for pattern in table["shared"] if pattern.startswith("!")]
 
     def path(self, name: str) -> str:
@@ -57,7 +58,11 @@ class Layout:
     def is_shared(self, path: str) -> bool:
         if self.is_launcher(path):
             return True
-        return _any_match(path, self._shared) and not _any_match(path, self._not_shared)
+        return _any_match(path, self._shared + self._helpers) and not _any_match(path, self._not_shared)
+
+    def reaches_all(self, shared: str) -> bool:
+        """Whether any point may run this shared input, and not only those that are known to."""
+        return not (self.is_launcher(shared) or _any_match(shared, self._helpers))
 
     def is_launcher(self, path: str) -> bool:
         return bool(self.launcher) and matches(path, self.launcher.replace("{launcher}", "*"))

@@ -180,7 +180,7 @@ class Snapshot:
     @cached_property
     def _common_inputs(self) -> list[str]:
         layout = self.layout
-        return [path for path in self.tree.entries if layout.is_shared(path) and not layout.is_launcher(path)]
+        return [path for path in self.tree.entries if layout.is_shared(path) and layout.reaches_all(path)]
 
     def _line(self, content: bytes, keys: Keys) -> int:
         if read_content(self.cache, content).fault:

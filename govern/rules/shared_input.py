@@ -13,8 +13,8 @@ def shared_input(review: Review) -> Iterator[Fault]:
     """A launcher, the common shell library or a client script is edited.
 
     These reach nearly every point, so they stay outside fingerprints, and only the author knows whether the
-    edit moves any number. A launcher counts for the points of its runners, and any other file in
-    `layout.shared` for all points. Edits to comments do not count.
+    edit moves any number. A launcher counts for the points of its runners, a file in `layout.helpers` for
+    those whose scripts call it, and one in `layout.shared` for all points. Edits to comments do not count.
 
     If it does move numbers, name the configs in an entry, and pass `--include-shared` to `govern resweep`.
     """
@@ -24,7 +24,7 @@ def shared_input(review: Review) -> Iterator[Fault]:
     traces = change.head.traces(list(change.head.pieces)).values()
 
     def reach(paths: list[str]) -> int:
-        if not all(map(change.head.layout.is_launcher, paths)):
+        if any(map(change.head.layout.reaches_all, paths)):
             return sum(trace.points for trace in traces)
         return sum(max(trace.shared.get(path, 0) for path in paths) for trace in traces)
 

@@ -70,6 +70,8 @@ class Layout(Shape):
     """For a model prefix, the golden method that `eagle` and `nextn` mean, if not `mtp`."""
     shared: list[Inside] | None = None
     """Patterns for shared inputs, which stay outside fingerprints. A leading `!` excludes."""
+    helpers: list[Inside] | None = None
+    """Patterns for shared inputs that reach only the points whose scripts call them."""
     launcher: Inside | None = None
     """A runner's launcher, with `{launcher}` for the runner's name up to its first `_`."""
     scripts: list[ScriptRule] | None = None
