@@ -13,6 +13,7 @@ from govern.shell.syntax import ancestors, literal, text_of
 
 _VARIABLE = r'"?\$(?:(\w+)|\{(\w+)(?::?-[^}]*)?\})"?'
 _COMPARISON = re.compile(_VARIABLE + r"""\s+(==?|!=)\s+(["']?)([\w.*/-]+)\4""")
+_LEAVES = re.compile(r"(?:return|exit)(?: \d+)?")
 _TEST = re.compile(r"\[\[?\s+([^][()]*?)\s+\]\]?")
 
 
@@ -36,6 +37,18 @@ def conditions_within(parent: Node, child: Node) -> list[Condition]:
     return []
 
 
+def conditions_after(statement: Node) -> list[Condition]:
+    """What must hold to get past a guard: `if TEST; then return; fi`, or `TEST || return`."""
+    if statement.type not in ("if_statement", "list"):
+        return []
+    parts = [part for part in statement.children if part.type not in (";", "fi", "comment")]
+    if not _LEAVES.fullmatch(text_of(parts[-1])):
+        return []
+    if statement.type == "if_statement":
+        return _of_test(statement, False)
+    return _of_comparisons(text_of(parts[0]), parts[1].type == "||")
+
+
 def _in_body(clause: Node, child: Node) -> bool:
     return any(part.type == "then" and part.start_byte < child.start_byte for part in clause.children)
 
@@ -53,7 +66,11 @@ def _of_branch(statement: Node, child: Node) -> list[Condition]:
 
 def _of_test(clause: Node, holds: bool) -> list[Condition]:
     parts = [part for part in clause.children[1:4] if part.type != ";"]
-    test = _TEST.fullmatch(text_of(parts[0])) if len(parts) > 1 and parts[1].type == "then" else None
+    return _of_comparisons(text_of(parts[0]), holds) if len(parts) > 1 and parts[1].type == "then" else []
+
+
+def _of_comparisons(text: str, holds: bool) -> list[Condition]:
+    test = _TEST.fullmatch(text)
     if not test or ("&&" in test[1] and "||" in test[1]):
         return []
     terms = [_comparison(term.strip()) for term in re.split(r"&&|\|\|", test[1])]

@@ -10,7 +10,7 @@ from collections import Counter
 from tree_sitter import Node
 
 from govern.shell.commands import Command, inner_script, paths_listed_by, printed_by
-from govern.shell.conditions import conditions_within
+from govern.shell.conditions import conditions_after, conditions_within
 from govern.shell.reach import Condition
 from govern.shell.stack import installed_package
 from govern.shell.syntax import parse_tree, text_of
@@ -61,11 +61,15 @@ class Tracer:
                 items = [word for item in node.children_by_field_name("value") for word in self._words(item)]
                 installed = [item for item in items if installed_package(item)]
                 self.variables[text_of(node.child_by_field_name("variable"))] = (installed or items)[:1]
-            needs = self._needs
+            outer = needs = self._needs
             for child in node.named_children:
                 self._needs = needs + conditions_within(node, child)
                 self.run(child, redirects)
-            self._needs = needs
+                # A guard in one branch of an `if` says nothing about the next branch.
+                needs = (
+                    needs + conditions_after(child) if kind in ("program", "compound_statement") else needs
+                )
+            self._needs = outer
 
     def _chain(self, node: Node, redirects: tuple[Node, ...]) -> None:
         # `a && b && c` nests to the left, as deep as it is long.

@@ -116,6 +116,20 @@ def test_a_librarys_function_keeps_its_own_patches_and_a_script_its_calls():
     assert calls == [("outer", [("TP", ["8"], True)])]
 
 
+@pytest.mark.parametrize(
+    ("guard", "expected"),
+    [
+        ('if [[ "$TP" != 8 ]]; then\n  echo skipped\n  return 0\nfi', [("TP", ["8"], True)]),
+        ('[ "$TP" = 8 ] || return', [("TP", ["8"], True)]),
+        ('[ "$TP" = 8 ] && exit 0', [("TP", ["8"], False)]),
+        ('if [ "$TP" = 8 ]; then :; else return; fi', []),
+    ],
+)
+def test_a_guard_holds_for_the_rest_of_its_function_only(guard, expected):
+    found = patches(f"fix() {{\n{guard}\nsed -i 1d {SITE}/vllm/a.py\n}}\nfix\nsed -i 2d {SITE}/vllm/a.py")
+    assert [patch["conditions"] for patch in found] == [expected, []]
+
+
 def identity(text):
     return [patch["identity"] for patch in patches(text)]
 
