@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from govern.model.rows import gpu_family
+
 
 class _Table(BaseModel):
     model_config = ConfigDict(
@@ -32,6 +34,13 @@ class SlurmSettings(_Table):
     srtctl_dir: str | None = Field(
         default=None, description="The folder that srtctl runs in, which holds its srtslurm.yaml."
     )
+
+    def options(self, runner: str, gpus: int) -> list[str]:
+        """The arguments for sbatch of a job with this runner label."""
+        partition = self.partitions.get(runner) or self.partitions.get(gpu_family(runner)) or self.partition
+        stated = {"partition": partition, "account": self.account, "time": self.time_limit}
+        extra = [argument.replace("{gpus}", str(gpus)) for argument in self.args]
+        return [f"--{name}={value}" for name, value in stated.items() if value] + extra
 
 
 class AgenticSettings(_Table):
@@ -66,6 +75,7 @@ class SweepSettings(_Table):
         default={},
         description="For a GPU family that a device's name does not spell, text that the name contains.",
     )
+    fabric: dict[str, str] = Field(default={}, description="The value of each `@fabric.NAME` in a recipe.")
     start_timeout: float = Field(
         default=3600,
         gt=0,

@@ -1,0 +1,220 @@
+"""A sweep's plan and its outcome, as text and as JSON."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from govern.change import Change
+from govern.output.report.wording import figure, one_line
+from govern.output.words import count, difference_text, field_name
+from govern.sweep.launches import shown_command
+from govern.sweep.plan import Item, Plan, Status
+from govern.sweep.running import Finished, Task
+from govern.sweep.selection import Wanted
+from govern_runner.job import Endpoint, FixedLoad, Srtctl
+from govern_runner.redaction import is_secret
+
+_STATUSES: tuple[Status, ...] = get_args(Status)
+_CHANGES_SHOWN = 4
+
+
+def to_json(plan: Plan, top: Path, *, dry_run: bool) -> dict[str, Any]:
+    points = []
+    for wanted in plan.wanted:
+        point, item = wanted.point, plan.items[wanted.point.fingerprint]
+        status, setup = item.status(dry_run=dry_run), item.setup
+        ran = [done.outcome.provenance.command for done in item.finished if done.is_of(point)]
+        paths = [plan.stored.paths[run.id] for run in item.kept] + [done.path for done in item.finished]
+        entry = {
+            "id": point.id,
+            "config": point.config,
+            "conc": point.conc,
+            "status": status,
+            "reason": reason(wanted, item, dry_run=dry_run),
+            "fingerprint": point.fingerprint,
+            "obstacle": item.obstacle,
+            "command": ran[-1] if ran else shown_command(setup.launch, setup.hardware) if setup else (),
+            "expected_seconds": item.run_seconds,
+            "results": [str(path).removeprefix(f"{top}/") for path in paths if path],
+        }
+        points.append(entry)
+    return {
+        "engine_starts": _starts(plan, dry_run=dry_run),
+        "expected_seconds": plan.expected_seconds(plan.tasks),
+        "points": points,
+    }
+
+
+def reason(wanted: Wanted, item: Item, *, dry_run: bool) -> str:
+    status = item.status(dry_run=dry_run)
+    if status == "reused":
+        return (
+            f"has {count(len(item.kept), 'result')}, the last from {item.kept[-1].created:%Y-%m-%d %H:%M} UTC"
+        )
+    if faulty := next((done for done in item.finished if done.outcome.status == status), None):
+        side = "" if faulty.is_of(wanted.point) else "base: "
+        return side + "; ".join(faulty.outcome.figures.faults)
+    if status == "skipped":
+        return str(item.obstacle)
+    if item.substitutions:
+        return f"on a substitute, which does not satisfy the point: {'; '.join(item.substitutions)}"
+    notes = [f"an earlier result does not count: {objection}" for objection in item.objections[:1]]
+    notes += [f"not interleaved with base: {item.unpaired}"] if item.unpaired else []
+    return "; ".join([_cause(wanted, item), *notes])
+
+
+def plan_text(plan: Plan) -> str:
+    """Each engine start with its command and points, and then the points that would not run."""
+    named: defaultdict[Item, list[Wanted]] = defaultdict(list)
+    for wanted in plan.wanted:
+        named[plan.items[wanted.point.fingerprint]].append(wanted)
+    lines = [sides(plan)]
+    shown: set[Item] = set()
+    number = 0
+    for task in plan.tasks:
+        commands: set[tuple[str, ...]] = set()
+        for start, tree in zip(task.job.starts, task.trees, strict=True):
+            number += 1
+            runs = Counter(filter(None, map(plan.owner, start.measurements)))
+            side = " of base" if tree is not plan.head.tree else ""
+            if isinstance(start.launch, Endpoint):
+                lines += ["", f"against {start.launch.url}, whose launch is not verified"]
+            else:
+                hardware = task.job.hardware
+                where = "nodes from Slurm" if not hardware else f"{hardware.gpus} x {hardware.family}"
+                lines += ["", f"start {number}{side}, on {where.removeprefix('0 x ')}"]
+            for item, times in runs.items():
+                lines += _point_lines(named[item], item, times, explain=item not in shown)
+            if (command := shown_command(start.launch, task.job.hardware)) and command not in commands:
+                lines.append(f"  $ {shlex.join(command)}")
+            if isinstance(start.launch, Srtctl):
+                model = start.launch.recipe["model"]
+                lines.append(f"    with the recipe bound to {model['path']} and {model['container']}")
+            commands.add(command)
+            shown.update(runs)
+        if obstacle := next(iter(runs)).obstacle:
+            lines.append(f"  cannot run here: {obstacle}")
+    if rest := [item for item in named if item not in shown]:
+        lines.append("")
+    for item in rest:
+        for wanted in named[item]:
+            lines.append(
+                f"{item.status(dry_run=True):7} {wanted.point.id}: {reason(wanted, item, dry_run=True)}"
+            )
+        lines += [f"  cannot run: {item.obstacle}"] if item.obstacle else []
+    lines += ["", summary(plan, dry_run=True)]
+    return "\n".join(map(one_line, lines))
+
+
+def outcome_text(plan: Plan) -> str:
+    """Points that fared alike share their reason, so a host without the hardware is told once."""
+    groups: defaultdict[tuple[Status, str], list[str]] = defaultdict(list)
+    for wanted in plan.wanted:
+        item = plan.items[wanted.point.fingerprint]
+        status = item.status(dry_run=False)
+        told = status != "measured" or item.substitutions or item.unpaired
+        why = "the sweep was stopped" if status == "planned" else reason(wanted, item, dry_run=False)
+        groups[status, why if told and status != "reused" else ""].append(wanted.point.id)
+    lines = []
+    for (status, why), ids in sorted(groups.items(), key=lambda group: _STATUSES.index(group[0][0])):
+        lines += [f"{status:8} {id}" for id in ids]
+        lines += [f"{'':8}   {why}"] if why else []
+    return "\n".join(map(one_line, [*lines, summary(plan, dry_run=False)]))
+
+
+def finished_line(done: Finished) -> str:
+    outcome, metrics = done.outcome, done.outcome.figures.metrics
+    if outcome.status != "valid":
+        log = f" (log: {outcome.provenance.log})" if outcome.provenance.log else ""
+        return one_line(
+            f"{outcome.status} {done.measurement.label}: {'; '.join(outcome.figures.faults)}{log}"
+        )
+    counts, statistic = (
+        outcome.figures.counts,
+        "median" if isinstance(done.measurement.load, FixedLoad) else "p90",
+    )
+    parts = [
+        count(counts.get("completed_requests", 0), "request"),
+        f"{figure(metrics.get('tput_per_gpu'))} tok/s/GPU",
+        f"{statistic} {figure(metrics.get(f'{statistic}_intvty'))} tok/s/user",
+    ]
+    return one_line(f"measured {done.measurement.label}: {', '.join(parts)}")
+
+
+def sides(plan: Plan) -> str:
+    return f"base {plan.base.tree.label}, head {plan.head.tree.label}"
+
+
+def nothing_text(plan: Plan, change: Change) -> str:
+    why = "Base and head are the same" if change.is_empty else "No point is affected"
+    return f"{one_line(sides(plan))}\n{why}, so there is nothing to measure."
+
+
+def opening(plan: Plan, total: int) -> str:
+    """What is said before the first engine starts."""
+    adopted = total - sum(len(task.job.measurements) for task in plan.runnable)
+    parts = [f"{count(total, 'run')} to measure"]
+    parts += [f"re-attached to {adopted} in Slurm"] if adopted else []
+    parts += [expectation(plan, plan.runnable)] if plan.runnable else []
+    return "; ".join(parts)
+
+
+def summary(plan: Plan, *, dry_run: bool) -> str:
+    items = [plan.items[wanted.point.fingerprint] for wanted in plan.wanted]
+    totals = Counter(item.status(dry_run=dry_run) for item in items)
+    parts = [", ".join(f"{totals[status]:,} {status}" for status in _STATUSES if status in totals)]
+    if dry_run and (blocked := sum(bool(item.obstacle) for item in items)):
+        parts.append(f"{blocked:,} cannot run here")
+    if not plan.means.endpoint:
+        parts.append(count(_starts(plan, dry_run=dry_run), "engine start"))
+    if dry_run and plan.tasks:
+        parts.append(expectation(plan, plan.tasks))
+    if "reused" in totals and len(totals) == 1:
+        parts.append("--force measures again")
+    return f"{count(len(items), 'point')}: {'; '.join(parts)}"
+
+
+def expectation(plan: Plan, tasks: list[Task]) -> str:
+    if (seconds := plan.expected_seconds(tasks)) is None:
+        return "no earlier result tells the time"
+    starts_known = plan.means.endpoint or all(
+        item.startup_seconds for item in plan.items.values() if item.awaited
+    )
+    return f"{'about' if starts_known else 'over'} {duration(seconds)}{' in all' if len(tasks) > 1 else ''}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def _starts(plan: Plan, *, dry_run: bool) -> int:
+    tasks = [] if plan.means.endpoint else plan.tasks if dry_run else plan.runnable
+    return sum(len(task.job.starts) for task in tasks)
+
+
+def _point_lines(named: list[Wanted], item: Item, times: int, *, explain: bool) -> Iterator[str]:
+    facts = [count(times, "run")] if times > 1 else []
+    facts += [f"about {duration(item.run_seconds * times)}"] if item.run_seconds else []
+    for wanted in named:
+        yield f"  {wanted.point.id}" + (f" ({', '.join(facts)})" if facts else "")
+        if explain:
+            yield f"    {reason(wanted, item, dry_run=True)}"
+
+
+def _cause(wanted: Wanted, item: Item) -> str:
+    if wanted.before and wanted.event:
+        changes = [
+            field_name(change.path) if is_secret(change.path.rpartition(".")[2]) else difference_text(change)
+            for change in wanted.event.changes
+        ]
+        more = [f"and {len(changes) - _CHANGES_SHOWN} more"] if len(changes) > _CHANGES_SHOWN else []
+        return f"changed: {', '.join(changes[:_CHANGES_SHOWN] + more)}"
+    if wanted.event:
+        return "added"
+    if wanted.shared_edits:
+        return f"shared inputs changed: {', '.join(wanted.shared_edits)}"
+    return f"has {count(len(item.kept), 'result')}" if item.kept else "has no result"

@@ -1,0 +1,239 @@
+"""Run a plan's jobs, here or through Slurm, and file each result as it comes."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from govern.git.trees import Tree
+from govern.model.points import Point
+from govern.sweep import filing, workspace
+from govern.sweep.launches import Means, asks_slurm
+from govern.sweep.results import Result
+from govern.sweep.store import Store
+from govern_runner import gpus, local, locks, slurm
+from govern_runner.folder import JobFolder
+from govern_runner.job import Job, Measurement, Outcome, Provenance, RunnerError, Script
+
+_CLOSED = "closed"
+_POLL_SECONDS = 0.1
+
+
+class Task(NamedTuple):
+    """A job, and what the runner does not know about it."""
+
+    job: Job
+    trees: tuple[Tree, ...]
+    """The tree of each start."""
+    runner: str
+    """The runner label."""
+
+
+class Finished(NamedTuple):
+    measurement: Measurement
+    outcome: Outcome
+    path: Path | None
+    """The result's file. A measurement that was skipped has none."""
+
+    def is_of(self, point: Point) -> bool:
+        return filing.draft_of(self.measurement).fingerprint == point.fingerprint
+
+
+@dataclass
+class _Followed:
+    folder: JobFolder
+    run: local.LocalRun | slurm.SlurmRun
+    claim: int
+    reservation: local.Reservation | None = None
+    sound: bool = True
+    pending: list[Measurement] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.pending = [m for m in self.folder.job.measurements if not self.folder.marked(f"filed-{m.id}")]
+
+
+class Sweep:
+    def __init__(self, work: Path, store: Store, means: Means) -> None:
+        self._work = work
+        self._store = store
+        self._means = means
+        self._queue = slurm.Queue()
+        self._waiting: list[Task] = []
+        self._followed: list[_Followed] = []
+        self._exported: dict[Tree, Path] = {}
+        self.stopping = threading.Event()
+        """Set it to cancel what runs. What has finished is still filed."""
+
+    @contextlib.contextmanager
+    def claiming(self, fingerprints: Collection[str], on_wait: Callable[[], None]) -> Iterator[None]:
+        """Wait for any sweep that measures one of these, so that its result is reused and not made twice."""
+        self._work.mkdir(parents=True, exist_ok=True)
+        with (self._work / "points.lock").open("ab") as stream:
+            # One byte for each point needs one descriptor, and one order for all rules out a deadlock.
+            for offset in sorted({int(fingerprint[:12], 16) for fingerprint in fingerprints}):
+                try:
+                    fcntl.lockf(stream, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
+                except (BlockingIOError, PermissionError):
+                    on_wait()
+                    fcntl.lockf(stream, fcntl.LOCK_EX, 1, offset)
+            yield
+
+    def recover(self, fingerprints: Collection[str]) -> list[Result]:
+        """File what killed sweeps measured. Returns the drafts of what Slurm is still measuring for them."""
+        underway: list[Result] = []
+        for path in sorted((self._work / "jobs").glob("*/job.json")):
+            folder = JobFolder(path.parent)
+            if folder.marked(_CLOSED) or not self._holds_any(folder, fingerprints):
+                continue
+            if (claim := locks.claim(folder.path / "followed.lock")) is None:
+                continue
+            followed = _Followed(folder, slurm.SlurmRun(folder, self._queue), claim)
+            running = folder.marked(slurm.SUBMITTED) and not followed.run.ended()
+            list(self._harvest(followed))
+            if running:
+                self._followed.append(followed)
+                underway += map(filing.draft_of, followed.pending)
+            else:
+                self._close(followed)
+        return underway
+
+    def run(self, tasks: Sequence[Task], on_activity: Callable[[dict[str, str]], None]) -> Iterator[Finished]:
+        self._waiting = list(tasks)
+        devices = (
+            gpus.visible() if any(task.job.hardware and task.job.hardware.gpus for task in tasks) else []
+        )
+        with tempfile.TemporaryDirectory(dir=self._work, prefix="trees-") as scratch:
+            self._export(Path(scratch))
+            while (self._waiting or self._followed) and not self.stopping.is_set():
+                yield from self._start_what_fits(devices)
+                yield from self._follow()
+                on_activity(self._activities())
+                self.stopping.wait(_POLL_SECONDS if self._waiting or self._followed else 0)
+        for followed in self._followed:
+            followed.run.cancel()
+        while self._followed:
+            on_activity({followed.folder.name: "stopping" for followed in self._followed})
+            threading.Event().wait(_POLL_SECONDS)
+            yield from self._follow()
+
+    def _holds_any(self, folder: JobFolder, fingerprints: Collection[str]) -> bool:
+        try:
+            return any(
+                filing.belongs_in(m, self._store.folder) and filing.draft_of(m).fingerprint in fingerprints
+                for m in folder.job.measurements
+            )
+        except (ValidationError, PermissionError):
+            return False  # Another version's job, or another user's.
+
+    def _export(self, scratch: Path) -> None:
+        """Before anything runs, since the working tree may be edited while a job waits for its turn."""
+        for task in self._waiting:
+            for start, tree in zip(task.job.starts, task.trees, strict=True):
+                if start.workspace and tree not in self._exported:
+                    self._exported[tree] = scratch / str(len(self._exported))
+                    results = os.path.relpath(self._store.folder, tree.repository.top)
+                    workspace.export(tree, self._exported[tree], without=results)
+
+    def _start_what_fits(self, devices: list[gpus.Gpu]) -> Iterator[Finished]:
+        busy = set()
+        for task in list(self._waiting):
+            job, reservation = task.job, None
+            if self.stopping.is_set():
+                return
+            if not self._means.slurm or _is_launcher(job):
+                # A launcher takes a whole runner's share of the cluster, so they take turns.
+                in_turn = not (_is_launcher(job) and any(_is_launcher(f.folder.job) for f in self._followed))
+                if in_turn and job.hardware not in busy:
+                    reservation = local.reserve(job, devices, self._work)
+                if reservation is None:
+                    busy.add(job.hardware)
+                    continue
+            self._waiting = [other for other in self._waiting if other is not task]
+            yield from self._start(task, reservation)
+
+    def _start(self, task: Task, reservation: local.Reservation | None) -> Iterator[Finished]:
+        folder = JobFolder.create(self._work / "jobs")
+        claim = locks.claim(folder.path / "followed.lock")
+        assert claim is not None
+        for start, tree in zip(task.job.starts, task.trees, strict=True):
+            if start.workspace:
+                copy = folder.path / Path(start.workspace).parts[0]
+                shutil.copytree(self._exported[tree], copy, symlinks=True)
+        folder.write_job(task.job)
+        if reservation:
+            self._followed.append(_Followed(folder, local.LocalRun(folder, reservation), claim, reservation))
+            return
+        followed = _Followed(folder, slurm.SlurmRun(folder, self._queue), claim)
+        settings = self._means.settings.slurm
+        try:
+            python, checkout = settings.python or sys.executable, settings.srtctl_dir or folder.path
+            options = settings.options(task.runner, task.job.hardware.gpus if task.job.hardware else 0)
+            slurm.submit(folder, self._queue, options, python, str(Path(checkout).expanduser()))
+            self._followed.append(followed)
+        except RunnerError as error:
+            # The job may have been queued even so, if only the answer was lost.
+            followed.run.cancel()
+            for measurement in followed.pending:
+                yield Finished(measurement, Outcome.failure(measurement.id, str(error), Provenance()), None)
+            self._close(followed)
+
+    def _follow(self) -> Iterator[Finished]:
+        for followed in list(self._followed):
+            ended = followed.run.ended()
+            yield from self._harvest(followed)
+            if not ended:
+                continue
+            if followed.pending and not self.stopping.is_set():
+                cause, provenance = followed.run.cause(), Provenance(log=str(followed.folder.log))
+                for measurement in followed.pending:
+                    followed.folder.record(Outcome.failure(measurement.id, cause, provenance))
+                yield from self._harvest(followed)
+            self._followed.remove(followed)
+            self._close(followed)
+
+    def _harvest(self, followed: _Followed) -> Iterator[Finished]:
+        for measurement in list(followed.pending):
+            if outcome := followed.folder.outcome(measurement.id):
+                path = None
+                if outcome.status != "skipped":
+                    (path,) = self._store.add(filing.result_of(measurement, outcome))
+                followed.folder.mark(f"filed-{measurement.id}")
+                followed.pending.remove(measurement)
+                followed.sound &= outcome.status in ("valid", "skipped")
+                yield Finished(measurement, outcome, path)
+
+    def _close(self, followed: _Followed) -> None:
+        folder = followed.folder
+        if followed.reservation:
+            followed.reservation.release()
+        # After a fault, what the scripts left in their workspace is the evidence.
+        for start in folder.job.starts if followed.sound else ():
+            if start.workspace:
+                shutil.rmtree(folder.path / Path(start.workspace).parts[0], ignore_errors=True)
+        folder.mark(_CLOSED)
+        os.close(followed.claim)
+
+    def _activities(self) -> dict[str, str]:
+        if self._waiting and not self._followed:
+            return {"": "waiting for another sweep to free the hardware"}
+        doing = {}
+        for followed in self._followed:
+            if followed.pending:
+                label, activity = followed.pending[0].label, followed.run.activity()
+                doing[followed.folder.name] = activity if label in activity else f"{label} {activity}"
+        return doing
+
+
+def _is_launcher(job: Job) -> bool:
+    """A script that asks Slurm for nodes itself, and so runs here."""
+    launch = job.starts[0].launch
+    return isinstance(launch, Script) and asks_slurm(launch)

@@ -1,0 +1,33 @@
+"""A copy of a tree for scripts to run in, so that what runs is what was fingerprinted."""
+
+import os
+import shutil
+from pathlib import Path
+
+from govern.git.trees import Tree
+
+
+def export(tree: Tree, folder: Path, without: str) -> None:
+    """Write the tree's files, less those under `without`, and the submodules that are checked out."""
+    repository = tree.repository
+    stored = []
+    for path, (mode, oid) in tree.entries.items():
+        if path.startswith(f"{without}/"):
+            continue
+        if oid:
+            stored.append(os.fsencode(f"{mode} {oid}\t{path}\0"))
+        else:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(repository.top / path, folder / path, follow_symlinks=False)
+    folder.mkdir(exist_ok=True)
+    # Through an index of its own, so that git applies filters such as LFS and leaves the user's alone.
+    env = {"GIT_INDEX_FILE": f"{folder}.index"}
+    repository.run("update-index", "-z", "--index-info", stdin=b"".join(stored), env=env)
+    repository.run("-c", "core.autocrlf=false", "checkout-index", "--all", f"--prefix={folder}/", env=env)
+    for record in repository.text("ls-files", "-z", "--stage").split("\0"):
+        path = record.partition("\t")[2]
+        if record.startswith("160000 ") and (repository.top / path).is_dir():
+            skip = shutil.ignore_patterns(".git")
+            shutil.copytree(
+                repository.top / path, folder / path, symlinks=True, ignore=skip, dirs_exist_ok=True
+            )
