@@ -100,8 +100,10 @@ class Reached:
         self.problems.append(Problem(f"the {kind} {name} is not in the repository", certain=False))
 
     def _mentions(self, recipe: dict[str, Any]) -> list[str]:
-        """Files that the client command calls, or that any value names through the container's mount."""
+        """Files that the client calls or replays, or that any value names through the container's mount."""
         found: list[str] = _CALLED_FILE.findall(str(dig(recipe, "benchmark", "command") or ""))
+        if traces := dig(recipe, "benchmark", "env", "TRACE_FILE"):
+            found.append(str(traces))
         text = json.dumps(recipe, sort_keys=True, ensure_ascii=False) if recipe else ""
         for mount in self._layout.mounts:
             found += re.findall(rf"{re.escape(mount)}/([\w./+-]+)", text)

@@ -74,12 +74,10 @@ def _traces(point: Point, env: dict[str, str], layout: Layout, settings: Agentic
 
 def _trace_file(written: str, point: Point, layout: Layout) -> str:
     """Only traces that the fingerprint covers may be replayed, or an edit of them would go unnoticed."""
-    for mount in layout.mounts:
-        path = written.removeprefix(f"{mount}/")
+    for path in (written, *(written.removeprefix(f"{mount}/") for mount in layout.mounts)):
         if any(script.path == layout.path(path) for script in point.scripts):
             return path
-    form = f"; write it as {layout.mounts[0]}/PATH" if layout.mounts else ""
-    raise CannotRun(f"TRACE_FILE {written} names no file of the repository{form}")
+    raise CannotRun(f"TRACE_FILE {written} is not the path of a file that git tracks or would add")
 
 
 def _positive(value: Any, name: str) -> float:

@@ -24,6 +24,7 @@ report() {
     "median_tpot_ms": 20}' "$1" "$2"
 }
 """
+AGENTIC = ("fixed-seq-len:\n    - isl: 32\n      osl: 8", "agentic-coding:\n    - duration: 60")
 WORKER = "{ num-worker: 1, tp: 4, ep: 1, dp-attn: false, additional-settings: [%s] }"
 DISAGGREGATED = f"prefill: {WORKER % 'PREFILL_NODES=1'}, decode: {WORKER % 'DECODE_NODES=1'}"
 
@@ -185,9 +186,7 @@ def test_a_router_in_front_of_the_engine_is_not_silently_left_out(lab):
 
 
 def test_agentic_points_never_share_an_engine_and_its_prefix_cache(lab):
-    lab.repo.replace(
-        MASTER, "fixed-seq-len:\n    - isl: 32\n      osl: 8", "agentic-coding:\n    - duration: 60"
-    )
+    lab.repo.replace(MASTER, *AGENTIC)
     plan = lab.repo.json("resweep", "--all", "--dry-run", env=lab.bench.env)
     assert (plan["engine_starts"], plan["expected_seconds"]) == (3, 180)
 
@@ -216,3 +215,16 @@ def test_acceptance_goes_to_the_decoding_role_in_its_engines_spelling(engine, pa
     roles = inject(body, engine, 3.69)["roles"]
     assert roles["decode"][part][name] == value
     assert roles["prefill"] == anchored == {"args": {"seed": 1}, "env": {"A": "1"}}
+
+
+def test_traces_are_replayed_from_the_repository_and_count_as_an_input(lab):
+    lab.repo.replace(MASTER, *AGENTIC)
+    lab.repo.replace(RECIPE, "CONC: '4'", "CONC: '4', TRACE_FILE: traces/day.jsonl, AIPERF_HTTP_TIMEOUT: 9")
+    assert "traces/day.jsonl is not the path" in lab.points("*/*/*/c4", code=1).popitem()[1]["reason"]
+    lab.repo.write("traces/day.jsonl", '{"input_length": 8}\n')
+    lab.settle()
+    lab.repo.write("traces/day.jsonl", '{"input_length": 9}\n')
+    replay = 'until [ $1 = --input-file ]; do shift; done; echo "OSError: $(cat "$2") $AIPERF_HTTP_TIMEOUT"'
+    lab.bench.program("aiperf", replay)
+    (point,) = lab.points("--affected", code=1).values()
+    assert point["conc"] == 4 and '{"input_length": 9} 9' in point["reason"]
