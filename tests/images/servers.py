@@ -43,7 +43,7 @@ class Registry:
     def __init__(self, host, folder, client):
         self.host, self.folder, self.client = host, folder, client
 
-    def push(self, repository, *tags, labels=None, env=None, created=None, platforms=None):
+    def push(self, repository, *tags, labels=None, env=None, created=None, platforms=None, layer=None):
         """Publish one image under each tag, and return its digest. With platforms, it is an index."""
         manifests = []
         for architecture in platforms or ["amd64"]:
@@ -54,10 +54,12 @@ class Registry:
                 "author": tags[0],
                 "config": {"Labels": None if architecture == "unknown" else labels, "Env": env},
             }
-            blob = json.dumps(config).encode()
-            upload = self.client.post(f"/v2/{repository}/blobs/uploads/").headers["location"]
-            self.client.put(f"{upload}&digest={digest_of(blob)}", content=blob).raise_for_status()
-            body = {"config": _descriptor("config", blob), "layers": []}
+            if layer:
+                config["rootfs"] = {"type": "layers", "diff_ids": [digest_of(layer)]}
+            body = {"config": self._upload(repository, "config", json.dumps(config).encode()), "layers": []}
+            if layer:
+                tar = {"mediaType": f"{OCI}.layer.v1.tar"}
+                body["layers"] = [self._upload(repository, "layer", layer) | tar]
             entry = self._put(repository, "manifest", body, () if platforms else tags)
             manifests.append(entry | {"platform": {"architecture": architecture, "os": config["os"]}})
         if platforms:
@@ -67,6 +69,11 @@ class Registry:
     def untag(self, repository, tag):
         """Delete a tag and keep its manifest, as Docker Hub does. This version's API cannot."""
         shutil.rmtree(self.folder / "docker/registry/v2/repositories" / repository / "_manifests/tags" / tag)
+
+    def _upload(self, repository, kind, blob):
+        upload = self.client.post(f"/v2/{repository}/blobs/uploads/").headers["location"]
+        self.client.put(f"{upload}&digest={digest_of(blob)}", content=blob).raise_for_status()
+        return _descriptor(kind, blob)
 
     def _put(self, repository, kind, body, tags):
         media_type = f"{OCI}.{kind}.v1+json"
