@@ -174,4 +174,6 @@ def _problem(error: ValidationError) -> str:
 
 
 def _encode(record: BaseModel) -> bytes:
-    return json.dumps(record.model_dump(mode="json"), indent=2).encode() + b"\n"
+    # Half of a surrogate pair, which JSON can spell, would make the file unreadable.
+    text = json.dumps(record.model_dump(mode="json"), indent=2, ensure_ascii=False)
+    return text.encode(errors="replace") + b"\n"

@@ -17,12 +17,12 @@ _MENTION = re.compile(r"(?<!\w)@(?=\w)")
 
 
 def render(report: Report) -> str:
-    blocks = [f"Base {_text(report.base)}, head {_text(report.head)}."]
+    blocks = [f"Base {escape(report.base)}, head {escape(report.head)}."]
     changed = [(curve, changes) for curve in report.curves if (changes := wording.changes(curve))]
     if changed or report.descriptions:
-        blocks += ["## Changes", _bullets(map(_text, report.descriptions))]
+        blocks += ["## Changes", _bullets(map(escape, report.descriptions))]
     for curve, changes in changed:
-        cells = [(_text(labels), "<br>".join(map(_text, lines))) for labels, lines in changes]
+        cells = [(escape(labels), "<br>".join(map(escape, lines))) for labels, lines in changes]
         blocks += [*_heading(curve), _table(("Point", "Change"), cells)]
     blocks += ["## Results", f"{wording.summary(report)}." if report.curves else wording.NO_CURVES]
     for curve in report.curves:
@@ -34,7 +34,7 @@ def render(report: Report) -> str:
 
 def _heading(curve: Curve) -> list[str]:
     configs = dict.fromkeys(row.config for row in curve.all_rows)
-    return [f"### {_text(curve.title)}", f"Configs: {', '.join(map(_text, configs))}"]
+    return [f"### {escape(curve.title)}", f"Configs: {', '.join(map(escape, configs))}"]
 
 
 def _results(curve: Curve) -> Iterator[str]:
@@ -45,13 +45,13 @@ def _results(curve: Curve) -> Iterator[str]:
         ("Point", "Source", "Runs (base/head)", *(metric.label(curve.statistic) for metric in metrics)),
         [
             (
-                *map(_text, (row.label, wording.source(row), wording.run_counts(row))),
+                *map(escape, (row.label, wording.source(row), wording.run_counts(row))),
                 *(_cell(row, metric.name) for metric in metrics),
             )
             for row in curve.all_rows
         ],
     )
-    notes = [_text(f"{labels}: {note}") for labels, note in wording.notes(curve)]
+    notes = [escape(f"{labels}: {note}") for labels, note in wording.notes(curve)]
     yield _bullets([*notes, *map(_warning, curve.warnings)])
 
 
@@ -76,10 +76,11 @@ def _bullets(items: Iterable[str]) -> str:
 
 
 def _warning(text: str) -> str:
-    return f"**Warning:** {_text(text)}"
+    return f"**Warning:** {escape(text)}"
 
 
-def _text(text: str) -> str:
+def escape(text: str) -> str:
+    """Users' text, for a table cell or a bullet."""
     escaped = _MARKUP.sub(r"\\\g<0>", html.escape(wording.one_line(text).strip(), quote=False))
     escaped = _LIST_NUMBER.sub(r"\1\\\2", escaped)
     # A word joiner after the sign keeps GitHub from notifying whoever has that name.
