@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from govern.changelog.entries import Changelog, Entry, key_matches
 from govern.changelog.links import PENDING
 from govern.errors import GovernError
 from govern.events import Event
+from govern.findings import Finding
 from govern.model.rows import SCENARIOS, VIDEO
 from govern.review import Review
 from govern.rules.append_only import append_only as append_only_rule
@@ -53,12 +55,17 @@ def changelog_after(
 def drafted(change: Change, request: Request) -> bytes:
     """Head's changelog with one entry for what must be measured, and one for the configs that are gone."""
     change.require_readable()
+    for pattern in request.keys:
+        if not any(key_matches(pattern, key) for key in change.head.pieces):
+            close = get_close_matches(pattern, change.head.pieces, 1)
+            remedy = f"did you mean {close[0]}?" if close else "`govern points` lists them"
+            raise GovernError(f"no config is called {pattern!r}", remedy)
     own = own_entries(change)
     changelog, pieces = change.head.changelog, change.head.pieces
     measuring = next((entry for entry in reversed(own) if entry.runs_throughput), None)
     retiring = next((entry for entry in reversed(own) if entry.says("retired")), None)
     others = [entry for entry in own if entry not in (measuring, retiring)]
-    events = [event for event in change.point_events if not any(_tells(entry, event) for entry in others)]
+    events = [event for event in _unwaived(change) if not any(_tells(entry, event) for entry in others)]
     live = [event for event in events if event.config in pieces]
     gone = [event for event in events if event.config not in pieces]
     link = next((entry.link for entry in (measuring, retiring) if entry and entry.link), PENDING)
@@ -86,6 +93,17 @@ def own_entries(change: Change) -> list[Entry]:
         line, reason = edits.fault
         raise GovernError(f"{edits.head.path}:{line}: {reason}", "run `govern check --fix`, or correct it")
     return edits.appended
+
+
+def _unwaived(change: Change) -> list[Event]:
+    """An entry would have a config measured again, which is what its waiver is there to spare."""
+    excuses = Review(change).excuses
+    waived = {
+        key
+        for key in change.dirty
+        if excuses.excuse(Finding("changelog-missing", "error", "", 1, key, "", "")).waiver
+    }
+    return [event for event in change.point_events if event.config not in waived]
 
 
 def _tells(entry: Entry, event: Event) -> bool:

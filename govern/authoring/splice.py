@@ -46,6 +46,10 @@ def render(fields: Mapping[str, Value], indent: bytes) -> bytes:
     return f"{margin}- {text.strip()}".encode()
 
 
+def reindented(text: bytes, old: bytes, new: bytes) -> bytes:
+    return text if old == new else re.sub(rb"(?m)^%b(?=.)" % old, new, text)
+
+
 def replace(changelog: Changelog, bodies: Mapping[Entry, bytes | None]) -> bytes:
     """The changelog with other bodies for some entries. None takes an entry out."""
     content = changelog.content

@@ -25,7 +25,8 @@ class Edits:
         self.removed: list[Entry] = []
         for entry in old:
             if twin := next((other for other in new if _same_entry(entry, other)), None):
-                self.rewritten.append(Rewrite(entry, twin))
+                if not (self.is_append and _reads_the_same(entry, twin)):
+                    self.rewritten.append(Rewrite(entry, twin))
                 new.remove(twin)
             else:
                 self.removed.append(entry)
@@ -72,6 +73,11 @@ def _unmatched(old: list[Entry], new: list[Entry]) -> tuple[list[Entry], list[En
             fresh.append(entry)
     gone = (entry for entries in waiting.values() for entry in entries)
     return sorted(gone, key=lambda entry: entry.number), fresh
+
+
+def _reads_the_same(old: Entry, new: Entry) -> bool:
+    """An indented comment after the last entry makes its text longer, and leaves it as it was."""
+    return bool(old.fields) and old.document == new.document
 
 
 def _same_entry(old: Entry, new: Entry) -> bool:

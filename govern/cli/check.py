@@ -10,6 +10,7 @@ from govern.cli.options import change_options, chosen_change
 from govern.output import findings as render
 from govern.output.events import sides
 from govern.output.words import count, one_line
+from govern.project import Project
 from govern.review import STAGES, Review
 from govern.rules import all_rules
 
@@ -31,6 +32,7 @@ from govern.rules import all_rules
 @click.option(
     "--all", "audit", is_flag=True, help="Audit the whole tree, not only what the change introduces."
 )
+@click.option("--fix", is_flag=True, help="First repair the changelog in the working tree. No text is lost.")
 @format_option("github", "sarif")
 @click.pass_context
 def command(
@@ -42,6 +44,7 @@ def command(
     pr: int | None,
     stage: str,
     audit: bool,
+    fix: bool,
     output_format: str,
 ) -> None:
     """Report the faults that a change introduces. Exits 1 if any is an error.
@@ -51,9 +54,13 @@ def command(
       govern check --pr 4887 --stage merge --format github
     """
     invocation: Invocation = ctx.obj
+    if fix and head is not None:
+        raise click.UsageError("--fix edits the working tree, so it cannot go with --head")
     with invocation.project() as project:
         if audit and base is None and not project.has_base(head):
             base = head or "HEAD"
+        if fix:
+            _fix(project, base, staged)
         change = chosen_change(project, base, head, staged)
         review = Review(change, stage=stage, pr=pr, audit=audit)
         findings = run_rules(review)
@@ -75,3 +82,17 @@ def command(
     else:
         print_lines([*render.text_lines(findings), *(f"note: {one_line(note)}" for note in remarks), outcome])
     ctx.exit(1 if any(finding.severity == "error" for finding in findings) else 0)
+
+
+def _fix(project: Project, base: str | None, staged: bool) -> None:
+    from govern.authoring.repair import repair
+    from govern.files import write_atomically
+
+    change = project.change(base)
+    files, done = repair(change)
+    write_atomically(files)
+    path = one_line(change.head.changelog.path)
+    for step in done:
+        progress(f"fixed {path}: {step}")
+    if files and (staged or project.repository.in_hook):
+        progress(f"the index is unchanged: run `git add {path}`")

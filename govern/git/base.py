@@ -36,6 +36,19 @@ def pending_parents(repository: Repository) -> list[str]:
     return [commit for name in named if (commit := repository.find_commit(name))]
 
 
+def joined_commits(repository: Repository, head: str | None) -> list[str]:
+    """What the merge commit `head`, or else a merge or rebase in progress, joins. Otherwise nothing."""
+    if head:
+        parents = repository.text("rev-parse", f"{head}^@").split()
+        return parents if len(parents) > 1 else []
+    if pending := pending_parents(repository):
+        return [repository.commit("HEAD"), *pending]
+    rebasing = any((repository.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply"))
+    picked = repository.find_commit("REBASE_HEAD") if rebasing else None
+    # After an `edit` step the commit is already made, and the author is changing it on purpose.
+    return [picked] if picked and not (repository.git_dir / "rebase-merge" / "amend").exists() else []
+
+
 def find_base(
     repository: Repository, head: str | None, base: str | None, target_name: str | None
 ) -> tuple[str | None, str]:

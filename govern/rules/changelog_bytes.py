@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from os.path import commonprefix
 
 from govern.change import Change
-from govern.changelog.entries import Entry
+from govern.changelog.edits import Edits
+from govern.changelog.entries import Changelog, Entry
 from govern.findings import Fault
+from govern.git.base import joined_commits
 from govern.review import Review
 from govern.rules import rule
 
@@ -49,7 +51,7 @@ def changelog_rewritten(review: Review) -> Iterator[Fault]:
     ]
     if edits.head.content.count(b"\r\n") > edits.base.content.count(b"\r\n") + len(edits.base.entries):
         told = ["its line ends are changed to CRLF"]
-    offset = len(commonprefix([edits.base.content, edits.head.content]))
+    offset = len(commonprefix([edits.base.content, edits.head.content]))  # noqa: RUF071
     told = told or ["blank lines, comments or the order of entries are changed"]
     details = told[1:_SHOWN] + [f"and {len(told) - _SHOWN} more"] * (len(told) > _SHOWN)
     line = edits.head.line(min(offset, len(edits.head.content) - 1))
@@ -141,6 +143,56 @@ def _oddly_separated(previous: Entry, kept: int) -> bool:
     """Blank lines that base already ends with cannot be taken back, so they do as a separator."""
     content = previous.changelog.content
     body_end = previous.start + len(previous.body)
-    gap = re.sub(rb"(?m)^ *#.*\n|\r", b"", content[body_end : previous.end]).lstrip(b" ")
+    gap = content[body_end : previous.end].replace(b"\r", b"").lstrip(b" ")
+    # A comment between entries may have an empty line on each side.
+    gap = re.sub(rb"(?m)(?<=\n\n)(?:^ *#.*\n)+\n|^ *#.*\n", b"", gap)
     inherited = content[body_end : max(kept, body_end)].count(b"\n") > 1
     return gap != b"\n\n" and not (inherited and content[kept : previous.end] in (b"", b"\n"))
+
+
+@rule("changelog-lost", "warning")
+def changelog_lost(review: Review) -> Iterator[Fault]:
+    """A merge or rebase loses one of the branch's own entries, or a field, key or description line of one.
+
+    An entry that is retyped to settle a conflict can lose its `append-only: true`, and history's bytes do not
+    show it. So in a merge, at a merge commit and in a stopped rebase, the branch's entries are compared with
+    what they were. The merge driver from `govern install` carries entries over unchanged.
+    """
+    change = review.change
+    edits, repository = change.changelog, change.head.tree.repository
+    if edits.fault or not change.base.tree.commit:
+        return
+
+    def at(commit: str) -> Changelog:
+        # A commit from before the file was there has no entries to lose.
+        return edits.head.holding(
+            repository.attempt("cat-file", "blob", f"{commit}:{edits.head.path}").stdout
+        )
+
+    for commit in joined_commits(repository, change.head.tree.commit):
+        fork = repository.attempt("merge-base", commit, change.base.tree.commit).stdout.decode().strip()
+        if fork in ("", commit):
+            continue
+        before = at(fork)
+        gained = Edits(before, edits.head).appended
+        hint = f"`git show {commit[:8]}:{edits.head.path}` has it as it was"
+        for old in Edits(before, at(commit)).appended:
+            heirs = [new for new in gained if new in edits.appended or new.description == old.description]
+            heirs = [new for new in heirs if {*old.keys, *old.description} & {*new.keys, *new.description}]
+            heir = min(heirs, key=lambda new: len(_lost(old, new)), default=None)
+            if heir is None and old.fields:
+                end = edits.head.line(len(edits.head.content) - 1)
+                yield Fault(edits.head.path, end, f"the merge loses {_name(old)}", hint)
+            elif heir and (lost := _lost(old, heir)):
+                yield Fault(
+                    edits.head.path, heir.line, f"in the merge, {_name(old)} loses {', '.join(lost)}", hint
+                )
+
+
+def _lost(old: Entry, new: Entry) -> list[str]:
+    """Rewording is no loss."""
+    lost = [name for name, value in old.fields.items() if value and not new.fields.get(name)]
+    lost += [key for key in old.keys if not new.names(key)]
+    if "scenario-type" in new.fields and "scenario-type" in old.fields:
+        lost += [scenario for scenario in old.scenarios if scenario not in new.scenarios]
+    return lost + ["a description line"] * (0 < len(new.description) < len(old.description))

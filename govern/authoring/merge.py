@@ -1,0 +1,100 @@
+"""Merge two versions of the changelog by whole entries.
+
+A merge by lines takes the `- config-keys:` that both new entries start with for common text, and fuses them.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from govern.authoring import splice
+from govern.changelog.edits import Edits
+from govern.changelog.entries import Changelog, Entry
+from govern.errors import GovernError
+from govern.git.base import pending_parents, target_branch
+from govern.project import Project
+
+
+class Block(NamedTuple):
+    """A new entry with the comments around it, or new comments alone."""
+
+    entry: Entry | None
+    text: bytes
+
+
+def merge_versions(project: Project, path: str, versions: Sequence[bytes]) -> bytes:
+    """`versions` are the common ancestor's, ours and theirs, as git hands them to a merge driver."""
+    repository = project.repository
+    origin, ours, theirs = (Changelog(project.cache, path, content) for content in versions)
+    name = target_branch(repository, project.at("HEAD").settings.target_branch)
+    # Before the target branch has the file, neither side is closer to it.
+    target = origin.holding(repository.attempt("cat-file", "blob", f"{name}:{path}").stdout if name else b"")
+    settled = {entry.body for entry in target.entries}
+
+    def closeness(side: Changelog) -> tuple[int, bool]:
+        gained = sum(entry.body in settled for entry in Edits(origin, side).appended)
+        return gained, target.content.startswith(side.content)
+
+    # Where the target does not tell: a merge brings the other branch in, and a rebase builds on ours.
+    branch = os.fsdecode(repository.attempt("symbolic-ref", "--short", "HEAD").stdout).strip()
+    on_target = name is not None and branch in (name, name.partition("/")[2])
+    incoming = bool(branch and pending_parents(repository)) and not on_target
+    first, second = sorted([theirs, ours] if incoming else [ours, theirs], key=closeness, reverse=True)
+    return merged(origin, first, second)
+
+
+def merged(origin: Changelog, first: Changelog, second: Changelog) -> bytes:
+    """`first`, with what `second` did to `origin`. New entries go at the end with their bytes unchanged."""
+    earlier, later = Edits(origin, first), Edits(origin, second)
+    if fault := earlier.fault or later.fault:
+        raise GovernError(f"one side's {origin.path} cannot be read at line {fault[0]}: {fault[1]}")
+    bodies: dict[Entry, bytes | None] = {}
+    for old, new in [*later.rewritten, *((entry, None) for entry in later.removed)]:
+        same = [entry for entry in first.entries if entry.body == old.body and entry not in bodies]
+        if same:
+            twin = min(same, key=lambda entry: abs(entry.number - old.number))
+            bodies[twin] = new.body if new else None
+        elif not (
+            any(new.body == entry.body for entry in earlier.touched) if new else old in earlier.removed
+        ):
+            raise GovernError(f"both sides edit the entry at {origin.path}:{old.line}")
+    blocks = [
+        splice.reindented(block.text, second.indent, first.indent if first.entries else second.indent)
+        for block in new_blocks(later)
+        if not any(repeats(block.entry, other) for other in earlier.appended)
+    ]
+    return splice.append(first.holding(splice.replace(first, bodies)), blocks)
+
+
+def repeats(entry: Entry | None, other: Entry) -> bool:
+    """Whether `entry` says nothing that `other` does not, as when its pull request is already merged."""
+    if entry is None or not entry.fields:
+        return entry is not None and entry.body == other.body
+    unlinked = [{**each.fields, "pr-link": None} for each in (entry, other)]
+    return unlinked[0] == unlinked[1] and (entry.link == other.link or not entry.link[-1:].isdigit())
+
+
+def new_blocks(edits: Edits) -> Iterator[Block]:
+    """The appended entries, and the new comments between entries, in head's order."""
+    old = Counter(line for gap in _gaps(edits.base) for line in _comments(gap))
+    waiting: list[bytes] = []
+    for entry, gap in zip([None, *edits.head.entries], _gaps(edits.head), strict=True):
+        if entry and entry in edits.appended:
+            attached, _, gap = re.sub(rb"\n\s*\n", b"\n\n", gap).partition(b"\n\n")
+            yield Block(entry, b"\n".join([*waiting, entry.body, *_comments(attached)]))
+            waiting = []
+        for line in _comments(gap):
+            old[line] -= 1
+            waiting += [line] if old[line] < 0 else []
+    if waiting:
+        yield Block(None, b"\n".join(waiting))
+
+
+def _gaps(changelog: Changelog) -> list[bytes]:
+    return [changelog.preamble, *(entry.text[len(entry.body) :] for entry in changelog.entries)]
+
+
+def _comments(gap: bytes) -> list[bytes]:
+    return [line.rstrip() for line in gap.split(b"\n") if line.lstrip().startswith(b"#")]

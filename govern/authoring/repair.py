@@ -1,0 +1,169 @@
+"""`check --fix`: history's bytes, then the branch's entries, then any other new text as comments."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from govern.authoring import splice
+from govern.authoring.checkout import changelog_file, supposing, with_working_changelog
+from govern.authoring.draft import Request, drafted
+from govern.authoring.merge import Block, new_blocks, repeats
+from govern.change import Change
+from govern.changelog.edits import Edits
+from govern.changelog.entries import Changelog, Entry
+from govern.output.words import count
+from govern.review import Review
+from govern.rules.changelog_bytes import changelog_format, changelog_rewritten, is_link_correction
+
+_CONFLICT = re.compile(rb"(?ms)^<{7}(?: [^\n]*)?\n(.*?)^(?:\|{7}.*?^)?={7}\n(.*?)^>{7}(?: [^\n]*)?$\n?")
+_MARKER = re.compile(rb"(?m)^(?:[<>]{7}(?: .*)?|={7})$\n?")
+_HEADER = re.compile(rb"(?m)^(?= *- config-keys:)")
+_SET_ASIDE = b"# Taken out of old entries, which cannot change. Move it to a new entry, or delete it:"
+
+
+class Repair(NamedTuple):
+    files: dict[Path, bytes]
+    done: list[str]
+    """What it does, in words."""
+
+
+def repair(change: Change) -> Repair:
+    """Nothing is written here."""
+    change = with_working_changelog(change)
+    base, head = change.base.changelog, change.head.changelog
+    if not _needs_repair(change):
+        return Repair({}, [])
+    old = base.holding(_tidy(base.content, base.indent))
+    indent = base.indent if base.entries else head.indent
+    sides = [Edits(old, _split(base, _tidy(text, indent))) for text in _versions(base, head)]
+    blocks: list[Block] = []
+    for edits in sides:
+        earlier = list(blocks)
+        blocks += [
+            block
+            for block in (*_unfused(edits).values(), *new_blocks(edits))
+            if not any(
+                other.text == block.text or (other.entry and repeats(block.entry, other.entry))
+                for other in earlier
+            )
+        ]
+    strays = list(dict.fromkeys(line for edits in sides for line in _strays(edits)))
+    comments = [b"\n".join(indent + line for line in (_SET_ASIDE, *(b"# " + stray for stray in strays)))]
+    content = splice.append(base, [block.text for block in blocks] + (comments if strays else []))
+    if not base.entries and not any(block.entry for block in blocks):
+        content = _tidy(head.content, indent).rstrip() + b"\n"
+
+    done = ["kept both sides of the conflict"] * (len(sides) > 1)
+    if not change.changelog.is_append or change.changelog.rewritten:
+        done += ["restored history, with new entries after it"]
+    if strays:
+        done += [f"set aside {count(len(strays), 'edited line')} as comments at the end: move or delete them"]
+    restored = supposing(change, {head.path: content})
+    if (request := _revert(restored, sides)) and (revised := drafted(restored, request)) != content:
+        content = revised
+        done += ["drafted an entry for the revert"]
+    files = changelog_file(change, content)
+    return Repair(files, (done or ["repaired line ends and spacing"]) if files else [])
+
+
+def _needs_repair(change: Change) -> bool:
+    """Text that is not UTF-8, or a list in brackets, has no lines that could be told apart safely."""
+    edits, review = change.changelog, Review(change)
+    if edits.base.unread or edits.head.content == edits.base.content or is_link_correction(change):
+        return False
+    for side in (edits.base, edits.head):
+        if side.content.decode(errors="ignore").encode() != side.content:
+            return False
+        if not side.entries and isinstance(side.document.value, list) and side.document.value:
+            return False
+    return bool(edits.fault) or any(changelog_rewritten.find(review)) or any(changelog_format.find(review))
+
+
+def _versions(base: Changelog, head: Changelog) -> list[bytes]:
+    """The file, or both files that its conflict markers stand for."""
+    content = head.content
+    if not base.content.endswith(b"\n") and content.startswith(base.content + base.indent + b"- "):
+        content = base.content + b"\n" + content[len(base.content) :]
+    content = re.sub(rb"\r+\n?", b"\n", content)
+    return [
+        _MARKER.sub(b"", text)
+        for text in dict.fromkeys(_CONFLICT.sub(side, content) for side in (rb"\1", rb"\2"))
+    ]
+
+
+def _tidy(content: bytes, indent: bytes) -> bytes:
+    """Without the bytes that the changelog may not hold, and with every entry at one indent."""
+    content = re.sub(rb"\r+\n?", b"\n", re.sub(rb"\xef\xbb\xbf|\0", b"", content))
+    content = re.sub(rb"(?m)^ *\t[ \t]*(?=(- )?\S)", lambda tab: indent + b"  " * (1 + bool(tab[1])), content)
+    preamble, *entries = _HEADER.split(content.replace(b"\t", b" "))
+    return preamble + b"".join(splice.reindented(text, text.partition(b"-")[0], indent) for text in entries)
+
+
+def _split(base: Changelog, content: bytes) -> Changelog:
+    """Stray text before the first entry must not hide the entries."""
+    changelog = base.holding(content)
+    if changelog.entries:
+        return changelog
+    preamble, *entries = _HEADER.split(content)
+    known = _lines(base.content) | {b"[]", b"---", b""}
+    fresh = [line for line in preamble.split(b"\n") if line.strip() not in known]
+    comments = [line if line.startswith(b"#") else b"# " + line for line in fresh]
+    return base.holding(b"".join([*(line + b"\n" for line in comments), *entries]))
+
+
+def _unfused(edits: Edits) -> dict[Entry, Block]:
+    """New entries that lack only their first line, and so read as more of the old entry before them."""
+    found = {}
+    for old, new in edits.rewritten:
+        if new.body.startswith(old.body):
+            rest = re.sub(rb"\A\s*\n", b"", new.body[len(old.body) :])
+            entry = edits.head.holding(edits.head.indent + b"- config-keys:\n" + rest).entries[0]
+            if entry.keys and entry.description:
+                found[new] = Block(entry, entry.body)
+    return found
+
+
+def _strays(edits: Edits) -> Iterator[bytes]:
+    """What the author wrote into old entries. Other quotes or spacing say nothing new."""
+    moved = {line for entry in edits.removed for line in _lines(entry.body)}
+    unfused = _unfused(edits)
+    for old, new in edits.rewritten:
+        known = _lines(old.body) | {b""} | (set() if new.fields and not new.document.duplicates else moved)
+        restyled = old.value == new.value and old.document.duplicates == new.document.duplicates
+        for line in [] if new in unfused else new.body.split(b"\n"):
+            comment = re.search(rb"(?:^|\s)(#.*)", line)
+            if line.strip() not in known and (
+                not restyled or (comment and comment[1].strip(b"\"' ") not in old.body)
+            ):
+                yield line.rstrip()
+
+
+def _lines(text: bytes) -> set[bytes]:
+    return {line.strip() for line in text.split(b"\n")}
+
+
+def _revert(change: Change, sides: list[Edits]) -> Request | None:
+    """Undoing a change deletes its entry. What the entry asked for must then be measured again."""
+    repository = change.head.tree.repository
+    in_progress = (repository.git_dir / "REVERT_HEAD").exists()
+    deleted = [
+        entry
+        for entry in sides[-1].removed
+        if (in_progress or entry.body in {gone.body for gone in sides[0].removed})
+    ]
+    if not deleted or change.unreadable or change.changelog.fault:
+        return None
+    span = f"{change.base.tree.commit}..HEAD"
+    reverting = in_progress or repository.text("rev-list", "--grep=This reverts commit", span, "--")
+    touched = {event.config for event in change.point_events}
+    undone = [entry for entry in deleted if any(entry.names(key or "") for key in touched)]
+    keys = []
+    if reverting and change.shared_edits:
+        undone = deleted
+        keys = [key for key in change.head.pieces if any(entry.names(key) for entry in deleted)]
+    if not undone:
+        return None
+    # Without git's word for it, the entry may only have been deleted by mistake.
+    links = [entry.link for entry in undone if reverting and entry.link[-1:].isdigit()]
+    return Request([f"Revert {link}." for link in links], keys=keys)
