@@ -25,7 +25,7 @@ def to_json(plan: Plan, top: Path, *, dry_run: bool) -> dict[str, Any]:
     for wanted in plan.wanted:
         point, item = wanted.point, plan.items[wanted.point.fingerprint]
         status, setup = item.status(dry_run=dry_run), item.setup
-        ran = [done.outcome.provenance.command for done in item.finished if done.is_of(point)]
+        ran = [done.outcome.provenance.command for done in item.finished if not done.of_base]
         paths = [plan.stored.paths[run.id] for run in item.kept] + [done.path for done in item.finished]
         entry = {
             "id": point.id,
@@ -54,7 +54,7 @@ def reason(wanted: Wanted, item: Item, *, dry_run: bool) -> str:
             f"has {count(len(item.kept), 'result')}, the last from {item.kept[-1].created:%Y-%m-%d %H:%M} UTC"
         )
     if faulty := next((done for done in item.finished if done.outcome.status == status), None):
-        side = "" if faulty.is_of(wanted.point) else "base: "
+        side = "base: " if faulty.of_base else ""
         return side + "; ".join(faulty.outcome.figures.faults)
     if status == "skipped":
         return str(item.obstacle)

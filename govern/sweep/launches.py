@@ -12,7 +12,7 @@ from govern.images import reference
 from govern.layout import Layout
 from govern.model import engines
 from govern.model.points import Point, Recipe
-from govern.model.rows import FIXED, exported, gpu_family, job_gpus
+from govern.model.rows import FIXED, VIDEO, exported, gpu_family, job_gpus
 from govern.sweep import acceptance
 from govern.sweep.environment import workflow_environment
 from govern.sweep.loads import CannotRun
@@ -40,7 +40,7 @@ class Means:
 def engine_command(point: Point) -> tuple[str, ...] | None:
     """The engine's own command, outside any container. None where govern does not start the engine."""
     try:
-        if point.recipe is None or _beyond_govern(point, point.recipe):
+        if point.recipe is None or point.scenario == VIDEO or _beyond_govern(point, point.recipe):
             return None
         launch = _serve(point, point.recipe, _runnable_body(point, point.recipe))
     except CannotRun:

@@ -1,7 +1,7 @@
 """What keeps a point from running: something in the point, or something that this host lacks."""
 
 import os
-from functools import cached_property
+from functools import cache, cached_property
 
 from govern import placeholders
 from govern.model import engines
@@ -14,7 +14,7 @@ from govern.sweep.launches import Means
 from govern.sweep.loads import CannotRun
 from govern.yaml.document import leaves
 from govern_runner import gpus, host, hub
-from govern_runner.job import Job, Srtctl
+from govern_runner.job import Job, Launch, Script, Serve, Srtctl
 
 
 def require_settled(point: Point, side: Snapshot) -> None:
@@ -32,6 +32,7 @@ def require_settled(point: Point, side: Snapshot) -> None:
 class Host:
     def __init__(self, means: Means) -> None:
         self._means = means
+        self._digests = cache(host.image_digest)
 
     def obstacle(self, job: Job, point: Point) -> str | None:
         launch = job.starts[0].launch
@@ -42,6 +43,11 @@ class Host:
         # The rest is for the compute node to judge.
         programs = ["sbatch", "squeue", *(["srtctl"] if isinstance(launch, Srtctl) else [])]
         return next((f"{program} is not on PATH" for program in programs if not host.which(program)), None)
+
+    def image_digest(self, launch: Launch) -> str | None:
+        """What the launch's tag stands for here."""
+        here = isinstance(launch, Serve | Script) and not self._means.slurm and launch.container
+        return self._digests(here) if here else None
 
     def model_revision(self, point: Point) -> str | None:
         """The commit that an engine here would load, as far as this host's cache tells."""

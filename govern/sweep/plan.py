@@ -128,23 +128,18 @@ class Plan:
 
     def _decide(self, wanted: Wanted) -> Item:
         point, item = wanted.point, Item()
-        item.kept, item.objections = self._counting(point, self.head)
         problem = None
         try:
             item.setup = starts.set_up(point, self.head.tree, self.head.layout, self.means)
             require_settled(point, self.head)
         except CannotRun as error:
             problem = str(error)
-        base = self._base_setup(wanted, item) if self._request.ab else None
-        ours: list[Run] = [run for run in self._underway if run.fingerprint == point.fingerprint]
-        if base:
-            theirs = [run for run in self._underway if run.fingerprint == base.point.fingerprint]
-            paired = {
-                run.pairing.id for run in (*self._counting(base.point, self.base)[0], *theirs) if run.pairing
-            }
-            item.kept, ours = (
-                [r for r in runs if r.pairing and r.pairing.id in paired] for runs in (item.kept, ours)
-            )
+        item.kept, item.objections = self._counting(point, self.head, item.setup)
+        ours = self._awaiting(point, self.head)
+        if base := self._base_setup(wanted, item) if self._request.ab else None:
+            theirs = self._awaiting(base.point, self.base)
+            partners = [*self._counting(base.point, self.base, base)[0], *theirs]
+            item.kept, ours = _paired(item.kept, partners), _paired(ours, partners)
             item.awaited |= {run.id for run in theirs}
         item.awaited |= {run.id for run in ours}
         counted = ours if self._request.force else [*item.kept, *ours]
@@ -159,12 +154,22 @@ class Plan:
             self._add_slots(item, item.setup, base, numbers)
         return item
 
-    def _counting(self, point: Point, side: Snapshot) -> tuple[list[Run], list[str]]:
+    def _awaiting(self, point: Point, side: Snapshot) -> list[Run]:
+        drafts = [run for run in self._underway if run.fingerprint == point.fingerprint]
+        return [run for run in drafts if self._shared_hash(point, side) in (None, run.shared_inputs)]
+
+    def _shared_hash(self, point: Point, side: Snapshot) -> str | None:
+        return side.shared_hash(point) if self._request.include_shared else None
+
+    def _counting(self, point: Point, side: Snapshot, setup: Setup | None) -> tuple[list[Run], list[str]]:
+        """The stored results that count, and why the others do not."""
         endpoint = self.means.endpoint
+        has_digest = any(run.image_digest for run in self.stored.runs.get(point.fingerprint, ()))
         need = Need(
             point.fingerprint,
+            image_digest=self._host.image_digest(setup.launch) if setup and has_digest else None,
             model_revision=self._host.model_revision(point),
-            shared_inputs=side.shared_hash(point) if self._request.include_shared else None,
+            shared_inputs=self._shared_hash(point, side),
             allow_unverified=bool(endpoint),
         )
         runs = self.stored.satisfying(need)
@@ -279,6 +284,11 @@ class Plan:
 def fingerprints(wanted: Sequence[Wanted]) -> set[str]:
     """Base's too: its results give the expected time, and `--ab` adds to them."""
     return {point.fingerprint for one in wanted for point in (one.before, one.point) if point}
+
+
+def _paired(runs: Sequence[Run], partners: Sequence[Run]) -> list[Run]:
+    pairs = {run.pairing.id for run in partners if run.pairing and run.pairing.side == "base"}
+    return [run for run in runs if run.pairing and run.pairing.id in pairs]
 
 
 def _node(endpoint: str) -> str:

@@ -15,7 +15,6 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from govern.git.trees import Tree
-from govern.model.points import Point
 from govern.sweep import filing, workspace
 from govern.sweep.launches import Means, asks_slurm
 from govern.sweep.results import Result
@@ -44,8 +43,10 @@ class Finished(NamedTuple):
     path: Path | None
     """The result's file. A measurement that was skipped has none."""
 
-    def is_of(self, point: Point) -> bool:
-        return filing.draft_of(self.measurement).fingerprint == point.fingerprint
+    @property
+    def of_base(self) -> bool:
+        pairing = filing.draft_of(self.measurement).pairing
+        return pairing is not None and pairing.side == "base"
 
 
 @dataclass

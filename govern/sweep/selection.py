@@ -12,12 +12,10 @@ from govern.snapshot import Snapshot
 class Wanted(NamedTuple):
     point: Point
     event: Event | None = None
+    before: Point | None = None
+    """The point in base, where base would run it otherwise."""
     shared_edits: tuple[str, ...] = ()
     """The edited shared inputs that may reach it."""
-
-    @property
-    def before(self) -> Point | None:
-        return self.event.before if self.event else None
 
 
 def affected(change: Change, *, include_shared: bool) -> list[Wanted]:
@@ -27,10 +25,17 @@ def affected(change: Change, *, include_shared: bool) -> list[Wanted]:
 def explained(points: Sequence[Point], change: Change, *, include_shared: bool) -> list[Wanted]:
     events = {event.after.id: event for event in change.point_events if event.after}
     edits = tuple(change.shared_edits) if include_shared else ()
-    return [
-        Wanted(point, events.get(point.id), edits if edits and change.reaches_shared_edit(point) else ())
-        for point in distinct(points)
-    ]
+    found = []
+    for point in distinct(points):
+        if event := events.get(point.id):
+            found.append(Wanted(point, event, event.before))
+        elif edits and change.reaches_shared_edit(point):
+            old = change.base.config(point.config).points
+            twin = next((other for other in old if other.fingerprint == point.fingerprint), None)
+            found.append(Wanted(point, None, twin, edits))
+        else:
+            found.append(Wanted(point))
+    return found
 
 
 def whole_configs(points: Sequence[Point], change: Change) -> list[Point]:

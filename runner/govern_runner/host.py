@@ -14,7 +14,7 @@ from pathlib import Path
 from govern_runner import gpus
 from govern_runner.engines import ENGINES
 from govern_runner.gpus import Gpu
-from govern_runner.job import Hardware, Job, Pin, Runtime, Script, Serve, Start, TraceLoad
+from govern_runner.job import Container, Hardware, Job, Pin, Runtime, Script, Serve, Start, TraceLoad
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,15 @@ def installed_version(package: str) -> str | None:
     said = _output(program, "version" if package == "transformers" else "--version") or ""
     version = re.search(r"(?<![\w.])v?(\d+\.\d+[\w.+-]*)\s*\Z", said)
     return version[1] if version else None
+
+
+def image_digest(container: Container | None) -> str | None:
+    """What a tag stands for on this host. Only docker keeps that."""
+    if container is None or container.runtime != "docker" or "@" in container.image:
+        return None
+    listed = _output("docker", "image", "inspect", "--format", "{{json .RepoDigests}}", container.image)
+    digests = set(re.findall(r"@(sha256:[0-9a-f]{64})", listed or ""))
+    return digests.pop() if len(digests) == 1 else None
 
 
 def satisfies(version: str, pin: Pin) -> bool:

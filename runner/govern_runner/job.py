@@ -169,6 +169,7 @@ class Provenance(_Frozen):
     hardware: str | None = None
     node: str | None = None
     engine_version: str | None = None
+    image_digest: str | None = None
     model_revision: str | None = None
     command: tuple[str, ...] = ()
     startup_seconds: float | None = None

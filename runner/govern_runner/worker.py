@@ -133,6 +133,7 @@ class Attempt:
             self._verify_version(launch, await server.version())
             env = os.environ if launch.container else {**os.environ, **launch.env}
             self._note(model_revision=hub.cached_revision(launch.model, revision, env))
+            self._note(image_digest=host.image_digest(launch.container))
             await self._measure_all(server, name, launch.model, prompts, pending)
 
     async def _greet(
@@ -207,6 +208,7 @@ class Attempt:
             return Outcome.failure(measurement.id, reason, self.provenance)
         if self.job.hardware:
             self._note(model_revision=hub.cached_revision(launch.env.get("MODEL", ""), None, os.environ))
+            self._note(image_digest=host.image_digest(launch.container))
         return Outcome.of(measurement.id, figures, self.provenance, seconds)
 
     async def _while_alive(self, work: Awaitable[T], context: str = "") -> T:

@@ -228,3 +228,15 @@ def test_traces_are_replayed_from_the_repository_and_count_as_an_input(lab):
     lab.bench.program("aiperf", replay)
     (point,) = lab.points("--affected", code=1).values()
     assert point["conc"] == 4 and '{"input_length": 9} 9' in point["reason"]
+
+
+def test_ab_compares_two_versions_of_a_shared_input(scripted):
+    scripted.repo.replace("govern.toml", "[layout]\n", '[layout]\nshared = ["scripts/lib.sh"]\n')
+    script(scripted, '"$(bash scripts/lib.sh)"')
+    scripted.repo.write("scripts/lib.sh", "echo 100\n")
+    scripted.settle()
+    scripted.repo.write("scripts/lib.sh", "echo 200\n")
+    arguments = (C1, "--include-shared", "--ab", "--repeat", "2")
+    assert "2/2" in scripted.run(*arguments).stdout
+    assert [result["metrics"]["output_tput_per_gpu"] for result in scripted.results] == [100, 200, 200, 100]
+    assert scripted.statuses(*arguments) == {C1: "reused"}

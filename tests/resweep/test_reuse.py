@@ -127,3 +127,19 @@ def test_a_truncated_result_is_named_and_measured_again(lab):
     path.write_bytes(path.read_bytes()[:100])
     done = lab.run(C1)
     assert done.returncode == 0 and f"measured {C1}" in done.stdout and path.name in done.stderr
+
+
+def test_a_result_expires_when_its_tag_has_moved(lab):
+    lab.repo.replace(MASTER, "pypi:vllm==0.31.0", "vllm/vllm:nightly")
+
+    def docker(digit):
+        run = 'until [ "$1" = serve ]; do shift; done; exec vllm "$@"'
+        inspect = f"""echo '["vllm/vllm@sha256:{digit * 64}"]'"""
+        lab.bench.program("docker", f"case $1 in run) {run};; image) {inspect};; esac")
+
+    docker("1")
+    lab.run(C1)
+    assert lab.results[0]["image_digest"] == "sha256:" + "1" * 64
+    assert lab.statuses(C1, "--dry-run") == {C1: "reused"}
+    docker("2")
+    assert "the image digest moved" in lab.points(C1, "--dry-run")[C1]["reason"]
