@@ -24,8 +24,6 @@ class Need(NamedTuple):
     config: str | None
     site: Site
     waiver: Waiver | None
-    is_new: bool
-    """Whether the change makes it reachable."""
 
 
 class Side:
@@ -111,15 +109,16 @@ class Excuses:
         """The patches that the change makes reachable or takes a waiver from. In an audit, every patch."""
         found = []
         for key, site, is_new in self._sites():
-            waiver = self._covering(key, site, is_new=is_new)
-            if is_new or self._audit or (waiver is None and self._was_covered(key, site)):
-                found.append(Need(key, site, waiver, is_new))
+            if is_new or self._audit:
+                found.append(Need(key, site, self._covering(key, site, is_new=is_new)))
+            elif self._waiver_altered and self._was_covered(key, site):
+                found.append(Need(key, site, self._covering(key, site, is_new=False)))
         return found
 
     def _sites(self) -> Iterator[tuple[str | None, Site, bool]]:
         change, patches = self._change, self.head.patches
         head = change.head
-        everything = self._audit or self._waiver_altered()
+        everything = self._audit or self._waiver_altered
         for key in head.pieces if everything else [key for key in change.dirty if key in head.pieces]:
             for site in patches.of_config(key):
                 yield key, site, site.identity not in self._ran_before(key)
@@ -128,6 +127,7 @@ class Excuses:
                 for site in patches.in_file(path):
                     yield None, site, self._is_written_here(site)
 
+    @cached_property
     def _waiver_altered(self) -> bool:
         folder = self._change.base.layout.waivers
         return any(map(self._change.differs, self._change.base.tree.under(folder))) and any(

@@ -78,9 +78,9 @@ class Tree:
             path = posixpath.normpath(path)
             if path in self.entries and self.entries[path][0] != _LINK:
                 return path
-            link = next((link for link in self._links if f"{path}/".startswith(f"{link}/")), None)
-            if link is None:
+            if not f"{path}/".startswith(self._links):
                 return None
+            link = next(link[:-1] for link in self._links if f"{path}/".startswith(link))
             path = posixpath.join(posixpath.dirname(link), os.fsdecode(self.read(link))) + path[len(link) :]
         return None
 
@@ -119,12 +119,18 @@ class Tree:
         return tree
 
     @cached_property
+    def names(self) -> set[str]:
+        """The name of every file and folder."""
+        return set("/".join(self.entries).split("/"))
+
+    @cached_property
     def _paths(self) -> list[str]:
         return sorted(self.entries)
 
     @cached_property
-    def _links(self) -> list[str]:
-        return [path for path, (mode, _) in self.entries.items() if mode == _LINK]
+    def _links(self) -> tuple[str, ...]:
+        """Each with a slash at its end."""
+        return tuple(f"{path}/" for path, (mode, _) in self.entries.items() if mode == _LINK)
 
 
 def matches(path: str, pattern: str) -> bool:

@@ -20,22 +20,20 @@ from govern.yaml.read import read_file
 Question = tuple[str, str]
 
 
-class Answers:
+class Answers(dict[Question, Any]):
     """One tree's answers, each worked out once."""
 
     def __init__(self, cache: Cache, tree: Tree, layout: Layout) -> None:
         self.cache = cache
         self.tree = tree
         self.layout = layout
-        self._known: dict[Question, Any] = {}
 
-    def __getitem__(self, question: Question) -> Any:
-        if question not in self._known:
-            self._known[question] = self._work_out(*question)
-        return self._known[question]
+    def __missing__(self, question: Question) -> Any:
+        self[question] = answer = self._work_out(*question)
+        return answer
 
     def agree(self, asked: dict[Question, Any]) -> bool:
-        return all(self[question] == answer for question, answer in asked.items())
+        return list(map(self.__getitem__, asked)) == list(asked.values())
 
     def _work_out(self, kind: str, subject: str) -> Any:
         match kind:
@@ -45,6 +43,8 @@ class Answers:
                 return self.tree.oid(subject) if subject in self.tree.entries else None
             case "under":
                 return self.tree.under(subject)
+            case "name":
+                return subject in self.tree.names
             case "folder":
                 return bool(self.tree.under(subject))
         path = self.tree.resolve(self.layout.runners)
@@ -76,6 +76,9 @@ class Sources:
 
     def has_folder(self, folder: str) -> bool:
         return bool(self._ask("folder", folder))
+
+    def has_name(self, name: str) -> bool:
+        return bool(self._ask("name", name))
 
     def is_shared(self, path: str) -> bool:
         return self.layout.is_shared(path)

@@ -32,7 +32,7 @@ def waiver_missing(review: Review) -> Iterator[Fault]:
     ```
     """
     uncovered: dict[tuple[str | None, str], dict[tuple[int, str], Site]] = defaultdict(dict)
-    for config, site, waiver, _ in review.excuses.needs:
+    for config, site, waiver in review.excuses.needs:
         if not waiver:
             uncovered[config, site.path][site.line, site.what] = site
     for (config, path), sites in uncovered.items():

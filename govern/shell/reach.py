@@ -46,6 +46,9 @@ class Files(Protocol):
     def under(self, folder: str) -> list[str]:
         """Every file below a folder."""
 
+    def has_name(self, name: str) -> bool:
+        """Whether any file or folder is called this."""
+
     def script(self, path: str) -> ScriptFacts: ...
 
     def is_shared(self, path: str) -> bool: ...
@@ -56,6 +59,7 @@ class Reach(NamedTuple):
     shared: tuple[str, ...]
 
 
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SHELL_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch", ".env")
 _PROSE_SUFFIXES = (".md", ".rst", ".gitignore", ".gitkeep")
 
@@ -150,11 +154,18 @@ class _Place(NamedTuple):
             bases = [here, self.root, "", *self.folders]
         else:
             bases, tail = [*self.folders, here], template
-        tail = re.sub(r"\$\{(\w+)\}", lambda match: self.known.get(match[1], "*"), tail)
+        tail = self._filled(tail)
         paths = [posixpath.normpath(posixpath.join(base, tail)) for base in bases if tail]
         return [path for path in dict.fromkeys(paths) if path != "." and not path.startswith(("..", "/"))]
 
+    def _filled(self, text: str) -> str:
+        return _VARIABLE.sub(lambda match: self.known.get(match[1], "*"), text)
+
     def files_named(self, files: Files, template: str) -> list[str]:
+        # Most of what looks like a path is a log, a URL or a method, and its last part shows that.
+        name = self._filled(template).rstrip("/").rpartition("/")[2]
+        if name.endswith("*") or not ("*" in name or name in (".", "..") or files.has_name(name)):
+            return []
         here = posixpath.dirname(self.script)
         beside = template.startswith("${0}/")
         for path in self.candidates(template):

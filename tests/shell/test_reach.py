@@ -33,6 +33,9 @@ class Files:
     def under(self, folder):
         return sorted(path for path in self.texts if path.startswith(f"{folder}/"))
 
+    def has_name(self, name):
+        return any(name in path.split("/") for path in [*self.texts, *self.links])
+
     def script(self, path):
         return marshal.loads(marshal.dumps(read_script(self.texts[path].encode())))
 
