@@ -4,7 +4,7 @@ import hashlib
 import marshal
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ T = TypeVar("T")
 _MAX_BYTES = 256 * 2**20
 _STORES_KEPT = 3  # The hook's govern and the user's may be different releases.
 _KEYS_PER_QUERY = 500
+_RECENT_KEPT = 64
 
 
 def digest(content: bytes) -> str:
@@ -27,6 +28,7 @@ class Cache:
         self._memory: dict[str, Any] = {}
         self._absent: set[str] = set()
         self._unsaved: set[str] = set()
+        self._recent: dict[Hashable, Any] = {}
         self._file: Path | None = None
         self._db: sqlite3.Connection | None = None
         if folder:
@@ -40,6 +42,14 @@ class Cache:
         if value is None:
             value = compute()
             self.put(key, value)
+        return value
+
+    def recent(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Like `memo` for any object, in memory and for a while: neighbouring trees share most files."""
+        value: T = self._recent.pop(key) if key in self._recent else compute()
+        self._recent[key] = value
+        if len(self._recent) > _RECENT_KEPT:
+            del self._recent[next(iter(self._recent))]
         return value
 
     def get(self, key: str) -> Any:
@@ -80,12 +90,6 @@ class Cache:
             except (sqlite3.Error, UnicodeDecodeError) as error:
                 self._give_up(error)
         self._unsaved.clear()
-
-    def release(self) -> None:
-        """Save, and free the memory: for a long replay."""
-        self.save()
-        self._memory.clear()
-        self._absent.clear()
 
     def close(self) -> None:
         self.save()

@@ -1,13 +1,18 @@
 """Field-level reasons, for points whose fingerprints differ."""
 
 import json
-from functools import lru_cache
+import sys
+from functools import cache, lru_cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from govern.model.points import Point
 from govern.yaml.document import Keys, dig, dotted, leaves
 
 SCRIPT = "script:"
+
+_OPTIONAL_FOR_DEEPDIFF = ("numpy", "pandas", "polars", "pydantic")
 
 
 class Difference(NamedTuple):
@@ -37,7 +42,10 @@ def point_differences(before: Point, after: Point) -> list[Difference]:
 
 
 def value_differences(old: dict[str, Any], new: dict[str, Any], prefix: Keys = ()) -> list[Difference]:
-    texts = (json.dumps(value, sort_keys=True) for value in (old, new))
+    # Without the fields that are alike, an image bump is one comparison for all of a config's rows.
+    unlike = [key for key in old | new if repr(old.get(key, ...)) != repr(new.get(key, ...))]
+    sides = ({key: side[key] for key in unlike if key in side} for side in (old, new))
+    texts = (json.dumps(side, sort_keys=True) for side in sides)
     return [
         Difference(dotted((*prefix, *keys)), dig(old, *keys), dig(new, *keys)) for keys in _differing(*texts)
     ]
@@ -48,10 +56,8 @@ def _differing(old_json: str, new_json: str) -> list[Keys]:
     """Where two mappings differ. A list is one value, and a mapping that comes or goes is listed by leaf."""
     if old_json == new_json:
         return []
-    from deepdiff import DeepDiff
-
     old, new = json.loads(old_json), json.loads(new_json)
-    tree = DeepDiff(old, new, view="tree", threshold_to_diff_deeper=0, zip_ordered_iterables=True)
+    tree = _deepdiff().DeepDiff(old, new, view="tree", threshold_to_diff_deeper=0, zip_ordered_iterables=True)
     found: set[Keys] = set()
     for level in (level for levels in tree.values() for level in levels):
         keys = tuple(level.path(output_format="list"))
@@ -60,6 +66,23 @@ def _differing(old_json: str, new_json: str) -> list[Keys]:
         for inner, _ in (whole and leaves(whole, keys)) or [(keys, None)]:
             found.add(inner[: next((at for at, key in enumerate(inner) if isinstance(key, int)), None)])
     return sorted(found)
+
+
+@cache
+def _deepdiff() -> ModuleType:
+    """deepdiff as it is without its optional packages, which take most of the hook's time to load.
+
+    That copy is kept out of `sys.modules`, so a program that also imports deepdiff gets a whole one.
+    """
+    if "deepdiff" in sys.modules:
+        return sys.modules["deepdiff"]
+    hidden = [name for name in _OPTIONAL_FOR_DEEPDIFF if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        return import_module("deepdiff")
+    finally:
+        for name in [*hidden, *(name for name in sys.modules if name.partition(".")[0] == "deepdiff")]:
+            del sys.modules[name]
 
 
 def _recipe_differences(before: Point, after: Point) -> list[Difference]:

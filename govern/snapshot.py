@@ -86,7 +86,10 @@ class Snapshot:
         """Empty where the file is absent."""
         path = self.tree.resolve(self.layout.changelog)
         try:
-            return Changelog(self.cache, self.layout.changelog, self.tree.read(path) if path else b"")
+            return self.cache.recent(
+                ("changelog", self.layout.changelog, path and self.tree.oid(path)),
+                lambda: Changelog(self.cache, self.layout.changelog, self.tree.read(path) if path else b""),
+            )
         except TooLarge as error:
             return Changelog(self.cache, self.layout.changelog, b"", (1, error.cause))
 

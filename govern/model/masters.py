@@ -39,6 +39,10 @@ class Master(NamedTuple):
 
 
 def read_master(cache: Cache, tree: Tree, path: str) -> Master:
+    return cache.recent(("master", path, tree.oid(path)), lambda: _read_master(cache, tree, path))
+
+
+def _read_master(cache: Cache, tree: Tree, path: str) -> Master:
     try:
         content = tree.read(path)
     except TooLarge as error:

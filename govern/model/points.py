@@ -84,7 +84,7 @@ class Point:
     @property
     def identity(self) -> str:
         """The id without its tie-breaker."""
-        return identity(self.config, self.scenario, self.job)
+        return self.config + self.id.removeprefix(self.config).partition("@")[0]
 
 
 def distinct(points: Iterable[Point]) -> list[Point]:
@@ -92,8 +92,9 @@ def distinct(points: Iterable[Point]) -> list[Point]:
     return list({point.id: point for point in points}.values())
 
 
-def identity(config: str, scenario: str, job: dict[str, Any]) -> str:
-    return f"{config}/{workload_name(scenario, job)}/{shape_name(job)}/c{job['conc']}"
+def row_name(config: str, scenario: str, fields: dict[str, Any]) -> str:
+    """What the ids of a row's points start with."""
+    return f"{config}/{workload_name(scenario, fields)}/{shape_name(fields)}"
 
 
 def workload_name(scenario: str, job: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from govern.model import binding, canonical, engines, golden
-from govern.model.points import Point, Problem, Recipe, break_ties, experiment_name, identity
+from govern.model.points import Point, Problem, Recipe, break_ties, experiment_name, row_name
 from govern.model.rows import AGENTIC, FIXED, VIDEO, Row, expand, exported
 from govern.model.runners import Runner, node_count, offload_gb
 from govern.model.scripts import Reached
@@ -35,6 +35,7 @@ def _row_points(sources: Sources, key: str, row: Row) -> Iterator[Point]:
     fields = _job_fields(sources, row, runner)
     candidates = _candidates(sources, row, fields, runner)
     reached: dict[str | None, Reached] = {}
+    name = row_name(key, row.scenario, fields)
     for conc in row.concurrencies:
         job: dict[str, Any] = fields | {"conc": conc}
         job["exp-name"] = experiment_name(row.scenario, job)
@@ -57,7 +58,7 @@ def _row_points(sources: Sources, key: str, row: Row) -> Iterator[Point]:
             "unresolved": unseen + files.unresolved,
         }
         yield Point(
-            id=identity(key, row.scenario, job),
+            id=f"{name}/c{conc}",
             config=key,
             scenario=row.scenario,
             conc=conc,

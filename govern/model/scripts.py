@@ -1,8 +1,10 @@
 """Find the launch script, setup script and other files that a point runs."""
 
 import json
+import posixpath
 import re
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from govern.git.trees import matches
@@ -82,13 +84,11 @@ class Reached:
                 and _any_match(launcher, rule.get("launchers"))
                 and _any_match(fields["framework"], rule.get("frameworks"))
             ):
-                templates = [
-                    path.replace("{folder}", folder).replace(".sh", f"{suffix}.sh")
-                    for folder in self._layout.script_folders or ["."]
-                    for path in rule["paths"]
-                    for suffix in self._layout.script_suffixes
-                ]
-                return [self._layout.path(_fill(template, fields)) for template in dict.fromkeys(templates)]
+                layout = self._layout
+                parts = (rule["paths"], layout.script_folders or ["."], layout.script_suffixes)
+                templates, names = _templates(*map(tuple, parts))
+                values = tuple((name, str(fields.get(name, ""))) for name in names)
+                return _filled(templates, values, layout.root)
         return []
 
     def _add_named(self, name: str, folders: list[str], kind: str) -> None:
@@ -134,11 +134,26 @@ def _any_match(name: str, patterns: list[str] | None) -> bool:
     return not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _fill(template: str, fields: dict[str, Any]) -> str:
+@cache
+def _templates(
+    paths: tuple[str, ...], folders: tuple[str, ...], suffixes: tuple[str, ...]
+) -> tuple[tuple[str, ...], set[str]]:
+    """Each path in each folder with each suffix, and the fields that they name."""
+    templates = dict.fromkeys(
+        path.replace("{folder}", folder).replace(".sh", f"{suffix}.sh")
+        for folder in folders
+        for path in paths
+        for suffix in suffixes
+    )
+    return tuple(templates), {found[1] for template in templates for found in _FIELD.finditer(template)}
+
+
+@cache
+def _filled(templates: tuple[str, ...], values: tuple[tuple[str, str], ...], root: str) -> list[str]:
     """`{field}` gives the field's value, and `{field=value?text}` the text if it has that value."""
 
     def replace(found: re.Match[str]) -> str:
-        value = str(fields.get(found[1], ""))
+        value = dict(values)[found[1]]
         return value if found[2] is None else found[3] if value == found[2] else ""
 
-    return _FIELD.sub(replace, template)
+    return [posixpath.normpath(posixpath.join(root, _FIELD.sub(replace, template))) for template in templates]
