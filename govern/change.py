@@ -118,14 +118,17 @@ class Change:
 
     @cached_property
     def shared_edits(self) -> list[str]:
-        """Shared inputs whose content changed, comments aside."""
-        return [
-            path
-            for path in sorted(self.paths)
-            if self.head.layout.is_shared(path)
-            and self.differs(path)
-            and self.base.digest(path) != self.head.digest(path)
-        ]
+        """Shared inputs whose content changed. Comments do not count, and nor does a move to another folder."""
+        old, new = (
+            {
+                path: (path.rpartition("/")[2], side.digest(path))
+                for path in self.paths & side.tree.entries.keys()
+                if side.layout.is_shared(path) and self.differs(path)
+            }
+            for side in (self.base, self.head)
+        )
+        unmatched = set(old.values()) ^ set(new.values())
+        return sorted(path for path, content in (old | new).items() if content in unmatched)
 
     def reaches_shared_edit(self, point: Point) -> bool:
         """A launcher or helper reaches the points that run it. Any other shared input may reach all."""

@@ -1,5 +1,6 @@
 """Events: what happened to points and entries between two trees."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -83,7 +84,8 @@ class Event:
             data |= {"path": entry.changelog.path, "line": entry.line, "entry": entry.value}
         if fault := self.unreadable:
             data |= {"path": fault.path, "line": fault.line, "reason": fault.reason}
-        return data
+        # YAML has .nan and .inf, and JSON has neither.
+        return dict(json.loads(json.dumps(data), parse_constant=str))
 
 
 def point_events(before: list[Point], after: list[Point]) -> list[Event]:

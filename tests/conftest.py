@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.governed import Governed
 from tests.support import Repo, git
 
 settings.register_profile(
@@ -64,6 +65,12 @@ def tip(history, tmp_path):
 def repo(tmp_path):
     """A repository with no commit."""
     return Repo.create(tmp_path / "repo")
+
+
+@pytest.fixture
+def governed(tmp_path):
+    """A small committed repository with one config of each kind."""
+    return Governed.create(tmp_path / "governed")
 
 
 @pytest.fixture

@@ -2,11 +2,23 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 GOVERN = Path(sys.executable).with_name("govern")
+
+
+def unavailable(reason):
+    """Skip on a developer's machine. CI installs everything, so there it is a failure."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def require_program(name):
+    return shutil.which(name) or unavailable(f"{name} is not on PATH")
 
 
 def git(directory, *args, check=True):

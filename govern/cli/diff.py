@@ -26,8 +26,6 @@ def command(
             found = [event.to_json() for event in change.events]
             print_json({**sides_json(change), "events": found, "notes": list(events.notes(change))})
         elif output_format == "markdown":
-            from govern.output.diff_markdown import diff_markdown
-
-            print_lines(diff_markdown(change))
+            click.echo(events.diff_markdown(change))
         else:
             print_lines(events.diff_lines(change))

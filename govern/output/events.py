@@ -8,6 +8,7 @@ from click import style
 from govern.change import Change
 from govern.events import Event
 from govern.model.points import Point, distinct
+from govern.output import gfm
 from govern.output.words import concurrencies, count, difference_text, fold, one_line
 
 
@@ -88,3 +89,13 @@ def diff_lines(change: Change) -> Iterator[str]:
     yield from (one_line(other_event_text(event)) for event in change.events if not event.point)
     yield from (f"note: {one_line(note)}" for note in notes(change))
     yield summary(change)
+
+
+def diff_markdown(change: Change) -> str:
+    blocks = [f"## {summary(change).capitalize()}", gfm.text(sides(change))]
+    for key, counts, rows in config_rows(change):
+        cells = [(gfm.text(points), gfm.text(what)) for points, what in rows]
+        blocks += [f"### {gfm.text(key)}: {counts}", gfm.table(("Points", "Change"), cells)]
+    others = [other_event_text(event) for event in change.events if not event.point]
+    blocks.append(gfm.bullets(map(gfm.text, [*others, *notes(change)])))
+    return "\n\n".join(filter(None, blocks))

@@ -30,7 +30,9 @@ def inconsistencies(snapshot: Snapshot, config: Config, policy: dict[str, Any]) 
             ("srt-recipe-dir",),
             f"srt-recipe-dir must be a relative path without .. or a colon, not {folder}",
         )
-    unlabelled = entry.get("disagg") and any("kv-p2p-transfer" not in row.fields for row in rows)
+    unlabelled = entry.get("disagg") and any(
+        row.multinode and "kv-p2p-transfer" not in row.fields for row in rows
+    )
     # The field is younger than the format, so only a repository that has taken it up must have it.
     if unlabelled and any(b"kv-p2p-transfer:" in piece.text for piece in snapshot.pieces.values()):
         yield ("disagg",), "disagg needs kv-p2p-transfer, on the config or on every row"

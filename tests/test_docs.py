@@ -1,0 +1,40 @@
+"""The manual and the schemas stay true to the code."""
+
+import json
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from govern.cache import Cache
+from govern.settings import parse_settings
+
+TOP = Path(__file__).parents[1]
+PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+
+
+def test_generated_files_are_current():
+    generated = runpy.run_path(TOP / "tools" / "generate.py")["generated"]()
+    stale = [path.name for path, text in generated.items() if path.read_text(encoding="utf-8") != text]
+    assert stale == [], "run `python tools/generate.py`"
+
+
+@pytest.mark.parametrize("path", sorted((TOP / "schemas").iterdir()), ids=lambda path: path.name)
+def test_each_schema_is_a_schema(path):
+    assert Draft202012Validator.check_schema(json.loads(path.read_text())) is None
+
+
+@pytest.mark.parametrize("path", sorted((TOP / "govern" / "presets").iterdir()), ids=lambda path: path.name)
+def test_each_preset_is_a_valid_settings_file(path):
+    assert parse_settings(Cache(None), path.read_bytes(), path.name)["format"] == 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere_and_settings_examples_are_valid(page):
+    text = page.read_text(encoding="utf-8")
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
+        assert parse_settings(Cache(None), example.encode(), page.name)
