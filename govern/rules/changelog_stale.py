@@ -101,7 +101,11 @@ class _Facts:
 
 def _stale(text: str, facts: _Facts) -> Iterator[str]:
     images = facts.images.values()
-    named = [f"{name}:{tag}" for name, tag in _images_in(text)]
+    digests = [f"(sha256:{image.rpartition(':')[2]})" for image in images]
+    # Where only the digest is pinned, the tag that stands before it in the prose is a record.
+    named = [
+        f"{name}:{tag}" for name, tag in _images_in(text) if all(f"{tag} {d}" not in text for d in digests)
+    ]
     rest = _IMAGE.sub(" ", text)
     # The digest of a tag that is pinned without one is a record, which no file could confirm.
     recorded = any("@" not in image and image.rpartition(":")[2] in text for image in images)
