@@ -12,6 +12,33 @@ from govern.images.targets import family_like
 from tests.images.servers import docker_registry, free_port, stub
 from tests.support import Repo
 
+ROCM, CUDA = "vllm/vllm-openai-rocm", "vllm/vllm-openai"
+RECIPES = "benchmarks/multi_node/srt-slurm-recipes"
+CHANGELOG = """\
+- config-keys:
+    - first
+  description:
+    - "Start."
+  pr-link: https://github.com/example/benchmarks/pull/1
+"""
+CONFIG = """\
+{key}:
+  image: {image}
+  model: example/k3
+  model-prefix: k3
+  runner: {gpu}
+  precision: fp4
+  framework: {framework}
+  multinode: {multinode}
+  scenarios:
+    fixed-seq-len:
+    - isl: 1024
+      osl: 1024
+      search-space:
+      - {{ {shape}, conc-list: {concs} }}
+
+"""
+
 _numbers = itertools.count()
 
 
@@ -57,10 +84,10 @@ class Engine(Repo):
         self.git("commit", "-q", "--allow-empty", "-m", subject, "-m", body)
         return self.git("rev-parse", "HEAD")
 
-    def build(self, tag="nightly-{sha}", at="HEAD", **options):
+    def build(self, tag="nightly-{sha}", at="HEAD", repository=None, **options):
         sha = self.git("rev-parse", at)
         tag = tag.format(sha=sha, short=sha[:8])
-        self.digest = self.registry.push(self.repository, tag, **options)
+        self.digest = self.registry.push(repository or self.repository, tag, **options)
         return tag
 
     def ask(self, *contains, without=(), like=f"nightly-{'a' * 40}"):
@@ -77,6 +104,55 @@ class Engine(Repo):
     def flags(self, number):
         like = f"{self.image}:nightly-{'a' * 40}"
         return "resolve-image", "--contains", f"engine#{number}", "--like", like, "--source", self.path
+
+
+class Team(Repo):
+    """A governed repository. Its `vllm` and its Docker Hub are on this host, and it sets nothing else."""
+
+    MASTER = "configs/amd-master.yaml"
+
+    def __init__(self, path, vllm):
+        super().__init__(Repo.create(path).path)
+        self.vllm = vllm
+        self.write("perf-changelog.yaml", CHANGELOG)
+        self.write(self.MASTER, "")
+        self.write("configs/runners.yaml", "mi355x: [mi355x-a_0]\nb300: [b300-a_0]\n")
+        hosts = "".join(
+            f'registries."{name}" = "{vllm.registry.host}"\n' for name in ("docker.io", "nvcr.io")
+        )
+        self.write("govern.toml", f'[images]\n{hosts}upstreams.vllm.url = "{vllm.path}"\n')
+
+    def add(self, key, image, *, recipe=None, framework="vllm", gpu="mi355x", concs=(1, 2, 4, 8, 16)):
+        """A single-node config, or with the name of a recipe a multi-node one."""
+        worker = "num-worker: 1, tp: 8, ep: 1, dp-attn: false"
+        shape = "tp: 8"
+        if recipe:
+            settings = f'additional-settings: ["CONFIG_FILE=recipes/{recipe}"]'
+            shape = f"prefill: {{ {worker}, {settings} }}, decode: {{ {worker} }}"
+        else:
+            self.write(f"benchmarks/single_node/fixed_seq_len/k3_fp4_{gpu}_{framework}.sh", "vllm serve k3\n")
+        fields = {"image": image, "framework": framework, "gpu": gpu, "multinode": str(bool(recipe)).lower()}
+        self.append(self.MASTER, CONFIG.format(key=key, shape=shape, concs=list(concs), **fields))
+
+    def branch(self):
+        self.commit("Base")
+        self.git("switch", "-q", "-c", "change")
+
+    def resolve(self, *flags):
+        return self.json("resolve-image", "--contains", "vllm#2", *flags)
+
+    def files(self):
+        paths = self.git("ls-files", "-co").splitlines()
+        return {path: self.read(path) for path in paths}
+
+
+@pytest.fixture
+def team(tmp_path, session):
+    (tmp_path / "hub").mkdir()
+    with docker_registry(tmp_path / "hub") as hub:
+        vllm = Engine(tmp_path / "vllm", hub, session)
+        vllm.repository = ROCM
+        yield Team(tmp_path / "team", vllm)
 
 
 @pytest.fixture

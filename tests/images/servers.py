@@ -94,7 +94,7 @@ def docker_registry(folder, storage=None, auth=None, tls=None):
     storage = storage or folder / "data"
     config = {
         "version": "0.1",
-        "log": {"level": "error", "accesslog": {"disabled": True}},
+        "log": {"level": "error"},
         "storage": {"filesystem": {"rootdirectory": str(storage)}},
         "http": {"addr": host, **({"tls": tls} if tls else {})},
         **({"auth": auth} if auth else {}),
