@@ -111,12 +111,7 @@ class Snapshot:
         self.require_masters()
         found: dict[Point, None] = {}
         for name in names:
-            keys = [
-                key
-                for key in self.pieces
-                if key_matches(name.partition("/")[0], key) or f"{name}/".startswith(f"{key}/")
-            ]
-            points = self.points(keys)
+            points = self.points(key for key in self.pieces if may_name(name, key))
             matched = [point for point in points if names_point(name, point.id)]
             if not matched and name not in self.pieces:
                 from difflib import get_close_matches
@@ -212,6 +207,11 @@ class Snapshot:
         if tuple(trace) not in kept:
             self.cache.put(name, [tuple(trace), *kept][:_TRACES_KEPT])
         return Config(piece.key, piece.path, entry, points, malformed, sorted(sources.unreadable), trace)
+
+
+def may_name(name: str, config: str) -> bool:
+    """Whether `name` can stand for any point of a config."""
+    return key_matches(name.partition("/")[0], config) or f"{name}/".startswith(f"{config}/")
 
 
 def names_point(name: str, point_id: str) -> bool:
