@@ -7,7 +7,7 @@ from govern.model.engines import Speculation
 from govern.model.sources import Sources
 from govern.yaml.document import dig, mapping
 
-_THINKING_MODE = "thinking_on"
+THINKING_MODE = "thinking_on"
 
 
 class Golden(NamedTuple):
@@ -37,7 +37,7 @@ def look_up(sources: Sources, prefix: str, speculation: Speculation) -> Golden |
         return Golden(None, None, drafts, f"{folder} has no curve for {prefix} with {method}")
     if drafts is None:
         return Golden(None, path, None, "the recipe does not state its draft length", certain=False)
-    curves = [dig(model, _THINKING_MODE) for model in mapping(sources.yaml(path).value).values()]
+    curves = [dig(model, THINKING_MODE) for model in mapping(sources.yaml(path).value).values()]
     length = next((dig(curve, str(drafts)) for curve in curves if curve), None)
     if length is None:
         return Golden(None, path, drafts, f"{path} has no acceptance length for {drafts} draft tokens")
