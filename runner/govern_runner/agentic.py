@@ -8,10 +8,17 @@ from pathlib import Path
 
 from govern_runner import hub, reports
 from govern_runner.commands import Command
+from govern_runner.engines import DEFAULT_ENV
 from govern_runner.job import Figures, Measurement, RunnerError, TraceLoad
 from govern_runner.process import Process
 from govern_runner.redaction import secrets_in
 from govern_runner.server import Server
+
+# InferenceX's allowances: aiperf's own are too short for preparing its public data sets.
+_DEFAULT_ENV = DEFAULT_ENV | {
+    "AIPERF_DATASET_CONFIGURATION_TIMEOUT": "1800",
+    "AIPERF_SERVICE_PROFILE_CONFIGURE_TIMEOUT": "1800",
+}
 
 
 def command(
@@ -42,7 +49,7 @@ def command(
         argv += ["--scenario", "inferencex-agentx-mvp", "--public-dataset", str(load.dataset)]
         argv += ["--trajectory-start-min-ratio", "0.25", "--trajectory-start-max-ratio", "0.75"]
     secrets = secrets_in(os.environ, load.env, {"api-key": server.api_key or ""})
-    return Command([*argv, *load.args], load.env, secrets=secrets)
+    return Command([*argv, *load.args], _DEFAULT_ENV | load.env, secrets=secrets)
 
 
 async def measure(

@@ -68,7 +68,9 @@ def read_aiperf(path: Path, topology: Topology) -> Figures:
     try:
         with path.open("rb") as stream:
             records = [_slim(json.loads(line)) for line in stream if line.strip()]
-        return _judge([record for record in records if record["phase"] != "warmup"], topology, _version(path))
+        beside = path.with_name("profile_export_aiperf.json")
+        summary = json.loads(beside.read_bytes()) if beside.exists() else {}
+        return _judge([record for record in records if record["phase"] != "warmup"], topology, summary)
     except _MALFORMED as error:
         raise RunnerError(f"{path.name} is not aiperf's export: {error!r}") from error
 
@@ -86,9 +88,9 @@ def _slim(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _judge(records: list[dict[str, Any]], topology: Topology, version: str) -> Figures:
+def _judge(records: list[dict[str, Any]], topology: Topology, summary: dict[str, Any]) -> Figures:
     good = [record for record in records if not record["error"]]
-    faults = []
+    faults = _own_doubts(summary)
     if errors := [record["error"] for record in records if record["error"]]:
         message = logs.brief(str(errors[0].get("message", errors[0])))
         faults.append(f"{len(errors)} of {len(records)} requests failed: {message}")
@@ -122,13 +124,23 @@ def _judge(records: list[dict[str, Any]], topology: Topology, version: str) -> F
         )
         faults += lost
     counts = _counts(len(records), len(good), inputs, outputs)
+    version = f"aiperf {summary.get('aiperf_version', '')}".strip()
     return Figures(faults=tuple(faults), metrics=figures, counts=counts, client_version=version)
 
 
-def _version(records: Path) -> str:
-    summary = records.with_name("profile_export_aiperf.json")
-    version = json.loads(summary.read_bytes()).get("aiperf_version") if summary.exists() else None
-    return f"aiperf {version}" if version else "aiperf"
+def _own_doubts(summary: dict[str, Any]) -> list[str]:
+    """What aiperf itself holds against a run."""
+    scenario = summary.get("metadata") or {}
+    doubts = {
+        "aiperf wrote no summary, so it did not finish": not summary,
+        "aiperf was cancelled": summary.get("was_cancelled"),
+        f"aiperf's run is incomplete: {summary.get('incomplete_reason')}": summary.get("is_complete")
+        is False,
+        f"the run breaks its scenario's rules: {', '.join(scenario.get('submission_invalid_reasons', []))}": (
+            scenario.get("submission_valid") is False
+        ),
+    }
+    return [logs.brief(doubt) for doubt, holds in doubts.items() if holds]
 
 
 def _counts(planned: int, completed: int, inputs: int, outputs: int) -> dict[str, int]:

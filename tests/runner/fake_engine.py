@@ -39,6 +39,7 @@ parser.add_argument(
 parser.add_argument("--ttft", type=float, default=0)
 parser.add_argument("--tpot", type=float, default=0.001)
 parser.add_argument("--stubborn-child", action="store_true")
+parser.add_argument("--hold", default="", help="it does not listen while this file exists")
 args, _ = parser.parse_known_args()
 lock = threading.RLock()
 numbers = itertools.count(1)
@@ -156,4 +157,6 @@ print("token is", os.environ.get("HF_TOKEN"), flush=True)
 if args.fault == "crash":
     print(CRASH_LOG, flush=True)
     sys.exit(0)
+while os.path.exists(args.hold):  # noqa: PTH110
+    time.sleep(0.05)
 Server(("127.0.0.1", args.port), Handler).serve_forever()

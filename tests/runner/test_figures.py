@@ -105,27 +105,52 @@ def test_a_truncated_report_is_a_failure(tmp_path):
         reports.collect(tmp_path, "out", measurement())
 
 
-def test_aiperfs_warm_up_is_left_out_and_its_errors_count(tmp_path):
-    def record(phase, start, error=None, **values):
-        metadata = {
-            "benchmark_phase": phase,
-            "request_start_ns": start * 1e9,
-            "request_end_ns": (start + 2) * 1e9,
-        }
-        metrics = {name: {"value": value} for name, value in values.items()}
-        return json.dumps({"metadata": metadata, "metrics": metrics, "error": error})
+TOKENS = {"input_sequence_length": 90, "output_sequence_length": 10, "inter_token_latency": 100}
 
-    tokens = {"input_sequence_length": 90, "output_sequence_length": 10, "inter_token_latency": 100}
-    lines = [
-        record("warmup", 0, **tokens),
-        record("profiling", 10, **tokens),
-        record("profiling", 12, **tokens, osl_mismatch_diff_pct=-50),
+
+def record(phase, start, error=None, **values):
+    metadata = {
+        "benchmark_phase": phase,
+        "request_start_ns": start * 1e9,
+        "request_end_ns": (start + 2) * 1e9,
+    }
+    metrics = {name: {"value": value} for name, value in values.items()}
+    return json.dumps({"metadata": metadata, "metrics": metrics, "error": error})
+
+
+def replay(tmp_path, records, summary):
+    (tmp_path / "records").write_text("\n".join(records))
+    if summary:
+        (tmp_path / "profile_export_aiperf.json").write_text(json.dumps(summary))
+    return reports.read_aiperf(tmp_path / "records", ONE_GPU)
+
+
+def test_aiperfs_warm_up_is_left_out_and_its_errors_count(tmp_path):
+    records = [
+        record("warmup", 0, **TOKENS),
+        record("profiling", 10, **TOKENS),
+        record("profiling", 12, **TOKENS, osl_mismatch_diff_pct=-50),
         record("profiling", 13, error={"message": "refused"}),
     ]
-    (tmp_path / "records").write_text("\n".join(lines))
-    figures = reports.read_aiperf(tmp_path / "records", ONE_GPU)
+    figures = replay(tmp_path, records, {"aiperf_version": "0.13.0"})
     assert (figures.metrics["tput_per_gpu"], figures.metrics["p90_intvty"]) == (50, 10)
     assert figures.faults == (
         "1 of 3 requests failed: refused",
         "1 of 3 requests had other output token counts than planned",
     )
+
+
+@pytest.mark.parametrize(
+    ("summary", "fault"),
+    [
+        (None, "aiperf wrote no summary, so it did not finish"),
+        ({"was_cancelled": True}, "aiperf was cancelled"),
+        ({"is_complete": False, "incomplete_reason": "stalled"}, "aiperf's run is incomplete: stalled"),
+        (
+            {"metadata": {"submission_valid": False, "submission_invalid_reasons": ["unsafe_override"]}},
+            "the run breaks its scenario's rules: unsafe_override",
+        ),
+    ],
+)
+def test_sound_requests_do_not_save_a_replay_that_aiperf_disowns(tmp_path, summary, fault):
+    assert replay(tmp_path, [record("profiling", 0, **TOKENS)], summary).faults == (fault,)
