@@ -98,9 +98,9 @@ class Excuses:
                 and (finding.rule != "changelog-missing" or self.is_added(waiver))
             ):
                 self.excused[waiver.path].add(finding.rule)
-                why = f"excused by {waiver.path}" + (f": {waiver.reason}" if waiver.reason else "")
+                why = (f"reason: {waiver.reason}",) if waiver.reason else ()
                 return replace(
-                    finding, severity="note", hint="", details=(*finding.details, why), waiver=waiver.path
+                    finding, severity="note", hint="", details=finding.details + why, waiver=waiver.path
                 )
         return finding
 

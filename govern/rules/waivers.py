@@ -71,7 +71,14 @@ def waiver_incomplete(review: Review) -> Iterator[Fault]:
 
     A patch's waiver says what is patched, why the stock image cannot run the benchmark, where the upstream
     pull request or issue is, and when the patch will be removed. Headings are free-form, and a part that is
-    empty or only `TBD` is missing.
+    empty or only `TBD` is missing. These four will do:
+
+    ```markdown
+    ## What is patched
+    ## Why the unmodified image cannot run this benchmark
+    ## Upstream pull requests and issues
+    ## Removal plan
+    ```
 
     A waiver that only excuses rules needs no parts, but `rules`, `configs` and a reason:
 
@@ -117,7 +124,7 @@ def _faults(waiver: Waiver, is_needed: bool) -> Iterator[Fault]:
                 waiver.path, 1, f"{name} cannot be waived", "take it out of `rules`, and fix the finding"
             )
     if (is_needed or not waiver.rules) and (missing := waiver.missing_parts()):
-        hint = "write each under a heading of its own"
+        hint = "write each under its own heading; `govern explain waiver-incomplete` has an outline"
         yield Fault(waiver.path, 1, f"the waiver lacks {'; '.join(missing)}", hint)
 
 

@@ -111,7 +111,9 @@ def _decoded(path: str) -> str:
 
 
 def _may_be_ours(path: str) -> bool:
-    return not _SYSTEM.match(path) and ("/" in path.strip("/") or bool(_FILE_NAME.search(path)))
+    if _SYSTEM.match(path) or path.endswith(".log"):
+        return False
+    return "/" in path.strip("/") or bool(_FILE_NAME.search(path))
 
 
 def _is_read(node: Node, code: str) -> bool:

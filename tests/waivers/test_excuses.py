@@ -16,7 +16,7 @@ def test_a_change_with_no_performance_effect_passes_and_is_still_printed(bench):
     done = bench.repo.govern("check", "--all")
     assert done.returncode == 0
     assert "changelog-missing" in done.stdout
-    assert "excused by docs/waiver/12.md: Only logging." in done.stdout
+    assert "reason: Only logging.\n  excused by docs/waiver/12.md\n" in done.stdout
     assert "waiver-unused" not in done.stdout
 
 
