@@ -44,7 +44,11 @@ class Edits:
             return None
         known = {entry.text for entry in self.base.entries}
         fresh = (entry for entry in head.entries if entry.text not in known)
-        if head.entries and not any(entry.document.fault for entry in fresh):
+        if (
+            head.entries
+            and head.preamble == self.base.preamble
+            and not any(entry.document.fault for entry in fresh)
+        ):
             return None
         return head.document.fault
 
