@@ -1,0 +1,122 @@
+"""`govern log`: history as events on points."""
+
+import json
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+import click
+
+from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
+from govern.cli.options import complete_points
+from govern.cli.replaying import warn_if_shallow, watch
+from govern.errors import GovernError
+from govern.events import TYPES
+from govern.history.query import Found, Selection, narrowed
+from govern.history.stat import sum_up
+from govern.history.timeline import Step, timeline
+from govern.output import log as render
+from govern.output.words import count, one_line
+from govern.project import Project
+from govern.snapshot import may_name
+
+
+@click.command("log")
+@click.argument("names", metavar="[KEY or POINT]...", nargs=-1, shell_complete=complete_points)
+@click.option("--since", metavar="REV", help="Only commits after REV, or from a day such as 2026-07-01 on.")
+@click.option("--rev", metavar="REV", help="End at this commit.  [default: HEAD]")
+@click.option(
+    "--type",
+    "types",
+    type=click.Choice(TYPES),
+    metavar="TYPE",
+    multiple=True,
+    help=f"Only events of this type: {', '.join(TYPES)}. Repeatable.",
+)
+@click.option(
+    "--field", "fields", metavar="NAME", multiple=True, help="Only changes to this field. Repeatable."
+)
+@click.option("--stat", is_flag=True, help="Sum up: points changed against points that entries asked to run.")
+@format_option()
+@click.pass_obj
+def command(
+    invocation: Invocation,
+    names: tuple[str, ...],
+    since: str | None,
+    rev: str | None,
+    types: tuple[str, ...],
+    fields: tuple[str, ...],
+    stat: bool,
+    output_format: str,
+) -> None:
+    """Show what each commit did to points and changelog entries, newest first.
+
+    It follows first parents, and follows a point back through its earlier ids. The first run replays the
+    history; later runs replay only new commits.
+
+    \b
+    Example:
+      govern log dsv4-fp4-b200-vllm --field max-num-seqs
+    """
+    if stat and (types or fields):
+        raise click.UsageError("--stat counts every event, so it takes neither --type nor --field")
+    with invocation.project() as project:
+        warn_if_shallow(project.repository.shallow)
+        tip = project.repository.commit(rev) if rev is not None else project.repository.find_commit("HEAD")
+        steps = timeline(project, tip, since, watch) if tip else []
+        selection = Selection(names)
+        commits = selection.walk(steps)
+        if stat:
+            figures = sum_up(commits)
+            happened = bool(figures["points_added"])
+        else:
+            narrow = (narrowed(found, types, fields) for found in commits)
+            shown = [found for found in narrow if found.points or found.others]
+            happened = any(found.points for found in shown)
+        if not happened:
+            project.at(rev).require_masters()
+        if unseen := [name for name in names if name in selection.unseen]:
+            _require_known(project, unseen, rev, steps)
+    if stat and output_format == "json":
+        print_json({"stat": figures})
+    elif stat:
+        print_lines(render.stat_lines(figures, steps))
+    elif output_format == "json":
+        print_lines(_json_lines(shown))
+    else:
+        print_lines(render.log_lines(shown))
+        progress(_summary(shown, steps, fields))
+
+
+def _json_lines(shown: Sequence[Found]) -> Iterator[str]:
+    """Oldest first, as they fold. One event a line: indenting a whole history would take longer than all else."""
+    yield '{"schema": 1, "events": ['
+    for found in reversed(shown):
+        events = (json.dumps(found.step.to_json() | event) for event in [*found.points, *found.others])
+        yield ",\n".join(events) + ("" if found is shown[0] else ",")
+    yield "]}"
+
+
+def _require_known(project: Project, names: Sequence[str], rev: str | None, steps: Sequence[Step]) -> None:
+    """A name with no event is a slip, unless it is there at the end of the range."""
+    snapshot = project.at(rev)
+    past = sorted({key for step in steps for key in step.record.chapters} - snapshot.pieces.keys())
+    for name in names:
+        close = get_close_matches(name, [*past, *snapshot.pieces], n=1)
+        if close and close[0] in past and not any(may_name(name, key) for key in snapshot.pieces):
+            raise GovernError(
+                f"no config or point in this history is called {name!r}", f"did you mean {close[0]}?"
+            )
+        snapshot.select([name])
+
+
+def _summary(shown: Sequence[Found], steps: Sequence[Step], fields: Sequence[str]) -> str:
+    events = sum(len(found.points) + len(found.others) for found in shown)
+    if events:
+        return f"{count(events, 'event')} in {len(shown):,} of {count(len(steps), 'commit')}"
+    if fields:
+        wanted = one_line(" or ".join(fields))
+        return (
+            f"no change to {wanted} in {count(len(steps), 'commit')}; `govern show POINT` lists a point's "
+            "fields, and what a script sets counts as `--field script`"
+        )
+    return f"no such event in {count(len(steps), 'commit')}"

@@ -1,0 +1,1 @@
+"""First-parent history, replayed as events."""

@@ -1,0 +1,135 @@
+"""Pick from a timeline what concerns some configs or points, following points through their earlier ids."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from govern.history.records import Chapter, Json
+from govern.history.timeline import Step
+from govern.snapshot import may_name, names_point
+
+
+class Found(NamedTuple):
+    """The part of one commit that was asked for."""
+
+    step: Step
+    points: list[Json]
+    others: list[Json]
+    rerun: dict[str, bool]
+    """As in a `Chapter`."""
+
+
+class Selection:
+    """Config keys, point ids, their leading parts and patterns. With no name, everything."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names or ["*"]
+        self._everything = not names
+        self._naming = cache(lambda config: {name for name in self._names if may_name(name, config)})
+        self._whole = {name for name in self._names if "/" not in name}
+        self._followed: dict[str, str] = {}
+        """The config of each id that a named point had earlier."""
+        self.unseen = set(names)
+        """The names that have matched nothing so far."""
+
+    def walk(self, steps: Sequence[Step]) -> Iterator[Found]:
+        """Newest first, with every commit."""
+        for step in reversed(steps):
+            record = step.record
+            chapters = {key: record.chapter(key) for key in record.chapters if self._concerns(key)}
+            points, rerun, touched = [], {}, set()
+            for key, chapter in chapters.items():
+                events = [event for event in chapter.events if self._wants_event(event)]
+                asked = {point: doubt for point, doubt in chapter.rerun.items() if self._wants(point, key)}
+                points += events
+                rerun |= asked
+                touched |= {key} if events or asked else set()
+            wanted = self._everything or any(map(self._concerns, record.mentions))
+            others = [
+                event
+                for event in (record.other_events() if wanted else ())
+                if self._wants_other(event, touched)
+            ]
+            if len(self._whole) < len(self._names):
+                self._follow(chapters)
+            yield Found(step, points, others, rerun)
+
+    def _concerns(self, config: str) -> bool:
+        return bool(self._naming(config)) or config in self._followed.values()
+
+    def _is_named(self, point: str, config: str) -> bool:
+        matched = {name for name in self._naming(config) if name in self._whole or names_point(name, point)}
+        self.unseen -= matched
+        return bool(matched)
+
+    def _wants(self, point: str, config: str) -> bool:
+        return self._is_named(point, config) or point in self._followed
+
+    def _wants_event(self, event: Json) -> bool:
+        config = event["config"]
+        # Where an id is not there afterwards, whatever is followed under it is another point.
+        if self._is_named(event.get("previous", event)["point"], config):
+            return True
+        return event["type"] != "point-removed" and self._wants(event["point"], config)
+
+    def _wants_other(self, event: Json, touched: set[str]) -> bool:
+        """An entry that asks only for a point's siblings is no part of that point's history."""
+        if event["type"] == "entry-appended" and not self._everything:
+            return any(key in touched or self._naming(key) & self._whole for key in event["configs"])
+        return self._everything or any(map(self._concerns, event["configs"]))
+
+    def _follow(self, chapters: dict[str, Chapter]) -> None:
+        earlier = {
+            point: before
+            for key, chapter in chapters.items()
+            for point, before in _earlier_names(chapter).items()
+            if self._wants(point, key)
+        }
+        kept = {point: config for point, config in self._followed.items() if point not in earlier}
+        self._followed = kept | dict(filter(None, earlier.values()))
+
+
+def lineage(steps: Sequence[Step], point: str, config: str) -> Iterator[tuple[Step, Json]]:
+    """The events that made a point what it is after the last step, newest first, back to its addition."""
+    for step in reversed(steps):
+        if config not in step.record.chapters:
+            continue
+        chapter = step.record.chapter(config)
+        if point not in chapter.renamed:
+            events = (event for event in chapter.events if event["type"] != "point-removed")
+            yield from ((step, event) for event in events if event["point"] == point)
+        if not (earlier := _earlier_names(chapter).get(point, (point, config))):
+            return
+        point, config = earlier
+
+
+def _earlier_names(chapter: Chapter) -> dict[str, tuple[str, str] | None]:
+    """The id and config that each touched point had before the commit, or None if it is new."""
+    return {
+        event["point"]: (event["previous"]["point"], event["config"]) if "previous" in event else None
+        for event in chapter.events
+        if event["type"] != "point-removed"
+    } | chapter.renamed
+
+
+def narrowed(found: Found, types: Collection[str], fields: Sequence[str]) -> Found:
+    """Only events of these types, and only changes to these fields. An empty filter lets all through."""
+
+    def kept(events: list[Json]) -> list[Json]:
+        events = [event for event in events if not types or event["type"] in types]
+        if not fields:
+            return events
+        cut = (
+            [change for change in event["changes"] if _is_field(change["path"], *fields)] for event in events
+        )
+        return [event | {"changes": changes} for event, changes in zip(events, cut, strict=True) if changes]
+
+    return found._replace(points=kept(found.points), others=kept(found.others))
+
+
+@cache
+def _is_field(path: str, *fields: str) -> bool:
+    """A field is any whole part of a path, spelled as a key or as a flag."""
+    wanted = "|".join(re.escape(field.lstrip("-").replace("_", "-")) for field in fields)
+    return bool(re.search(rf"(?:^|[.:/])(?:{wanted})(?:$|[.:])", path.replace("_", "-"), re.IGNORECASE))

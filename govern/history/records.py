@@ -1,0 +1,131 @@
+"""What one commit did, as plain data for the cache."""
+
+import marshal
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from govern.change import Change
+from govern.changelog.entries import Entry
+from govern.events import Event, point_events
+from govern.model.points import Point
+
+Json = dict[str, Any]
+Sides = tuple[list[Point], list[Point]]
+
+_LINKED = re.compile(r"/([0-9]{1,9})/?$")
+
+
+class Chapter(NamedTuple):
+    """What a commit did to one config."""
+
+    events: list[Json]
+    """As `diff` gives them, with `entry`: the new entry that covers the point, if one does."""
+    renamed: dict[str, tuple[str, str]]
+    """The earlier id and config of each point that has a new id and its old fingerprint: a tie-breaker came
+    or went, or the config has a new key."""
+    rerun: dict[str, bool]
+    """The unchanged points that a new entry asks for, and whether they may have changed unseen."""
+
+
+class Record(NamedTuple):
+    chapters: dict[str, bytes]
+    """By config, packed: most questions are about one config, and should not pay for the others."""
+    others: bytes
+    """The events about entries and unreadable files, packed. Each has `configs`, the keys that it is about."""
+    mentions: list[str]
+    """All of those keys."""
+    pr: int | None
+    """The pull request that all of its new entries link to."""
+    judged: bool
+    """Whether it has a changelog that can be read."""
+
+    def chapter(self, config: str) -> Chapter:
+        return Chapter(*_unpack(self.chapters[config]))
+
+    def other_events(self) -> list[Json]:
+        return list(_unpack(self.others))
+
+
+def record(
+    change: Change, sides: dict[str, Sides], others: Sequence[Event], held: Collection[str], judged: bool
+) -> Record:
+    """`sides` has the points, before and after, of each config that may differ or that a new entry names.
+
+    `held` are the configs that cannot be read after the commit.
+    """
+    described = [event.to_json() | {"configs": _configs(change, event, held)} for event in others]
+    entries = {
+        event.new_entry: data["entry"]
+        for event, data in zip(others, described, strict=True)
+        if event.new_entry and not event.old_entry
+    }
+    events = {key: point_events(*points) for key, points in sides.items()}
+    moved = renamed(
+        [event.before for group in events.values() for event in group if event.before and not event.after],
+        [event.after for group in events.values() for event in group if event.after and not event.before],
+    )
+    chapters = {}
+    for key, (before, after) in sides.items():
+        naming = {entry: value for entry, value in entries.items() if entry.names(key)}
+        asking = [entry for entry in naming if not entry.says("append-only")]
+        touched = {point for event in events[key] for point in (event.before, event.after)}
+        old, kept = ([point for point in side if point not in touched] for side in (before, after))
+        chapter = Chapter(
+            [event.to_json() | {"entry": _covering(event.after, naming)} for event in events[key]],
+            renamed(old, kept) | {point.id: moved[point.id] for point in after if point.id in moved},
+            {
+                point.id: bool(point.unresolved) or change.reaches_shared_edit(point)
+                for point in kept
+                if any(entry.covers(key, point.scenario) for entry in asking)
+            },
+        )
+        if any(chapter):
+            chapters[key] = _pack(tuple(chapter))
+    numbers = {int(found[1]) if (found := _LINKED.search(entry.link)) else None for entry in entries}
+    mentions = sorted({key for data in described for key in data["configs"]})
+    return Record(chapters, _pack(described), mentions, numbers.pop() if len(numbers) == 1 else None, judged)
+
+
+def _configs(change: Change, event: Event, held: Collection[str]) -> list[str]:
+    if event.unreadable:
+        about_changelog = event.unreadable.path == change.head.layout.changelog
+        return [event.config] if event.config else [] if about_changelog else sorted(held)
+    entries = [entry for entry in (event.old_entry, event.new_entry) if entry]
+    keys = {key for entry in entries for key in entry.keys}
+    if any("*" in key for key in keys):
+        known = change.base.pieces | change.head.pieces
+        keys |= {key for key in known if any(entry.names(key) for entry in entries)}
+    return sorted(key for key in keys if "*" not in key)
+
+
+def _covering(after: Point | None, naming: dict[Entry, Any]) -> Any:
+    """Any entry that names the config accounts for a removal."""
+    return next(
+        (value for entry, value in naming.items() if not after or entry.covers(after.config, after.scenario)),
+        None,
+    )
+
+
+def renamed(old: Sequence[Point], new: Sequence[Point]) -> dict[str, tuple[str, str]]:
+    """Pair points by fingerprint, leaving out those that have kept their id too."""
+    before, after = ({(point.id, point.fingerprint) for point in side} for side in (old, new))
+    waiting = defaultdict(list)
+    for point in old:
+        if (point.id, point.fingerprint) not in after:
+            waiting[point.fingerprint].append((point.id, point.config))
+    return {
+        point.id: waiting[point.fingerprint].pop(0)
+        for point in new
+        if (point.id, point.fingerprint) not in before and waiting[point.fingerprint]
+    }
+
+
+def _pack(value: Any) -> bytes:
+    return zlib.compress(marshal.dumps(value), 1)
+
+
+def _unpack(packed: bytes) -> Any:
+    return marshal.loads(zlib.decompress(packed))

@@ -1,0 +1,112 @@
+"""History, commit by commit, and its sums."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from click import style
+
+from govern.differences import Difference
+from govern.history.query import Found
+from govern.history.records import Json
+from govern.history.timeline import Step
+from govern.output.events import aligned, by_config, table_rows, tally
+from govern.output.words import count, difference_text, one_line
+from govern.yaml.document import mapping
+
+_KEYS_SHOWN = 4
+
+
+class _Point(NamedTuple):
+    id: str
+    config: str
+    conc: int
+
+
+class _Event(NamedTuple):
+    """As much of an event as `diff`'s table reads."""
+
+    type: str
+    point: _Point
+    changes: list[Difference]
+    entry: Any
+    after: None = None
+
+
+def commit_text(step: Step) -> str:
+    return f"{step.commit.id[:8]} {step.commit.date}" + (f" #{step.pr}" if step.pr else "")
+
+
+def log_lines(commits: Sequence[Found]) -> Iterator[str]:
+    for found in commits:
+        subject = found.step.commit.subject.replace(f" (#{found.step.pr})", "")
+        yield f"{style(commit_text(found.step), fg='yellow')} {one_line(subject)}"
+        events: list[Any] = [_event(data) for data in found.points]
+        for key, group in by_config(events).items():
+            uncovered = found.step.record.judged and not all(event.entry for event in group)
+            yield f"  {style(one_line(key), bold=True)}: {tally(group)}{' (no entry)' * uncovered}"
+            yield from aligned(table_rows(group), indent="    ")
+        appended = [event["entry"] for event in found.others if event["type"] == "entry-appended"]
+        for entry in (event.entry for event in events):
+            if entry and entry not in appended:
+                appended.append(entry)
+        for entry in appended:
+            yield f"  entry: {one_line(_entry_text(entry))}"
+            yield from (f"    {one_line(line)}" for line in _texts(entry, "description"))
+        others = (event for event in found.others if event["type"] != "entry-appended")
+        yield from (f"  {one_line(_other_text(event))}" for event in others)
+        yield ""
+
+
+def stat_lines(figures: dict[str, int], steps: Sequence[Step]) -> Iterator[str]:
+    span = f", from {commit_text(steps[0])} to {commit_text(steps[-1])}" if steps else ""
+    asked = sum(figures[f"asked_{kind}"] for kind in ("affected", "unchanged", "unknown"))
+
+    def share(name: str, text: str) -> str:
+        return f"  {figures[name]:>7,}  {figures[name] / (asked or 1):>4.0%}  {text}"
+
+    yield count(figures["commits"], "commit") + span
+    yield "Points: {points_added:,} added, {points_changed:,} changed, {points_removed:,} removed".format_map(
+        figures
+    )
+    yield f"\n{count(figures['entries_appended'], 'new entry', 'new entries')} asked to run {count(asked, 'point')}"
+    yield share("asked_affected", "added or changed by the same commit")
+    yield share("asked_unchanged", "unchanged: `govern resweep --affected` leaves these out")
+    yield share(
+        "asked_unknown", "unknown: the same fingerprint, but a shared input changed or an input is unseen"
+    )
+    yield (
+        f"\nAdded or changed with no entry: {count(figures['unlogged_points'], 'point')}"
+        f" in {count(figures['unlogged_commits'], 'commit')}"
+    )
+    if figures["unjudged_points"]:
+        yield f"Added or changed while the changelog was absent or unreadable: {count(figures['unjudged_points'], 'point')}"
+    yield (
+        f"Entries rewritten: {figures['entries_rewritten']:,} ({figures['entries_relinked']:,} only in their link),"
+        f" removed: {figures['entries_removed']:,}, in {count(figures['rewriting_commits'], 'commit')}"
+    )
+    yield f"Files made unreadable: in {count(figures['unreadable_commits'], 'commit')}"
+
+
+def _event(data: Json) -> _Event:
+    point = _Point(data["point"], data["config"], data["conc"])
+    return _Event(data["type"], point, [Difference(**change) for change in data["changes"]], data["entry"])
+
+
+def _texts(entry: Any, field: str) -> list[str]:
+    value = mapping(entry).get(field) or []
+    return [str(item).strip() for item in (value if isinstance(value, list) else [value])]
+
+
+def _entry_text(entry: Any) -> str:
+    keys = _texts(entry, "config-keys")
+    more = f" and {len(keys) - _KEYS_SHOWN} more" * (len(keys) > _KEYS_SHOWN)
+    remarks = [*_texts(entry, "pr-link"), *(name for name, value in mapping(entry).items() if value is True)]
+    return f"{', '.join(keys[:_KEYS_SHOWN])}{more} ({', '.join(remarks) or 'no link'})"
+
+
+def _other_text(event: Json) -> str:
+    if event["type"] == "file-unreadable":
+        subject = f"{event['config']}: " if event["config"] else ""
+        return f"unreadable: {event['path']}:{event['line']}: {subject}{event['reason']}"
+    changes = "".join(f"; {difference_text(Difference(**change))}" for change in event["changes"])
+    return f"{event['type'].replace('-', ' ')}: {_entry_text(event['entry'])}{changes}"

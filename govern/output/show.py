@@ -1,0 +1,109 @@
+"""One point: its settings file by file, as `git blame` lays out lines, then its command and results."""
+
+import shlex
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from click import style
+
+from govern.history.provenance import Past, Setting
+from govern.history.timeline import Step
+from govern.model.points import Point
+from govern.output.log import commit_text
+from govern.output.words import count, field_name, one_line, value_text
+
+_UNWRITTEN = ("default", "derived")
+_METRICS = {"tput_per_gpu": "tok/s/GPU", "median_intvty": "tok/s/user"}
+
+
+class Shown(NamedTuple):
+    point: Point
+    label: str
+    """Words for the tree that it is from."""
+    settings: list[Setting]
+    past: Past
+    command: tuple[str, ...] | None
+    results: list[dict[str, Any]]
+
+
+def show_json(shown: Shown) -> dict[str, Any]:
+    def commit(step: Step | None) -> dict[str, Any]:
+        return step.to_json() if step else dict.fromkeys(("commit", "date", "pr"))
+
+    point = shown.point
+    return {
+        **point.to_json(),
+        "recipe": point.reference,
+        "settings": [
+            setting._asdict() | commit(setting.last_change(shown.past)) for setting in shown.settings
+        ],
+        "shared": list(point.shared),
+        "problems": [problem.message for problem in point.problems],
+        "command": shown.command,
+        "results": shown.results,
+    }
+
+
+def show_lines(shown: Shown) -> Iterator[str]:
+    point = shown.point
+    yield style(one_line(point.id), bold=True)
+    yield f"fingerprint {point.fingerprint[:12]}, in {shown.label}"
+    if shown.past:
+        changes = len(shown.past) - 1
+        yield f"added: {_when(shown.past[-1][0])}; {count(changes, 'change')} since" + (
+            f", the last: {_when(shown.past[0][0])}" if changes else ""
+        )
+    yield from _settings_lines(shown)
+    notes = [f"not seen: {problem.message}" for problem in point.problems]
+    if point.golden and point.golden.missing:
+        notes.append(f"no golden acceptance length: {point.golden.missing}")
+    if point.shared:
+        notes.append(f"shared inputs, outside the fingerprint: {', '.join(point.shared)}")
+    yield from ("", *map(one_line, notes)) if notes else ()
+    yield f"\n{style('Engine command', bold=True)}"
+    yield f"  {one_line(shlex.join(shown.command) if shown.command else _why_no_command(point))}"
+    yield f"\n{style('Results', bold=True)}"
+    yield from (f"  {one_line(_result_text(result))}" for result in shown.results)
+    if not shown.results:
+        yield f"  none for this fingerprint; `govern resweep {one_line(shlex.quote(point.id))}` measures it"
+
+
+def _settings_lines(shown: Shown) -> Iterator[str]:
+    dates = {setting.name: _when(setting.last_change(shown.past)) for setting in shown.settings}
+    date_width = max(map(len, dates.values()))
+    scripts = [setting for setting in shown.settings if setting.layer == "script"]
+    values = (setting for setting in shown.settings if setting.layer != "script")
+    for path, group in groupby(values, key=lambda setting: setting.path):
+        settings = sorted(group, key=lambda setting: setting.layer in _UNWRITTEN)
+        layer_width = max(len(setting.layer) for setting in settings)
+        yield f"\n{style(one_line(path), bold=True)}"
+        for name, value, layer, _, line in settings:
+            columns = f"{'' if layer in _UNWRITTEN else line:>6}  {layer:<{layer_width}}  {dates[name]:<{date_width}}"
+            yield one_line(f"{columns}  {field_name(name).removeprefix('recipe.')}: {value_text(value)}")
+    if scripts:
+        yield f"\n{style('Scripts', bold=True)}"
+        yield from (one_line(f"  {dates[script.name]:<{date_width}}  {script.path}") for script in scripts)
+
+
+def _when(step: Step | None) -> str:
+    return commit_text(step) if step else "not committed"
+
+
+def _why_no_command(point: Point) -> str:
+    if point.launch_scripts:
+        return f"{' or '.join(point.launch_scripts)} builds it"
+    return f"govern does not start this engine itself; `govern resweep --dry-run {shlex.quote(point.id)}` says how it runs"
+
+
+def _result_text(result: dict[str, Any]) -> str:
+    metrics = result["metrics"]
+    figures = [f"{metrics[name]:,.1f} {unit}" for name, unit in _METRICS.items() if name in metrics]
+    parts = [
+        result["created"][:10],
+        result["id"],
+        result["hardware"],
+        ", ".join(figures),
+        result["objection"],
+    ]
+    return "  ".join(filter(None, parts))
