@@ -64,6 +64,8 @@ def drafted(change: Change, request: Request) -> bytes:
     changelog, pieces = change.head.changelog, change.head.pieces
     measuring = next((entry for entry in reversed(own) if entry.runs_throughput), None)
     retiring = next((entry for entry in reversed(own) if entry.says("retired")), None)
+    if measuring and not retiring and not request.keys and _names_only_removed(change, measuring):
+        measuring, retiring = None, measuring
     others = [entry for entry in own if entry not in (measuring, retiring)]
     events = [event for event in _unwaived(change) if not any(_tells(entry, event) for entry in others)]
     live = [event for event in events if event.config in pieces]
@@ -79,9 +81,10 @@ def drafted(change: Change, request: Request) -> bytes:
         return _written(changelog, [(measuring, fields and fields | switch), (retiring, retired)], link)
 
     # An author who takes the switch out wants the whole config measured, so a refresh never puts it back.
-    if (not measuring or measuring.says("append-only")) and _only_adds(change) and not request.keys:
+    if measuring.says("append-only") if measuring else _only_adds(change) and not request.keys:
         content = written(append_only=True)
-        if not any(append_only_rule.find(Review(supposing(change, {changelog.path: content})))):
+        faults = append_only_rule.find(Review(supposing(change, {changelog.path: content})))
+        if all(measuring and fault.soft for fault in faults):
             return content
     return written(append_only=False)
 
@@ -93,6 +96,10 @@ def own_entries(change: Change) -> list[Entry]:
         line, reason = edits.fault
         raise GovernError(f"{edits.head.path}:{line}: {reason}", "run `govern check --fix`, or correct it")
     return edits.appended
+
+
+def _names_only_removed(change: Change, entry: Entry) -> bool:
+    return any(map(entry.names, change.base.pieces)) and not any(map(entry.names, change.head.pieces))
 
 
 def _unwaived(change: Change) -> list[Event]:
@@ -124,7 +131,9 @@ def _measuring(change: Change, entry: Entry | None, events: list[Event], request
     prose = _prose(entry, request.lines, request.supersedes)
     points = [event.point for event in events if event.point]
     changed = {point.config for point in points}
-    named = set(re.findall(r"[\w.-]*\w", " ".join(prose)))
+    named = set(re.findall(r"[\w.*-]*[\w*]", " ".join(prose)))
+    if unnamed := [key for key in dict.fromkeys(request.keys) if key not in changed | named]:
+        prose.append(f"Measure {', '.join(unnamed)} again.")
     # With no event, an entry in the author's words is a plain re-run, and its keys are all that it has.
     deliberate = not request.prune or change.shared_edits or not events
     kept = [
@@ -166,7 +175,9 @@ def _retiring(change: Change, entry: Entry | None, events: list[Event], lines: S
         and not any(key_matches(pattern, key) for key in change.head.pieces)
     ]
     if keys := _extended(kept, [event.before.config for event in events if event.before]):
-        return {"config-keys": keys, "description": [*prose, *retirements(events)], "retired": True}
+        description = [*prose, *retirements(events)]
+        excluded: Fields = dict.fromkeys(("scenario-type", "append-only"))
+        return {"config-keys": keys, "description": description, "retired": True} | excluded
     # The author's words stay, and `check` says that they retire nothing.
     return {"retired": True} if entry and prose else {}
 

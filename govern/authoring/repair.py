@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from govern.authoring import splice
-from govern.authoring.checkout import changelog_file, supposing, with_working_changelog
+from govern.authoring.checkout import supposing
 from govern.authoring.draft import Request, drafted
 from govern.authoring.merge import Block, new_blocks, repeats
 from govern.change import Change
@@ -23,17 +22,16 @@ _SET_ASIDE = b"# Taken out of old entries, which cannot change. Move it to a new
 
 
 class Repair(NamedTuple):
-    files: dict[Path, bytes]
+    content: bytes
     done: list[str]
     """What it does, in words."""
 
 
 def repair(change: Change) -> Repair:
-    """Nothing is written here."""
-    change = with_working_changelog(change)
+    """Head's changelog as it should be. Nothing is written here."""
     base, head = change.base.changelog, change.head.changelog
     if not _needs_repair(change):
-        return Repair({}, [])
+        return Repair(head.content, [])
     old = base.holding(_tidy(base.content, base.indent))
     indent = base.indent if base.entries else head.indent
     sides = [Edits(old, _split(base, _tidy(text, indent))) for text in _versions(base, head)]
@@ -60,11 +58,12 @@ def repair(change: Change) -> Repair:
     if strays:
         done += [f"set aside {count(len(strays), 'edited line')} as comments at the end: move or delete them"]
     restored = supposing(change, {head.path: content})
-    if (request := _revert(restored, sides)) and (revised := drafted(restored, request)) != content:
+    if (request := _revert(restored, sides[-1].removed)) and (
+        revised := drafted(restored, request)
+    ) != content:
         content = revised
         done += ["drafted an entry for the revert"]
-    files = changelog_file(change, content)
-    return Repair(files, (done or ["repaired line ends and spacing"]) if files else [])
+    return Repair(content, [] if content == head.content else done or ["repaired line ends and spacing"])
 
 
 def _needs_repair(change: Change) -> bool:
@@ -143,27 +142,21 @@ def _lines(text: bytes) -> set[bytes]:
     return {line.strip() for line in text.split(b"\n")}
 
 
-def _revert(change: Change, sides: list[Edits]) -> Request | None:
-    """Undoing a change deletes its entry. What the entry asked for must then be measured again."""
-    repository = change.head.tree.repository
-    in_progress = (repository.git_dir / "REVERT_HEAD").exists()
-    deleted = [
-        entry
-        for entry in sides[-1].removed
-        if (in_progress or entry.body in {gone.body for gone in sides[0].removed})
-    ]
+def _revert(change: Change, deleted: list[Entry]) -> Request | None:
+    """`git revert` deletes the entry of what it undoes, whose configs must then be measured again."""
+    repository, span = change.head.tree.repository, f"{change.base.tree.commit}..HEAD"
     if not deleted or change.unreadable or change.changelog.fault:
         return None
-    span = f"{change.base.tree.commit}..HEAD"
-    reverting = in_progress or repository.text("rev-list", "--grep=This reverts commit", span, "--")
-    touched = {event.config for event in change.point_events}
-    undone = [entry for entry in deleted if any(entry.names(key or "") for key in touched)]
-    keys = []
-    if reverting and change.shared_edits:
-        undone = deleted
-        keys = [key for key in change.head.pieces if any(entry.names(key) for entry in deleted)]
-    if not undone:
+    in_progress = (repository.git_dir / "REVERT_HEAD").exists()
+    if not in_progress and not repository.text("rev-list", "--grep=This reverts commit", span, "--"):
         return None
-    # Without git's word for it, the entry may only have been deleted by mistake.
-    links = [entry.link for entry in undone if reverting and entry.link[-1:].isdigit()]
-    return Request([f"Revert {link}." for link in links], keys=keys)
+    touched = {event.config for event in change.point_events}
+    # A shared input is in no fingerprint, so only the deleted entry says which configs it reaches.
+    keys = [
+        key
+        for key in change.head.pieces
+        if change.shared_edits and any(entry.names(key) for entry in deleted)
+    ]
+    undone = [entry for entry in deleted if any(entry.names(key or "") for key in (*touched, *keys))]
+    lines = [f"Revert {entry.link}." for entry in undone if entry.link[-1:].isdigit()]
+    return Request(lines, keys=keys) if undone else None

@@ -85,14 +85,15 @@ def command(
 
 
 def _fix(project: Project, base: str | None, staged: bool) -> None:
+    from govern.authoring.checkout import changelog_file, with_working_changelog
     from govern.authoring.repair import repair
     from govern.files import write_atomically
 
-    change = project.change(base)
-    files, done = repair(change)
-    write_atomically(files)
+    change = with_working_changelog(project.change(base))
+    content, done = repair(change)
+    write_atomically(changelog_file(change, content))
     path = one_line(change.head.changelog.path)
     for step in done:
         progress(f"fixed {path}: {step}")
-    if files and (staged or project.repository.in_hook):
+    if done and (staged or project.repository.in_hook):
         progress(f"the index is unchanged: run `git add {path}`")

@@ -134,7 +134,7 @@ def _images_in(text: str) -> list[tuple[str, str]]:
 def _left_behind(review: Review, entry: Entry, facts: _Facts) -> Iterator[Fault]:
     """A bump that is true of one key, and was never made to another."""
     named = _images_in(" ".join(entry.description)[:10_000])
-    affected = {point.config for point in review.change.affected()}
+    affected = {event.config for event in review.change.point_events}
     for key in entry.keys:
         if key in facts.images and key not in affected and affected & facts.images.keys():
             image = facts.images[key]
