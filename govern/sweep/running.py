@@ -115,8 +115,8 @@ class Sweep:
         with tempfile.TemporaryDirectory(dir=self._work, prefix="trees-") as scratch:
             self._export(Path(scratch))
             while (self._waiting or self._followed) and not self.stopping.is_set():
-                yield from self._start_what_fits(devices)
                 yield from self._follow()
+                yield from self._start_what_fits(devices)
                 on_activity(self._activities())
                 self.stopping.wait(_POLL_SECONDS if self._waiting or self._followed else 0)
         for followed in self._followed:

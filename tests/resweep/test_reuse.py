@@ -18,7 +18,7 @@ def test_alike_points_share_a_start_and_a_second_run_starts_nothing(lab):
 
 
 def test_a_retune_measures_one_point_and_shows_the_whole_curve(lab):
-    lab.run("--all")
+    assert "waiting" not in lab.run("--all").stderr
     lab.retune()
     done = lab.run("--affected")
     assert (done.returncode, lab.starts) == (0, [2, 3, 4])
