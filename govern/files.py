@@ -6,12 +6,16 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
+from govern.errors import GovernError
+
 
 def write_atomically(contents: Mapping[Path, bytes]) -> None:
     """Replace several files. All are staged first, so a full disk changes none of them."""
     staged: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
+            if path.exists() and not path.is_file():
+                raise GovernError(f"{path} is not a regular file", "name a file to write")
             target = path.resolve()
             target.parent.mkdir(parents=True, exist_ok=True)
             staged[target] = draft = target.with_name(f".{uuid.uuid4().hex}.govern-tmp")
