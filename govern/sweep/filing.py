@@ -6,14 +6,13 @@ A measurement carries a draft of its result, so that a later sweep can file what
 from pathlib import Path
 from typing import Any
 
-from govern.sweep.results import Counts, Result
+from govern.sweep.results import Counts, Result, masked
 from govern_runner.job import Measurement, Outcome
-from govern_runner.redaction import MASK, is_secret
 
 
 def record(draft: Result, results: Path) -> dict[str, Any]:
     written = draft.model_dump(mode="json", exclude={"inputs"})
-    return {"results": str(results), "draft": written | {"inputs": _masked(draft.inputs)}}
+    return {"results": str(results), "draft": written | {"inputs": masked(draft.inputs)}}
 
 
 def belongs_in(measurement: Measurement, results: Path) -> bool:
@@ -41,9 +40,3 @@ def result_of(measurement: Measurement, outcome: Outcome) -> Result:
     if substitutions:
         facts |= {"origin": "substitute", "image_digest": None}
     return Result.model_validate(draft.model_dump() | facts)
-
-
-def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: MASK if is_secret(str(key)) else _masked(item) for key, item in value.items()}
-    return [_masked(item) for item in value] if isinstance(value, list) else value
