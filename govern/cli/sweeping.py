@@ -173,6 +173,8 @@ def _print_report(project: Project, change: Change, plan: Plan, options: Options
     points = [one.point for one in plan.wanted if plan.items[one.point.fingerprint].satisfied]
     if points and not change.unreadable:
         report = report_on(project, change, points, include_shared=options.include_shared)
+        for row in report.rows:
+            row.fresh = row.fingerprint in plan.items and bool(plan.items[row.fingerprint].finished)
         print_lines(["", text.render(report).removesuffix("\n")])
 
 

@@ -35,12 +35,14 @@ class Row:
     head_runs: Sequence[Run] = ()
     metrics: dict[str, Comparison] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    fresh: bool = False
+    """The sweep that prints this report has just measured it."""
 
     @property
     def source(self) -> Source:
         if not self.head_runs:
             return "missing"
-        return "carried" if self.status == "unchanged" else "measured"
+        return "carried" if self.status == "unchanged" and not self.fresh else "measured"
 
     @property
     def unverified(self) -> bool:

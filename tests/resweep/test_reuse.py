@@ -18,7 +18,8 @@ def test_alike_points_share_a_start_and_a_second_run_starts_nothing(lab):
 
 
 def test_a_retune_measures_one_point_and_shows_the_whole_curve(lab):
-    assert "waiting" not in lab.run("--all").stderr
+    first = lab.run("--all")
+    assert "3 measured, 0 carried, 0 missing" in first.stdout and "waiting" not in first.stderr
     lab.retune()
     done = lab.run("--affected")
     assert (done.returncode, lab.starts) == (0, [2, 3, 4])
