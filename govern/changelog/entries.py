@@ -10,7 +10,7 @@ from govern.model.rows import AGENTIC, FIXED
 from govern.yaml.document import Document, Keys, mapping
 from govern.yaml.read import read_content
 
-_FIRST_ITEM = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:---)?[ \t]*(?:#[^\n]*)?\r?\n)*( *)-(?=\s)")
+_FIRST_ITEM = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:---)?[ \t]*(?:#[^\r\n]*)?\r?\n)*( *)-(?=\s)")
 
 
 class Changelog:
