@@ -1,5 +1,6 @@
 """`govern report`: every point of each touched curve, base against head."""
 
+import gc
 import json
 import re
 from pathlib import Path
@@ -90,6 +91,8 @@ def command(
         raise click.UsageError("--plot-format needs --plots")
     if output and ctx.get_parameter_source("output_format") is click.core.ParameterSource.DEFAULT:
         output_format = _FORMATS.get(output.suffix.lower(), "text")
+    # Nearly all that a report builds lives until it is printed, so collecting would only cost time.
+    gc.disable()
     invocation: Invocation = ctx.obj
     with invocation.project() as project:
         change = chosen_change(project, base, head, staged)

@@ -50,10 +50,10 @@ def import_(
     dry_run: bool,
     output_format: str,
 ) -> int:
-    """Store InferenceX's result JSON as unverified results of the points at REV.
+    """Store InferenceX's result JSON as unverified results.
 
-    Importing a file again adds nothing. The exit code is 1 if a row fits no point, or several; the other
-    rows are still stored.
+    Each row is joined to its point at REV, and importing a file again adds nothing. The exit code is 1 if a
+    row fits no point, or several; the other rows are still stored.
 
     \b
     Example:
@@ -126,10 +126,10 @@ def list_(invocation: Invocation, names: tuple[str, ...], output_format: str) ->
 def export_(
     invocation: Invocation, names: tuple[str, ...], rev: str | None, partial: bool, output: Path | None
 ) -> int:
-    """Print the valid results of whole curves as InferenceX's result JSON, one row a run.
+    """Print whole curves as InferenceX's result JSON.
 
-    KEY is a config key, a point id or a pattern with `*`, and chooses curves. The exit code is 1 if there
-    is no row, or if a curve has gaps: publishing it would replace the whole curve with a part.
+    Each valid run is a row. KEY is a config key, a point id or a pattern with `*`, and chooses curves. The
+    exit code is 1 if there is no row, or if a curve has gaps: a part would replace the published whole.
 
     \b
     Example:

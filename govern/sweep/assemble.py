@@ -68,7 +68,7 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
 
 def _in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
     labelled = zip(labels([subject.point for subject in subjects]), subjects, strict=True)
-    return sorted(labelled, key=lambda pair: (pair[0].rpartition("/")[0], pair[1].point.conc, pair[0]))
+    return sorted(labelled, key=lambda pair: (pair[0].split("/")[:-1], pair[1].point.conc, pair[0]))
 
 
 def _row(subject: Subject, label: str, evidence: Evidence) -> Row:

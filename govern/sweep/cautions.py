@@ -53,8 +53,12 @@ def _mixture(what: str, rows: Iterable[Row], value_of: Callable[[Row], str | Non
         if value := value_of(row):
             groups[value].append(row)
     if len(groups) > 1:
-        parts = "; ".join(f"{value} for {_named(group)}" for value, group in groups.items())
-        yield f"the curve mixes {what}: {parts}"
+        configs = {value: list(dict.fromkeys(row.config for row in group)) for value, group in groups.items()}
+        by_config = sum(map(len, configs.values())) == len(set().union(*configs.values()))
+        names = {value: ", ".join(configs[value]) if by_config else _named(groups[value]) for value in groups}
+        yield f"the curve mixes {what}: " + "; ".join(
+            f"{value} for {named}" for value, named in names.items()
+        )
 
 
 def _frontier(curve: Curve, least: int) -> Iterator[str]:

@@ -7,9 +7,9 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from statistics import NormalDist, fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from govern.sweep.report_settings import ReportSettings
 
@@ -17,9 +17,16 @@ Verdict = Literal["better", "worse", "same", "inconclusive"]
 
 # Points are never exactly as noisy as each other, so borrowed noise is inflated, and only trusted so far.
 _BORROWED_VARIANCE_MARGIN = 2
-_MOST_POOLED_FREEDOM = 12
+_MOST_POOLED_FREEDOM = 18
 # A point this much noisier than even that has noise of its own.
 _MOST_EXCESS_VARIANCE = 3
+
+
+class _Noise(NamedTuple):
+    """The variance of log values, and the degrees of freedom behind it."""
+
+    variance: float
+    freedom: int
 
 
 @dataclass(frozen=True)
@@ -39,9 +46,12 @@ class Samples:
     def testable(self) -> bool:
         return self.comparable and min(len(self.base), len(self.head)) > 1
 
+    @cached_property
+    def noises(self) -> tuple[_Noise, _Noise]:
+        return _noise(self.base), _noise(self.head)
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+
+class Comparison(NamedTuple):
     base: float | None
     head: float | None
     base_runs: int
@@ -52,20 +62,12 @@ class Comparison:
     regression: bool = False
 
 
-@dataclass(frozen=True)
-class _Noise:
-    """The variance of log values, and the degrees of freedom behind it."""
-
-    variance: float
-    freedom: int
-
-
 def compare(family: Sequence[Samples], settings: ReportSettings) -> list[Comparison]:
     """Compare every metric of every point of one report, correcting for how many there are."""
     tested = [samples for samples in family if samples.testable]
     sides: defaultdict[str, list[_Noise]] = defaultdict(list)
     for samples in tested:
-        sides[samples.metric] += (_noise(samples.base), _noise(samples.head))
+        sides[samples.metric] += samples.noises
     pools = {metric: _pool(noises) for metric, noises in sides.items()}
     # Bonferroni's correction, halved again because the narrower of two intervals is used.
     alpha = (1 - settings.confidence) / max(len(tested), 1) / 2
@@ -104,7 +106,7 @@ def _judge(samples: Samples, half_width: float | None, settings: ReportSettings)
 
 
 def _half_width(samples: Samples, pool: _Noise, alpha: float, settings: ReportSettings) -> float:
-    base, head = _noise(samples.base), _noise(samples.head)
+    base, head = samples.noises
     both = _pool([base, head])
     scale = 1 / len(samples.base) + 1 / len(samples.head)
     base_part, head_part = base.variance / len(samples.base), head.variance / len(samples.head)
@@ -140,9 +142,8 @@ def _borrowed(own: _Noise, both: _Noise, pool: _Noise, scale: float) -> _Noise:
 
 
 def _noise(values: Sequence[float]) -> _Noise:
-    logs = [math.log(value) for value in values]
-    mean = fmean(logs)
-    return _Noise(sum((log - mean) ** 2 for log in logs) / (len(logs) - 1), len(logs) - 1)
+    logs = list(map(math.log, values))
+    return _Noise(math.dist(logs, [fmean(logs)] * len(logs)) ** 2 / (len(logs) - 1), len(logs) - 1)
 
 
 def _pool(noises: Sequence[_Noise]) -> _Noise:

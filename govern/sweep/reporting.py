@@ -49,7 +49,7 @@ def report_on(
             "still count; --include-shared sets them aside"
         )
     entries = [] if change.changelog.fault else change.changelog.appended
-    descriptions = [line for entry in entries for line in entry.description]
+    descriptions = [" ".join(line.split()) for entry in entries for line in entry.description]
     curves = assemble(subjects, stored, settings)
     return Report(change.base.tree.label, head.tree.label, settings, curves, descriptions, warnings)
 

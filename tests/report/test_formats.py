@@ -12,9 +12,9 @@ from markdown_it import MarkdownIt
 from PIL import Image, ImageColor
 from playwright.sync_api import sync_playwright
 
-from govern.output.report import markdown
+from govern.output import gfm
 from govern.output.report.plots import COLOURS
-from govern.output.report.wording import one_line
+from govern.output.words import one_line
 from tests.report.lab import CONCS, RECIPE, Lab, entry, recipe
 
 KEY = "=1+1|<img src=x onerror=alert(1)>&amp;[a](b)`c`"
@@ -67,6 +67,7 @@ def test_a_browser_shows_both_plots_keeps_markup_as_text_and_loads_nothing(marke
     for plot in plots:
         assert plot.bounding_box()["height"] > 250
         assert {f"c{conc}" for conc in CONCS} <= set(plot.locator("text").all_text_contents())
+    assert page.locator(".scroll").evaluate("table => table.scrollWidth <= table.clientWidth")
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
@@ -86,7 +87,7 @@ def test_markdown_gives_changes_then_results_and_keeps_markup_as_text(marked_up)
 @given(st.text(st.sampled_from([*"\\`*_[]()<>&|~#!-+=1.:$ \n\x1ba"]), min_size=1))
 def test_any_text_stays_text_in_a_markdown_cell_and_bullet(text):
     expected = one_line(text).strip().replace(" -> ", " → ")
-    for source in (f"| a |\n| - |\n| {markdown.escape(text)} |\n", f"- {markdown.escape(text)}\n"):
+    for source in (f"| a |\n| - |\n| {gfm.text(text)} |\n", f"- {gfm.text(text)}\n"):
         inline = [token for token in GITHUB.parse(source) if token.type == "inline"]
         children = inline[-1].children if inline else []
         assert [(child.type, child.content) for child in children] == [("text", expected)] * bool(expected)
@@ -116,3 +117,9 @@ def test_plots_are_saved_inside_their_folder_as_png_and_svg(marked_up, tmp_path)
             under_legend = image.crop((0, 140, *image.size))
         colours = {colour for _, colour in under_legend.getcolors(2**24)}
         assert {ImageColor.getrgb(COLOURS[ink]) for ink in ("base", "head", "worse")} <= colours
+
+
+def test_an_output_that_is_no_regular_file_is_left_as_it_is(marked_up, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    done = marked_up.govern("report", "-o", pipe)
+    assert (done.returncode, "not a regular file" in done.stderr, pipe.is_fifo()) == (2, True, True)

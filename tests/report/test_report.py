@@ -64,8 +64,8 @@ def test_mixed_images_hardware_and_digests_are_named(lab):
     lab.measure(4, image_digest="sha256:bb")
     lab.measure(8, hardware="H100 PCIe")
     assert lab.report("a")["curves"][0]["warnings"][:3] == [
-        "the curve mixes images: vllm/vllm-openai:v1 for c1, c2, c4; vllm/vllm-openai:v2 for c8",
-        "the curve mixes hardware: H100 for c1, c2, c4; H100 PCIe for c8",
+        "the curve mixes images: vllm/vllm-openai:v1 for a; vllm/vllm-openai:v2 for b",
+        "the curve mixes hardware: H100 for a; H100 PCIe for b",
         "the curve mixes digests of vllm/vllm-openai:v1: sha256:aa for c1, c2; sha256:bb for c4",
     ]
 

@@ -48,12 +48,36 @@ def test_at_most_one_report_in_twenty_finds_a_change_that_is_not_there(noises):
     assert alarms / reports <= 0.05
 
 
+@pytest.mark.parametrize(
+    ("base_runs", "head_runs", "paired"), [(2, 2, False), (2, 6, False), (2, 2, True), (3, 3, True)]
+)
+def test_false_alarms_stay_rare_with_few_uneven_or_interleaved_runs(base_runs, head_runs, paired):
+    rng = random.Random(3)
+
+    def point(noise):
+        drift = [rng.gauss(0, 0.05) * paired for _ in range(head_runs)]
+        sides = ([math.exp(rng.gauss(level, noise)) for level in drift[:n]] for n in (base_runs, head_runs))
+        return Samples("m", True, *sides, paired=paired)
+
+    reports = (compare([point(noise) for noise in (0.01, 0.02, 0.03, 0.08)], SETTINGS) for _ in range(1000))
+    assert sum(any(c.verdict in ("better", "worse") for c in report) for report in reports) <= 50
+
+
 @pytest.mark.parametrize("points", [1, 2, 7, 35])
 @pytest.mark.parametrize(("change", "verdict"), [(0.1, "better"), (-0.1, "worse")])
 def test_a_ten_percent_change_is_found_under_one_percent_noise(points, change, verdict):
     rng, reports = random.Random(2), 100 if points > 7 else 300
     found = sum(simulate(rng, [0.01] * points, change)[0].verdict == verdict for _ in range(reports))
     assert found / reports >= 0.95
+
+
+def test_it_is_still_found_among_the_comparisons_of_two_thousand_points():
+    rng = random.Random(4)
+    sides = (
+        [[level * math.exp(rng.gauss(0, 0.01)) for _ in range(3)] for level in (1, 1.1)] for _ in range(8000)
+    )
+    found = [c.verdict == "better" for c in compare([Samples("m", True, *runs) for runs in sides], SETTINGS)]
+    assert sum(found) / len(found) >= 0.95
 
 
 @pytest.mark.parametrize("head", [[50.0], [50.0, 50.1]])

@@ -1,6 +1,7 @@
 """HTML and SVG built so that any plain string is escaped on its way in."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from html import escape
 
 from govern.output.report.wording import one_line
@@ -14,18 +15,23 @@ class Markup(str):
 
 def tag(name: str, /, *children: str | Iterable[str], **attributes: str | float | None) -> Markup:
     """An element. In attribute names, `_` stands for `-`, and a trailing one is dropped."""
-    start = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{_value(value)}"'
-        for key, value in attributes.items()
-        if value is not None
-    )
-    inner = "".join(
-        part if isinstance(part, Markup) else escape(one_line(part), quote=False)
-        for child in children
-        for part in ((child,) if isinstance(child, str) else child)
-    )
-    return Markup(f"<{name}{start}>{inner}</{name}>")
+    parts = ["<", name, *map(_attribute, attributes.items()), ">"]
+    for child in children:
+        for part in (child,) if isinstance(child, str) else child:
+            parts.append(part if isinstance(part, Markup) else _escaped(part))
+    return Markup(f"{''.join(parts)}</{name}>")
 
 
-def _value(value: str | float) -> str:
-    return escape(one_line(value)) if isinstance(value, str) else f"{round(value, 1):g}"
+# A page repeats a few colours, sizes and words a hundred thousand times.
+@lru_cache(maxsize=4096)
+def _attribute(attribute: tuple[str, str | float | None]) -> str:
+    key, value = attribute
+    if value is None:
+        return ""
+    text = _escaped(value) if isinstance(value, str) else f"{round(value, 1):g}"
+    return f' {key.rstrip("_").replace("_", "-")}="{text}"'
+
+
+@lru_cache(maxsize=4096)
+def _escaped(text: str) -> str:
+    return escape(one_line(text))

@@ -112,17 +112,14 @@ def _cell(row: Row, metric: Metric) -> Markup:
     )
     if not comparison.verdict:
         return tag("td", figures)
-    remarks = [
-        comparison.verdict,
-        wording.interval(comparison),
-        "regression" if comparison.regression else "",
-    ]
+    bounds = wording.interval(comparison)
     return tag(
         "td",
         figures,
         " ",
         tag("b", wording.percent(comparison.delta_pct)),
-        tag("small", ", ".join(filter(None, remarks))),
+        tag("small", bounds) if bounds else "",
+        tag("small", comparison.verdict + (", regression" if comparison.regression else "")),
         class_=f"{comparison.verdict} regression" if comparison.regression else comparison.verdict,
     )
 

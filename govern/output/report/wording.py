@@ -17,7 +17,7 @@ _BREAKS = re.compile(r"[\t\r\n]+")
 
 def one_line(text: str) -> str:
     """Prose with nothing that a terminal would obey or that would end a table's row."""
-    return words.one_line(_BREAKS.sub(" ", text))
+    return text if text.isprintable() else words.one_line(_BREAKS.sub(" ", text))
 
 
 def figure(value: float | None) -> str:
