@@ -53,7 +53,7 @@ class Event:
 
 
 def points(directory: str | PathLike[str] = ".", *names: str, rev: str | None = None) -> list[Point]:
-    """The points of the working tree or of `rev`: all, or those that `names` select, as in `govern points`."""
+    """The points of the working tree or of `rev`: all, or those that `names` select."""
     with Project(Path(directory)) as project:
         snapshot = project.at(rev)
         return [_point(point.to_json()) for point in (snapshot.select(names) if names else snapshot.points())]

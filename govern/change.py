@@ -118,7 +118,7 @@ class Change:
 
     @cached_property
     def shared_edits(self) -> list[str]:
-        """Shared inputs whose content changed. Comments do not count, and nor does a move to another folder."""
+        """Shared inputs whose content changed. Neither comments nor a move to another folder count."""
         old, new = (
             {
                 path: (path.rpartition("/")[2], side.digest(path))
