@@ -1,4 +1,4 @@
-"""One small point on each real engine, container runtime and load generator, through `govern resweep`."""
+"""One small point on each real engine, container runtime and load generator."""
 
 import io
 import json
@@ -8,18 +8,21 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
+from govern_runner.job import Pin, Serve
 from tests.images.servers import docker_registry
-from tests.runner.bench import needs
+from tests.runner.bench import measurement, needs
 
 pytestmark = pytest.mark.engine
 
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RECIPES = Path(__file__).parents[2] / "recipes/smol"
 FIXED = "fixed-seq-len:\n    - isl: 32\n      osl: 8"
 MASTER = """\
 smol:
   image: {image}
-  model: HuggingFaceTB/SmolLM2-135M-Instruct
+  model: {model}
   model-prefix: smol
   runner: cpu
   precision: fp32
@@ -35,7 +38,7 @@ smol:
 
 def configure(repo, engine, image, scenario=FIXED, row="", settings=""):
     repo.write("govern.toml", f'[layout]\nmasters = ["configs/*-master.yaml"]\n{settings}')
-    master = MASTER.format(image=image, engine=engine, scenario=scenario, row=row)
+    master = MASTER.format(image=image, model=MODEL, engine=engine, scenario=scenario, row=row)
     repo.write("configs/smol-master.yaml", master)
     repo.write("recipes/smol/serve.yaml", (RECIPES / f"{engine}-cpu.yaml").read_bytes())
 
@@ -102,10 +105,28 @@ def test_aiperf_replays_the_repositorys_traces_against_vllm(repo):
     assert result["metrics"]["p90_intvty"] == 1 / result["metrics"]["p90_tpot"]
 
 
+def test_vllms_own_counter_gives_away_a_repeated_load_but_not_its_chat_template(bench):
+    role = YAML(typ="safe").load(RECIPES / "vllm-cpu.yaml")["base"]["roles"]["agg"]
+    args = role["args"] | {"no-enable-prefix-caching": False, "block-size": 32}
+    pin = Pin(package="vllm", version="0.31.0")
+    launch = Serve(engine="vllm", model=MODEL, args=args, env=role["env"], pin=pin)
+    load = {"isl": 48, "osl": 2, "requests": 2, "warmups": 1, "range_ratio": 1}
+    first, chat = measurement(1, **load), measurement(1, seed=2, chat_template=True, **load)
+    bench.env = {"PATH": f"{needs('vllm').parent}{os.pathsep}{os.environ['PATH']}"}
+    cold, repeated, templated = bench.run(
+        launch, first, first.model_copy(update={"id": "again"}), chat, timeout=1800
+    )
+    assert (cold.status, cold.figures.counts["prefix_cache_hits"]) == ("valid", 0)
+    assert repeated.figures.faults == (
+        "64 prompt tokens came from the prefix cache, in a workload that must be cold",
+    )
+    assert (templated.status, templated.figures.counts["input_tokens"]) == ("valid", 2 * 48)
+
+
 def _download(vllm):
     """The container has no way to this host's package cache or its certificates."""
     files = ["--include", "*.json", "--include", "*.txt", "--include", "model.safetensors"]
-    command = [vllm.with_name("hf"), "download", "HuggingFaceTB/SmolLM2-135M-Instruct", *files]
+    command = [vllm.with_name("hf"), "download", MODEL, *files]
     subprocess.run(command, check=True, capture_output=True)
 
 
