@@ -161,7 +161,8 @@ def _measuring(change: Change, entry: Entry | None, events: list[Event], request
     return {
         "config-keys": keys,
         "scenario-type": [name for name in SCENARIOS if name in scenarios] or None,
-        "description": [*prose, *facts(events, prose)] or [f"Measure {', '.join(keys)} again."],
+        "description": _in_place(entry, [*prose, *facts(events, prose)])
+        or [f"Measure {', '.join(keys)} again."],
     }
 
 
@@ -175,7 +176,7 @@ def _retiring(change: Change, entry: Entry | None, events: list[Event], lines: S
         and not any(key_matches(pattern, key) for key in change.head.pieces)
     ]
     if keys := _extended(kept, [event.before.config for event in events if event.before]):
-        description = [*prose, *retirements(events)]
+        description = _in_place(entry, [*prose, *retirements(events)])
         excluded: Fields = dict.fromkeys(("scenario-type", "append-only"))
         return {"config-keys": keys, "description": description, "retired": True} | excluded
     # The author's words stay, and `check` says that they retire nothing.
@@ -196,6 +197,13 @@ def _prose(entry: Entry | None, lines: Sequence[str], supersedes: Callable[[str]
         if line.strip() and (line in lines or not (is_drafted(line) or supersedes(line)))
     ]
     return [*kept, *(line for line in dict.fromkeys(lines) if line not in kept)]
+
+
+def _in_place(entry: Entry | None, lines: list[str]) -> list[str]:
+    """The lines that the entry already has keep their order."""
+    old = entry.description if entry else []
+    kept = iter(sorted((line for line in lines if line in old), key=old.index))
+    return [next(kept) if line in old else line for line in lines]
 
 
 def _extended(patterns: list[str], keys: list[str]) -> list[str]:

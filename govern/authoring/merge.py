@@ -83,11 +83,12 @@ def new_blocks(edits: Edits) -> Iterator[Block]:
     for entry, gap in zip([None, *edits.head.entries], _gaps(edits.head), strict=True):
         if entry and entry in edits.appended:
             attached, _, gap = re.sub(rb"\n\s*\n", b"\n\n", gap).partition(b"\n\n")
-            yield Block(entry, b"\n".join([*waiting, entry.body, *_comments(attached)]))
+            after = [edits.head.indent + line for line in _comments(attached)]
+            yield Block(entry, b"\n".join([*waiting, entry.body, *after]))
             waiting = []
         for line in _comments(gap):
             old[line] -= 1
-            waiting += [line] if old[line] < 0 else []
+            waiting += [edits.head.indent + line] if old[line] < 0 else []
     if waiting:
         yield Block(None, b"\n".join(waiting))
 
@@ -97,4 +98,4 @@ def _gaps(changelog: Changelog) -> list[bytes]:
 
 
 def _comments(gap: bytes) -> list[bytes]:
-    return [line.rstrip() for line in gap.split(b"\n") if line.lstrip().startswith(b"#")]
+    return [line.strip() for line in gap.split(b"\n") if line.lstrip().startswith(b"#")]

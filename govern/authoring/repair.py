@@ -102,7 +102,7 @@ def _tidy(content: bytes, indent: bytes) -> bytes:
 def _split(base: Changelog, content: bytes) -> Changelog:
     """Stray text before the first entry must not hide the entries."""
     changelog = base.holding(content)
-    if changelog.entries:
+    if changelog.entries and (changelog.indent == base.indent or not base.entries):
         return changelog
     preamble, *entries = _HEADER.split(content)
     known = _lines(base.content) | {b"[]", b"---", b""}

@@ -113,14 +113,14 @@ def _set_items(text: str, name: str, old: list[tuple[object, Place]], items: Seq
     margin = text[start : old[0][1].start].partition("-")[0]
     values = [value for value, _ in old]
     following: dict[int, list[str]] = {number: [] for number in range(-1, len(old))}
-    last = -1
+    kept = [-1]
     for item in items:
-        if item in values:
-            last = max(last, values.index(item, last + 1) if item in values[last + 1 :] else last)
+        if item in values[kept[-1] + 1 :]:
+            kept.append(values.index(item, kept[-1] + 1))
         else:
-            following[last].append(item)
-    for number, (value, place) in reversed(list(enumerate(old))):
-        if value in items:
+            following[kept[-1]].append(item)
+    for number, (_, place) in reversed(list(enumerate(old))):
+        if number in kept:
             end = text.index("\n", _end(text, place)) + 1
             text = text[:end] + _items(name, following[number], margin) + text[end:]
         else:
