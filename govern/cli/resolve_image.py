@@ -1,5 +1,6 @@
 """`govern resolve-image`: the first published build that has an upstream change."""
 
+import gc
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -83,6 +84,8 @@ def command(
       govern resolve-image --contains vllm#58510 --write --wait
       govern resolve-image --contains vllm#58510 --like vllm/vllm-openai-rocm
     """
+    # The collector would walk an upstream's commits over and over while they are read.
+    gc.set_threshold(200_000)
     from govern.images.answer import EXIT_CODES, Question
     from govern.images.catalog import locate
     from govern.images.changes import parse_change

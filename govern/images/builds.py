@@ -49,7 +49,8 @@ class BuildReader:
     def from_tags(self, tags: list[str]) -> list[Build]:
         """The family's builds, as far as their names tell. This sends no request."""
         builds = (self._named(tag, parts) for tag, parts in self._family.members(tags).items())
-        return sorted(filter(None, builds), key=lambda build: (build.date, _natural(build.tag)))
+        name = str if self._family.names_commit else _natural
+        return sorted(filter(None, builds), key=lambda build: (build.date, name(build.tag)))
 
     def of(self, image: Reference) -> Build:
         """One build, published or not, by its tag or failing that its labels."""
@@ -120,5 +121,6 @@ class BuildReader:
         return replace(build, commit=commit, named_by=named_by)
 
 
-def _natural(tag: str) -> list[str]:
-    return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"([0-9]+)", tag)]
+def _natural(tag: str) -> str:
+    """Sorts v0.9 before v0.10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), tag)

@@ -29,7 +29,8 @@ class UpstreamChange:
 
 
 def parse_change(text: str) -> UpstreamChange:
-    found = re.fullmatch(_SHORT, text.strip()) or re.fullmatch(rf"{_URL}(?:[/?#.]\S*)?", text.strip())
+    typed = text.strip().replace(" #", "#")
+    found = re.fullmatch(_SHORT, typed) or re.fullmatch(rf"{_URL}(?:[/?#.]\S*)?", typed)
     if not found:
         raise GovernError(
             f"{without_credentials(text)[:200]!r} names no pull request or commit",

@@ -12,6 +12,9 @@ LOG_FORMAT = "%H %ct %P%n%s%n%b%x00"
 _RECORD = re.compile(rb"([0-9a-f][^\n]*)\n([^\n]*)\n([^\0]*)\0")
 _OWN_NUMBER = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)\s*$")
 
+Row = tuple[int, str, int, tuple[int, ...], str, str, int | None]
+"""A commit's fields, as plain data that can be cached."""
+
 
 class Commit(NamedTuple):
     position: int
@@ -35,28 +38,25 @@ def own_number(subject: str) -> int | None:
     return int(found[1] or found[2]) if found else None
 
 
+def read_log(log: bytes) -> list[Row]:
+    """The commits of `git rev-list --topo-order --reverse` in LOG_FORMAT."""
+    rows: list[Row] = []
+    positions: dict[str, int] = {}
+    for position, record in enumerate(_RECORD.finditer(log)):
+        sha, time, *parents = record[1].decode().split(" ")
+        subject, body = record[2].decode(errors="replace"), record[3]
+        telling = body.decode(errors="replace") if b"everts " in body or b"cherry picked" in body else ""
+        positions[sha] = position
+        before = tuple([positions[parent] for parent in parents if parent])
+        rows.append((position, sha, int(time or 0), before, subject, telling, own_number(subject)))
+    return rows
+
+
 class History:
-    def __init__(self, log: bytes, branch: str, tip: str, tags: dict[str, str]) -> None:
-        """`log` is `git rev-list --topo-order --reverse` in LOG_FORMAT."""
+    def __init__(self, rows: list[Row], branch: str, tip: str, tags: dict[str, str]) -> None:
         self.branch = branch
-        self.commits: list[Commit] = []
-        self._positions: dict[str, int] = {}
-        for position, record in enumerate(_RECORD.finditer(log)):
-            sha, time, *parents = record[1].decode().split(" ")
-            subject, body = record[2].decode(errors="replace"), record[3]
-            telling = b"everts " in body or b"cherry picked" in body
-            self._positions[sha] = position
-            self.commits.append(
-                Commit(
-                    position,
-                    sha,
-                    int(time or 0),
-                    tuple([self._positions[parent] for parent in parents if parent]),
-                    subject,
-                    body.decode(errors="replace") if telling else "",
-                    own_number(subject),
-                )
-            )
+        self.commits = list(map(Commit._make, rows))
+        self._positions = {commit.sha: commit.position for commit in self.commits}
         self.tip = self.commits[self._positions[tip]]
         self._tags = tags
         self.mainline = [self.tip]
@@ -66,6 +66,8 @@ class History:
 
     def commit(self, sha: str) -> Commit | None:
         """The commit of a full or short hash. An ambiguous one raises."""
+        if sha in self._positions:
+            return self.commits[self._positions[sha]]
         start = bisect_left(self._hashes, sha)
         found = [full for full in self._hashes[start : start + 2] if full.startswith(sha)]
         if len(found) > 1:

@@ -6,15 +6,16 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from git import Git
 
+from govern.cache import Cache
 from govern.errors import GovernError
 from govern.images.catalog import Upstream
 from govern.images.changes import without_credentials
-from govern.images.history import LOG_FORMAT, History
+from govern.images.history import LOG_FORMAT, History, Row, read_log
 from govern.images.web import Unreachable
 
 LONGEST_FETCH = 900
@@ -23,6 +24,7 @@ _REPOSITORY_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
     "GIT_DIR",
     "GIT_GRAFT_FILE",
     "GIT_IMPLICIT_WORK_TREE",
@@ -86,17 +88,24 @@ class Mirror:
             name, *objects = line.decode(errors="replace").split()
             refs[name] = objects[-1]
         branch = self._branch(refs)
-        # `git log` would read the mailmap, which lies in a tree that the mirror does not have.
-        order = ("--branches", "--tags", "--topo-order", "--reverse")
-        log = self._local(
-            "rev-list", *order, "--no-commit-header", "--encoding=UTF-8", f"--format={LOG_FORMAT}"
-        )
         tags = {
             name.removeprefix("refs/tags/"): sha
             for name, sha in refs.items()
             if name.startswith("refs/tags/")
         }
-        return History(log, branch, refs[f"refs/heads/{branch}"], tags)
+        return History(self._commits(refs), branch, refs[f"refs/heads/{branch}"], tags)
+
+    def _commits(self, refs: dict[str, str]) -> list[Row]:
+        with closing(Cache(self.path / "govern-cache")) as cache:
+            rows: list[Row]
+            read_at, rows = cache.get("commits") or (None, [])
+            if read_at != refs:
+                # `git log` would read the mailmap, which lies in a tree that the mirror does not have.
+                order = ("--branches", "--tags", "--topo-order", "--reverse")
+                shape = ("--no-commit-header", "--encoding=UTF-8", f"--format={LOG_FORMAT}")
+                rows = read_log(self._local("rev-list", *order, *shape))
+                cache.put("commits", (refs, rows))
+        return rows
 
     def _fetch(self) -> None:
         options = ["--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--filter=tree:0"]

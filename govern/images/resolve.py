@@ -9,7 +9,7 @@ from govern.images.answer import Answer, Proof, Question, Status
 from govern.images.builds import MOST_BLANKS, Build
 from govern.images.changes import UpstreamChange
 from govern.images.effect import Effect
-from govern.images.families import Family
+from govern.images.families import Family, is_floating
 from govern.images.history import Commit
 from govern.images.merges import find_merge
 from govern.images.session import Session
@@ -132,6 +132,8 @@ class _Search:
         self._warn_of_unknown(rivals)
         if self.family.is_nightly and self.history.landing(commit) is None:
             self.warnings.append(f"{build.tag} was built from a commit that is not on {self.history.branch}")
+        if is_floating(build.tag):
+            self.warnings.append(f"the tag {build.tag} can move to another build, so pin its digest")
         for change, effect in self.wanted.items():
             self.warnings += self._caveats(change, effect, commit)
         is_first = is_unbroken and not rivals and not any("is gone" in text for text in self.warnings)

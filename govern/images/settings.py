@@ -79,7 +79,7 @@ class ImageSettings(_Table):
     upstreams: dict[str, UpstreamSettings] = Field(
         {},
         description="Upstream projects, by the name used in `--contains NAME#N`. "
-        "They add to the built-in `vllm` and `sglang`, and replace one of the same name.",
+        "They add to the built-in `vllm`, `vllm-router` and `sglang`, and replace one of the same name.",
     )
     families: dict[str, FamilySettings] = Field(
         {},

@@ -66,6 +66,8 @@ class Web:
         # httpx drops the Authorization header when a redirect leaves the origin.
         self._client = httpx.Client(
             timeout=timeout,
+            # Otherwise the certificates are loaded again for each proxy variable.
+            verify=httpx.create_ssl_context(),
             follow_redirects=True,
             max_redirects=5,
             headers={"User-Agent": "govern"},

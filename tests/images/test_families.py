@@ -64,6 +64,7 @@ def test_a_floating_tag_names_no_build():
     [
         "vllm#58510",
         " vLLM#58510\n",
+        "vllm #58510",
         "vllm-project/vllm#58510",
         "https://github.com/vllm-project/vllm/pull/58510",
         "github.com/VLLM-project/vllm/pull/58510/files#diff-1",
@@ -105,7 +106,10 @@ def test_changes_are_found_in_prose():
 
 @pytest.mark.parametrize(
     ("texts", "cause"),
-    [(["vlm#1"], r"named vlm \(known: sglang, vllm\)"), (["vllm#1", "sglang#2"], "one upstream")],
+    [
+        (["vlm#1"], r"named vlm \(known: sglang, vllm, vllm-router\)"),
+        (["vllm#1", "sglang#2"], "one upstream"),
+    ],
 )
 def test_an_unknown_or_mixed_upstream_is_refused(texts, cause):
     with pytest.raises(GovernError, match=cause):

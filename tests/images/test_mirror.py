@@ -5,7 +5,7 @@ import pytest
 
 from govern.errors import GovernError
 from govern.images.catalog import Upstream
-from govern.images.history import History
+from govern.images.history import History, read_log
 from govern.images.mirror import Mirror
 from tests.support import git
 
@@ -37,6 +37,7 @@ def test_a_hooks_variables_never_reach_the_mirror(mirror, repo, tmp_path, monkey
     monkeypatch.setenv("GIT_WORK_TREE", str(own.parent))
     monkeypatch.setenv("GIT_INDEX_FILE", str(own / "index.lock"))
     monkeypatch.setenv("GIT_OBJECT_DIRECTORY", str(own / "objects"))
+    monkeypatch.setenv("GIT_CONFIG_PARAMETERS", "'transfer.hideRefs'='refs/heads'")
     assert mirror().refresh().tip.number == 1
     assert {path: path.read_bytes() for path in own.rglob("*") if path.is_file()} == before
 
@@ -99,7 +100,7 @@ def test_a_subject_in_another_encoding_is_read(mirror, repo):
 
 def test_an_ambiguous_short_hash_is_refused():
     one, other = "abcdef10" + "0" * 32, "abcdef11" + "0" * 32
-    history = History(f"{one} 1 \nOne\n\0{other} 2 {one}\nOther\n\0".encode(), "main", other, {})
+    history = History(read_log(f"{one} 1 \nOne\n\0{other} 2 {one}\nOther\n\0".encode()), "main", other, {})
     assert history.commit("abcdef11").subject == "Other"
     with pytest.raises(GovernError, match="several commits"):
         history.commit("abcdef1")

@@ -113,6 +113,13 @@ def test_a_closed_port_is_named(session, pauses):
         session.repository(parse(f"{host}/a/b")).tags()
 
 
+@pytest.mark.parametrize("text", ["xn--g.s/2", "docker://xN--A#2"])
+def test_a_host_that_is_broken_punycode_is_refused_before_any_request(session, text):
+    """Found by fuzzing: Docker's grammar takes these, and the HTTP client does not."""
+    with pytest.raises(GovernError, match="not a valid registry host"):
+        session.repository(parse(text))
+
+
 def test_without_a_digest_header_the_manifest_is_hashed(open_stub):
     manifest = b'{ "schemaVersion": 2,  "manifests": [] }\n'
     repository, requests = open_stub(lambda request: (200, {}, manifest))

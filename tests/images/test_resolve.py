@@ -271,6 +271,13 @@ def test_a_floating_missing_or_shortened_tag_finds_the_family(engine, like):
     assert engine.ask(2, like=like)["tag"] == tag
 
 
+def test_a_tag_that_can_move_is_found_with_a_warning(engine):
+    engine.build("kimi-k3", labels={REVISION: engine.land("Fix (#2)")})
+    answer = engine.ask(2, like="kimi-k3")
+    assert (answer["tag"], answer["first"]) == ("kimi-k3", False)
+    assert answer["warnings"] == ["the tag kimi-k3 can move to another build, so pin its digest"]
+
+
 def test_an_unclear_or_empty_family_is_refused(engine):
     engine.land("Fix (#2)")
     engine.build("cuda-{sha}")
