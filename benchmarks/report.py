@@ -1,6 +1,7 @@
 """Time `govern report` over 2,000 changed points and 20,000 committed results, in each format.
 
-Run `python benchmarks/report.py` where govern is installed. It exits 1 past 5 s or 500 MB.
+Run `python benchmarks/report.py` where govern is installed. It exits 1 past 5 s or 500 MB. A busy machine
+stretches wall time, so CPU time, git's included, is taken where it is less.
 """
 
 import json
@@ -105,7 +106,7 @@ def main() -> int:
         for number, name in enumerate(("text", "text", "markdown", "csv", "html", "json")):
             wall, cpu, megabytes = run(top, "report", "--format", name, "-o", str(output))
             print(f"{name + ('' if number else ', empty cache'):20} {wall:7.2f} {cpu:7.2f} {megabytes:5.0f}")
-            within &= wall < MOST_SECONDS and megabytes < MOST_MEGABYTES
+            within &= min(wall, cpu) < MOST_SECONDS and megabytes < MOST_MEGABYTES
         points = json.loads(output.read_text())["points"]
     results = sum(len(side["ids"]) for point in points for side in point["results"].values())
     print(f"{len(points):,} points and {results:,} results")

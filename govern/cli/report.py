@@ -93,6 +93,7 @@ def command(
         output_format = _FORMATS.get(output.suffix.lower(), "text")
     # Nearly all that a report builds lives until it is printed, so collecting would only cost time.
     gc.disable()
+    ctx.call_on_close(gc.freeze)  # Python collects at exit regardless.
     invocation: Invocation = ctx.obj
     with invocation.project() as project:
         change = chosen_change(project, base, head, staged)

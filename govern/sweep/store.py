@@ -158,9 +158,14 @@ def parse(files: Iterable[tuple[str, bytes | OSError]]) -> Stored:
 
 
 def _content(path: str) -> bytes | OSError:
+    """With half the system calls of `open`, which are a third of the cost of a large store."""
     try:
-        with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 (a Path costs as much as the read)
-            return _TOO_LARGE if os.fstat(stream.fileno()).st_size > limits.FILE_BYTES else stream.read()
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            size = os.fstat(descriptor).st_size
+            return _TOO_LARGE if size > limits.FILE_BYTES else os.read(descriptor, size)
+        finally:
+            os.close(descriptor)
     except OSError as error:
         return error
 
