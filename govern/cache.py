@@ -2,6 +2,7 @@
 
 import hashlib
 import marshal
+import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Hashable, Iterable
@@ -36,6 +37,11 @@ class Cache:
                 self._open(folder)
             except (OSError, sqlite3.Error) as error:
                 self._give_up(error)
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether a later run may find what this one puts."""
+        return self._db is not None and os.access(self._file or "", os.W_OK)
 
     def memo(self, key: str, compute: Callable[[], T]) -> T:
         value: T | None = self.get(key)

@@ -1,11 +1,13 @@
 """A change: two snapshots, and the events between them."""
 
 from functools import cached_property
+from typing import Any
 
 from govern.changelog.edits import Edits
 from govern.changelog.links import LinkForm
 from govern.events import Event, point_events
 from govern.model.points import Point, distinct
+from govern.model.sources import Question
 from govern.settings import Settings
 from govern.snapshot import Snapshot, Unreadable
 
@@ -43,7 +45,14 @@ class Change:
             alike = []
         elif any(self.differs(path) for path in self.paths - inert):
             traces = self.base.traces(alike)
-            alike = [key for key in alike if self.head.answers.agree(traces[key].asked)]
+            asked: dict[Question, Any] = {}
+            for trace in traces.values():
+                asked |= trace.asked
+            revised = self.head.answers.revised(asked, self.base.tree, self.paths)
+            alike = [key for key in alike if traces[key].asked.keys().isdisjoint(revised)]
+        else:
+            self.base.prime()
+        self.head.inherit(self.base, alike)
         clean = set(alike)
         return [key for key in new | old if key not in clean and not self._hidden(key)]
 

@@ -69,6 +69,7 @@ class Snapshot:
         self.layout = settings.layout
         self.answers = Answers(cache, tree, self.layout)
         self._configs: dict[str, Config] = {}
+        self._traces: dict[str, Trace] = {}
         self._outlines: dict[bytes, Any] = {}
 
     @cached_property
@@ -142,13 +143,22 @@ class Snapshot:
 
     def traces(self, keys: list[str]) -> dict[str, Trace]:
         """Each config's trace in this tree, from the cache where one there still holds."""
-        names = [self._trace_name(self.pieces[key]) for key in keys]
-        self.cache.load(names)
-        found = {}
-        for key, name in zip(keys, names, strict=True):
+        names = {key: self._trace_name(self.pieces[key]) for key in keys if key not in self._traces}
+        self.cache.load(names.values())
+        for key, name in names.items():
             kept = next((kept for kept in self.cache.get(name) or () if self.answers.agree(kept[0])), None)
-            found[key] = Trace(*kept) if kept else self.config(key).trace
-        return found
+            self._traces[key] = Trace(*kept) if kept else self.config(key).trace
+        return {key: self._traces[key] for key in keys}
+
+    def inherit(self, other: "Snapshot", keys: list[str]) -> None:
+        """Take over the traces of configs that are known to be the same in both."""
+        self._traces |= {key: other._traces[key] for key in keys if key in other._traces}
+
+    def prime(self) -> None:
+        """Trace every config once for a new cache, so that only the first run is slow, whatever is edited."""
+        if self.cache.is_kept and not self.cache.get(name := f"primed:{self.layout.digest}"):
+            self.traces(list(self.pieces))
+            self.cache.put(name, True)
 
     def yaml(self, path: str) -> Document:
         return read_file(self.cache, self.tree, path)

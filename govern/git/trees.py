@@ -100,6 +100,11 @@ class Tree:
         """Every path that differs, and working files that only may."""
         return {path for path, _ in self.entries.items() ^ other.entries.items()}
 
+    def same_paths(self, other: "Tree", differing: set[str]) -> bool:
+        """Whether the trees differ only in what regular files hold, so that every path leads where it did."""
+        sides = (tree.entries.get(path) for path in differing for tree in (self, other))
+        return all(entry and entry[0] != _LINK for entry in sides)
+
     def edited(self, changes: Mapping[str, Entry | None], label: str, commit: str | None = None) -> "Tree":
         """This tree with files replaced, or removed where the entry is None."""
         entries = self.entries.copy()

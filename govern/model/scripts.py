@@ -13,7 +13,7 @@ from govern.model.points import Problem, Script
 from govern.model.rows import VIDEO, Row, exported, gpu_family
 from govern.model.runners import Runner
 from govern.model.sources import Sources
-from govern.shell.reach import is_shell, reach
+from govern.shell.reach import is_shell
 from govern.yaml.document import dig, mapping
 
 _FIELD = re.compile(r"\{([\w-]+)(?:=([^?{}]*)\?([^{}]*))?\}")
@@ -115,7 +115,7 @@ class Reached:
             return
         files = [entry]
         if is_shell(entry):
-            reached = reach(self._sources, entry, self._layout.root, self._env)
+            reached = self._sources.reach(entry, self._env)
             files = list(reached.files)
             self.shared |= dict.fromkeys(reached.shared)
         for path in files:

@@ -5,6 +5,7 @@ is judged without resolving the configs that it leaves alone.
 """
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any
 
 from govern.cache import Cache
@@ -13,7 +14,7 @@ from govern.git.trees import Tree
 from govern.layout import Layout
 from govern.model.canonical import hash_value
 from govern.model.runners import Runner, read_runner
-from govern.shell.reach import ScriptFacts, is_shell
+from govern.shell.reach import Reach, ScriptFacts, is_shell, reach
 from govern.yaml.document import Document
 from govern.yaml.read import read_file
 
@@ -34,6 +35,13 @@ class Answers(dict[Question, Any]):
 
     def agree(self, asked: dict[Question, Any]) -> bool:
         return list(map(self.__getitem__, asked)) == list(asked.values())
+
+    def revised(self, asked: dict[Question, Any], earlier: Tree, paths: set[str]) -> set[Question]:
+        """Which of these answers, given by a tree that differs from this one in `paths`, hold no longer."""
+        doubtful: Iterable[Question] = asked
+        if self.tree.resolve(self.layout.runners) not in paths and self.tree.same_paths(earlier, paths):
+            doubtful = asked.keys() & {("oid", path) for path in paths}
+        return {question for question in doubtful if self[question] != asked[question]}
 
     def _work_out(self, kind: str, subject: str) -> Any:
         match kind:
@@ -62,6 +70,7 @@ class Sources:
         self.layout = answers.layout
         self.asked: dict[Question, Any] = {}
         self.unreadable: set[str] = set()
+        self._reached: dict[tuple[str, frozenset[tuple[str, str]]], Reach] = {}
 
     def _ask(self, kind: str, subject: str) -> Any:
         self.asked[kind, subject] = answer = self._answers[kind, subject]
@@ -103,6 +112,12 @@ class Sources:
             return read_script(self._tree.read(path))
 
         return self._cache.memo(f"script:{self._ask('oid', path)}", parse)
+
+    def reach(self, entry: str, env: dict[str, str]) -> Reach:
+        """Most rows of a config start one script in the same way."""
+        if (start := (entry, frozenset(env.items()))) not in self._reached:
+            self._reached[start] = reach(self, entry, self.layout.root, env)
+        return self._reached[start]
 
     def digest(self, path: str) -> str:
         """A hash of what a file says: comments and layout do not count in shell or YAML."""
