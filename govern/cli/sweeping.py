@@ -170,11 +170,12 @@ def _stopped_by_signals(stopping: Event) -> Iterator[None]:
 def _print_report(project: Project, change: Change, plan: Plan, options: Options) -> None:
     from govern.output.report import text
 
-    points = [one.point for one in plan.wanted if plan.items[one.point.fingerprint].satisfied]
+    satisfied = {fingerprint: item for fingerprint, item in plan.items.items() if item.satisfied}
+    points = [one.point for one in plan.wanted if one.point.fingerprint in satisfied]
     if points and not change.unreadable:
         report = report_on(project, change, points, include_shared=options.include_shared)
         for row in report.rows:
-            row.fresh = row.fingerprint in plan.items and bool(plan.items[row.fingerprint].finished)
+            row.fresh = row.fingerprint in satisfied and bool(satisfied[row.fingerprint].finished)
         print_lines(["", text.render(report).removesuffix("\n")])
 
 

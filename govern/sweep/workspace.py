@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from govern.git.trees import Tree
+from govern.shell.reach import is_shell
 
 
 def export(tree: Tree, folder: Path, without: str) -> None:
@@ -19,6 +20,9 @@ def export(tree: Tree, folder: Path, without: str) -> None:
         else:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(repository.top / path, folder / path, follow_symlinks=False)
+            if is_shell(path) and not (folder / path).is_symlink():
+                # As git would store it: bash cannot run a checkout's CRLF.
+                (folder / path).write_bytes(tree.read(path))
     folder.mkdir(exist_ok=True)
     # Through an index of its own, so that git applies filters such as LFS and leaves the user's alone.
     env = {"GIT_INDEX_FILE": f"{folder}.index"}
