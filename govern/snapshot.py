@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -157,8 +158,9 @@ class Snapshot:
     def prime(self) -> None:
         """Trace every config once for a new cache, so that only the first run is slow, whatever is edited."""
         if self.cache.is_kept and not self.cache.get(name := f"primed:{self.layout.digest}"):
-            self.traces(list(self.pieces))
-            self.cache.put(name, True)
+            with suppress(GovernError):  # A config that the change leaves alone must not decide it.
+                self.traces(list(self.pieces))
+            self.cache.put(name, bool(self.pieces))
 
     def yaml(self, path: str) -> Document:
         return read_file(self.cache, self.tree, path)
