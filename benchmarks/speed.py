@@ -1,0 +1,252 @@
+"""Measure govern's CPU time and peak memory against its budgets. docs/performance.md gives the method."""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import click
+
+T = TypeVar("T")
+
+GOVERN = Path(sys.executable).with_name("govern")
+KINDS = ("master", "recipe", "script")
+SCALE = 10
+
+
+class Budget(NamedTuple):
+    times: float
+    """CPU time, as a multiple of the baseline."""
+    megabytes: float
+
+
+WARM_CHECK, COLD_CHECK = Budget(0.25, 100), Budget(2, 200)
+COLD_LOG, WARM_LOG = Budget(25, 400), Budget(0.4, 150)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+class Subjects(NamedTuple):
+    """What is edited: for each kind of edit, the config that has the most points."""
+
+    masters: list[str]
+    changelog: str
+    recipes: str
+    edits: dict[str, tuple[str, str]]
+    """A config key and a file, by kind."""
+    point: str
+
+
+def apart(function: Callable[..., T], *args: object) -> T:
+    """A child's peak memory starts from its parent's, so this process does no heavy work itself."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, *args).result()
+
+
+def find_subjects(top: Path) -> Subjects:
+    from govern.project import Project
+
+    with Project(top, use_cache=False) as project:
+        snapshot = project.at()
+        points = snapshot.points()
+    sizes = Counter(point.config for point in points)
+    points.sort(key=lambda point: -sizes[point.config])
+    recipe = next(point for point in points if point.recipe and not point.recipe.variant.block)
+    script = next(point for point in points if point.launch_scripts and not point.row.multinode)
+    assert recipe.recipe
+    edits = {
+        "master": (script.config, snapshot.pieces[script.config].path),
+        "recipe": (recipe.config, recipe.recipe.path),
+        "script": (script.config, script.launch_scripts[0]),
+    }
+    masters = [master.path for master in snapshot.masters]
+    layout = snapshot.layout
+    return Subjects(masters, layout.changelog, layout.path(layout.recipe_folder(True)), edits, recipe.id)
+
+
+def parse_with_pyyaml(files: list[bytes]) -> float:
+    import yaml
+
+    began = time.process_time()
+    for content in files:
+        yaml.load(content, yaml.SafeLoader)
+    return time.process_time() - began
+
+
+def multiply(top: Path, subjects: Subjects) -> None:
+    """Every copy differs from its original, so that no cache by content can take one for another."""
+    recipes = top / subjects.recipes
+    originals = {path.relative_to(recipes): path.read_bytes() for path in recipes.rglob("*.yaml")}
+    texts = {
+        path: (top / path).read_text(encoding="utf-8") for path in [*subjects.masters, subjects.changelog]
+    }
+    for copy in (f"x{number}" for number in range(1, SCALE)):
+        for path, content in originals.items():
+            (recipes / copy / path).parent.mkdir(parents=True, exist_ok=True)
+            (recipes / copy / path).write_bytes(content + f"\ncopy: {copy}\n".encode())
+        for path in subjects.masters:
+            text = re.sub(r"(?m)^([\w.-]+):", rf"\1-{copy}:", texts[path])
+            append(top / path, text.replace("CONFIG_FILE=recipes/", f"CONFIG_FILE=recipes/{copy}/"))
+        entries = texts[subjects.changelog]
+        append(top / subjects.changelog, re.sub(r"(?m)^(  pr-link:.*)$", rf"\1  # {copy}", entries))
+
+
+def append(file: Path, text: str) -> None:
+    with file.open("a", encoding="utf-8") as stream:
+        stream.write(f"\n{text}")
+
+
+class Bench:
+    def __init__(self, source: Path, scratch: Path, repeats: int) -> None:
+        self.top = scratch / "clone"
+        self.repeats = repeats
+        self.failed = False
+        self._numbers = count()
+        # An installed govern has its bytecode compiled, whatever this shell says.
+        self._env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch / "pyc")}
+        subprocess.run(["git", "clone", "-q", source, self.top], check=True)
+        self.subjects = apart(find_subjects, self.top)
+        self._files = [
+            (self.top / path).read_bytes() for path in [*self.subjects.masters, self.subjects.changelog]
+        ]
+        self.baselines: list[float] = []
+
+    def git(self, *args: str) -> None:
+        identity = ("-c", "user.name=speed", "-c", "user.email=speed@example.com")
+        subprocess.run(["git", *identity, *args], cwd=self.top, check=True)
+
+    def govern(self, *args: str, status: int = 0, saying: str = "") -> Cost:
+        """The cost includes the git processes that govern starts."""
+        with tempfile.TemporaryFile() as output:
+            process = subprocess.Popen(
+                [GOVERN, *args], cwd=self.top, env=self._env, stdout=output, stderr=output
+            )
+            _, waited, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(waited)
+            output.seek(0)
+            said = output.read(2**16).decode(errors="replace")
+        if process.returncode != status or saying not in said:
+            raise click.ClickException(
+                f"govern {' '.join(args)} exited {process.returncode}:\n{said[-2000:]}"
+            )
+        return Cost(
+            usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        )
+
+    def forget(self) -> None:
+        shutil.rmtree(self.top / ".git" / "govern-cache", ignore_errors=True)
+
+    def check(self, kind: str, *, passing: bool, cold: bool = False) -> Cost:
+        """Stage an edit that no run has seen, and check it."""
+        key, path = self.subjects.edits[kind]
+        number, file = next(self._numbers), self.top / path
+        if kind == "master":
+            image = rf"(?ms)^({re.escape(key)}:.*?^  image: [^\s:]+):\S+"
+            file.write_text(
+                re.sub(image, rf"\1:v{number}", file.read_text(encoding="utf-8"), count=1), "utf-8"
+            )
+        else:
+            append(file, f"speed: {number}\n" if kind == "recipe" else f"export SPEED={number}\n")
+        if passing:
+            entry = (
+                f'- config-keys:\n    - "{key}*"\n  description:\n    - "Edit {number}."\n  pr-link: XXX\n'
+            )
+            append(self.top / self.subjects.changelog, entry)
+        self.git("add", "-u")
+        if cold:
+            self.forget()
+        status, saying = (0, "") if passing else (1, "changelog-missing")
+        cost = self.govern("check", "--staged", "--base", "HEAD", status=status, saying=saying)
+        self.git("reset", "-q", "--hard")
+        return cost
+
+    def median(self, run: Callable[[], Cost], repeats: int | None = None) -> Cost:
+        costs = [run() for _ in range(repeats or self.repeats)]
+        return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+
+    def time_baseline(self) -> None:
+        self.baselines.append(apart(parse_with_pyyaml, self._files))
+
+    def checks(self) -> Iterator[tuple[str, Cost, Budget]]:
+        self.time_baseline()
+        cold = self.median(lambda: self.check("recipe", passing=True, cold=True), min(self.repeats, 3))
+        yield "`check --staged`, no cache", cold, COLD_CHECK
+        for kind in KINDS:
+            for passing in (True, False):
+                cost = self.median(lambda: self.check(kind, passing=passing))  # noqa: B023
+                yield f"`check --staged`, {kind} edit, {'passes' if passing else 'fails'}", cost, WARM_CHECK
+
+    def logs(self) -> Iterator[tuple[str, Cost, Budget]]:
+        self.time_baseline()
+        self.forget()
+        yield "`log`, no cache", self.govern("log"), COLD_LOG
+        self.time_baseline()
+        key, _ = self.subjects.edits["recipe"]
+        yield "`log KEY`", self.median(lambda: self.govern("log", key)), WARM_LOG
+        yield "`show POINT`", self.median(lambda: self.govern("show", self.subjects.point)), WARM_LOG
+
+    def report(self, name: str, cost: Cost, budget: Budget, unit: float) -> None:
+        within = cost.seconds / unit <= budget.times and cost.megabytes <= budget.megabytes
+        self.failed |= not within
+        click.echo(
+            f"| {name} | {cost.seconds:.2f} s | {cost.seconds / unit:.2f} | {budget.times:g} "
+            f"| {cost.megabytes:.0f} MB | {budget.megabytes:.0f} MB |{'' if within else ' OVER'}"
+        )
+
+
+@click.command()
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--repeats", type=click.IntRange(min=1), default=5, show_default=True, help="Runs for a median."
+)
+@click.option("--skip", type=click.Choice(["log", "scale"]), multiple=True, help="Leave out a slow part.")
+def main(source: Path, repeats: int, skip: tuple[str, ...]) -> None:
+    """Time govern on a clone of SOURCE, a repository or bundle of InferenceX. Exits 1 if over a budget.
+
+    \b
+    Example:
+      python benchmarks/speed.py ../shared/corpus/inferencex.bundle
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(source, Path(scratch), repeats)
+        for passing in (True, False):  # These compile the bytecode.
+            bench.check("master", passing=passing)
+        bench.govern("log", "--since", "HEAD")
+        rows = [*bench.checks(), *([] if "log" in skip else bench.logs())]
+        bench.time_baseline()
+        baseline = statistics.median(bench.baselines)
+        click.echo(f"Baseline: {baseline:.2f} s\n")
+        click.echo(
+            "| Work | CPU time | Times the baseline | Budget | Peak memory | Budget |\n" + "|---" * 6 + "|"
+        )
+        for row in rows:
+            bench.report(*row, baseline)
+        if "scale" not in skip:
+            apart(multiply, bench.top, bench.subjects)
+            bench.git("add", "-A")
+            bench.git("commit", "-q", "-m", "Multiply")
+            click.echo(
+                f"\n| {SCALE} times the size | CPU time | Times the above | Budget | Peak memory | Budget |"
+            )
+            click.echo("|---" * 6 + "|")
+            for (name, cost, budget), (_, small, _) in zip(bench.checks(), rows, strict=False):
+                scaled = Budget(12 if budget is COLD_CHECK else 3, SCALE * small.megabytes)
+                bench.report(name, cost, scaled, small.seconds)
+    sys.exit(int(bench.failed))
+
+
+if __name__ == "__main__":
+    main()
