@@ -16,6 +16,7 @@ _MAX_BYTES = 256 * 2**20
 _STORES_KEPT = 3  # The hook's govern and the user's may be different releases.
 _KEYS_PER_QUERY = 500
 _RECENT_KEPT = 64
+_NO_FACTS = {"__pycache__", "authoring", "cli", "images", "output", "sweep"}
 
 
 def digest(content: bytes) -> str:
@@ -131,8 +132,10 @@ def _column(key: str) -> bytes:
 
 def _code_version() -> str:
     """Facts are only as good as the code that derived them, so any other code gets its own store."""
-    package = Path(__file__).parent
     checksum = marshal.version
-    for file in sorted([*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/*.toml")]):
-        checksum = zlib.crc32(file.read_bytes(), checksum)
+    for folder, subfolders, names in os.walk(Path(__file__).parent):
+        subfolders[:] = sorted(set(subfolders) - _NO_FACTS)
+        for name in sorted(names):
+            with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (a Path triples the time)
+                checksum = zlib.crc32(file.read(), checksum)
     return f"{checksum:08x}"

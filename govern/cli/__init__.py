@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits. Each verb is a module with a `command`."""
 
+import gc
 import io
 import os
 import sys
@@ -73,6 +74,8 @@ def govern(ctx: click.Context, /, directory: Path, config: Path | None, no_cache
 
 def main() -> NoReturn:
     """Run the command, and turn each kind of failure into its exit code."""
+    # govern makes many objects and few cycles: at Python's rate, collecting takes a tenth of its time.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -98,6 +101,7 @@ def main() -> NoReturn:
         traceback.print_exc()
         click.echo("govern: this is a bug in govern; please report it with the lines above", err=True)
         code = 3
+    gc.freeze()  # Or Python looks through every object again as it exits.
     sys.exit(code or 0)
 
 

@@ -140,7 +140,9 @@ class Tree:
 
 def matches(path: str, pattern: str) -> bool:
     """`*` stays inside one folder, and `**` crosses folders."""
-    return _compile(pattern).fullmatch(path) is not None
+    # Its two ends rule out most paths, at a hundredth of the cost of compiling it.
+    start, end = pattern.partition("*")[0], pattern.rpartition("*")[2].lstrip("/")
+    return path.startswith(start) and path.endswith(end) and _compile(pattern).fullmatch(path) is not None
 
 
 @cache
