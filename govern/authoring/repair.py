@@ -14,6 +14,7 @@ from govern.changelog.entries import Changelog, Entry
 from govern.output.words import count
 from govern.review import Review
 from govern.rules.changelog_bytes import changelog_format, changelog_rewritten, is_link_correction
+from govern.yaml.document import dig
 
 _CONFLICT = re.compile(rb"(?ms)^<{7}(?: [^\n]*)?\n(.*?)^(?:\|{7}.*?^)?={7}\n(.*?)^>{7}(?: [^\n]*)?$\n?")
 _MARKER = re.compile(rb"(?m)^(?:[<>]{7}(?: .*)?|={7})$\n?")
@@ -74,7 +75,7 @@ def _needs_repair(change: Change) -> bool:
     for side in (edits.base, edits.head):
         if side.content.decode(errors="ignore").encode() != side.content:
             return False
-        if not side.entries and isinstance(side.document.value, list) and side.document.value:
+        if not side.entries and b"- config-keys:" not in side.content and dig(side.document.value, 0):
             return False
     return bool(edits.fault) or any(changelog_rewritten.find(review)) or any(changelog_format.find(review))
 

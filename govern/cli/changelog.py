@@ -11,6 +11,7 @@ from govern.cli.common import Invocation, print_lines, progress
 from govern.cli.options import change_options, chosen_change, complete_points
 from govern.errors import GovernError
 from govern.files import write_atomically
+from govern.output.words import one_line
 
 if TYPE_CHECKING:
     from govern.change import Change
@@ -59,7 +60,7 @@ def add(
         request = Request([text.strip() for text in messages if text.strip()], keys=keys, prune=True)
         content = drafted(change, request)
         if content == change.head.changelog.content:
-            print_lines(_nothing_to_do(change))
+            print_lines(map(one_line, _nothing_to_do(change)))
             return
         _show(change, content)
         if not yes:
@@ -87,6 +88,7 @@ def _nothing_to_do(change: "Change") -> list[str]:
     if change.changelog.appended:
         return [f"the entry in {change.head.changelog.path} is up to date"]
     lines = [f"no point needs an entry; {sides(change)}"]
+    lines += [f"{path} is a shared input, which is in no fingerprint" for path in change.shared_edits]
     return [*lines, "to measure unchanged configs again, name them: govern changelog add KEY..."]
 
 
@@ -95,7 +97,6 @@ def _show(change: "Change", content: bytes) -> None:
     from difflib import ndiff
 
     from govern.changelog.edits import Edits
-    from govern.output.words import one_line
 
     after = Edits(change.base.changelog, change.head.changelog.holding(content))
     old, new = (
@@ -112,14 +113,15 @@ def _show(change: "Change", content: bytes) -> None:
 )
 @click.pass_obj
 def link(invocation: Invocation, pull: str, base: str | None) -> None:
-    """Link the branch's entry to pull request N, and rename its XXX.md waiver. N may be the URL.
+    """Link the entry to pull request N.
+
+    N is its number or URL. A new waiver called XXX.md is renamed after it.
 
     \b
     Example:
       govern changelog link 4887
     """
     from govern.authoring.link import fill_link
-    from govern.output.words import one_line
 
     with invocation.project() as project:
         linked = fill_link(project.change(base), pull)
