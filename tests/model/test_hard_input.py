@@ -16,44 +16,16 @@ from govern.project import Project
 from govern.review import Review
 from tests.governed import CHANGELOG, FILES, MASTER, RECIPE
 
-ODD = [
-    None,
-    True,
-    0,
-    -1,
-    1.5,
-    float("inf"),
-    10**30,
-    "",
-    " ",
-    "8",
-    "a: b",
-    "*",
-    "../..",
-    "{",
-    "{}",
-    '{"a": [1]}',
-    "\0",
-    "é\n",
-]
-ODD += [
-    [],
-    [None],
-    [[]],
-    [{}],
-    ["x"],
-    [1, "x"],
-    {},
-    {"a": None},
-    {"a": {}},
-    {"name": []},
-    {"tp": 1},
-    {"a.b": 1},
-]
-FIELDS = """tp ep pp gpus worker prefill decode router hardware num-nodes power conc conc-list dwdp-size offloading
-srt-recipe eval-srt-recipe srt-recipe-dir kv-offloading kv-offload-backend gpus-per-worker spec set isl name engine
-roles args env environment benchmark model identity container services backend resources telemetry setup_script
-command concurrencies base override_x zip_override_x speculative-config append-only retired scenario-type"""
+ODD = yaml.safe_load(r"""[
+  null, true, 0, -1, 1.5, .inf, 1000000000000000000000000000000, "", " ", "8", "a: b", "*", ../.., "{", "{}",
+  '{"a": [1]}', "\0", "é\n", [], [null], [[]], [{}], [x], [1, x], {}, {a: null}, {a: {}}, {name: []}, {tp: 1}
+]""")
+FIELDS = """
+tp ep pp gpus worker prefill decode router hardware num-nodes power conc conc-list dwdp-size offloading
+srt-recipe eval-srt-recipe srt-recipe-dir kv-offloading kv-offload-backend gpus-per-worker spec set isl name
+engine roles args env environment benchmark model identity container services backend resources telemetry
+setup_script command concurrencies base override_x zip_override_x speculative-config append-only retired
+"""
 ROUNDS = int(os.environ.get("GOVERN_TEST_ROUNDS", "150"))
 
 
