@@ -2,6 +2,7 @@
 
 import gc
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -86,6 +87,8 @@ def command(
     """
     # The collector would walk an upstream's commits over and over while they are read.
     gc.set_threshold(200_000)
+    # httpx loads its own command line, with rich and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from govern.images.answer import EXIT_CODES, Question
     from govern.images.catalog import locate
     from govern.images.changes import parse_change

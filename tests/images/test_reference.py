@@ -50,6 +50,8 @@ def test_each_spelling_gives_its_parts_and_is_kept(text, parts):
         *("https://ghcr.io/a", "dev:pw@ghcr.io/a", "a/../b", "#a", "a.io#b#c", "a.io:0/b", "a" * 2000),
         # Found by fuzzing: hosts that no HTTP client accepts.
         *("[:]/a", "[1]#a", "999.1.1.1/a"),
+        # Found by fuzzing: `pypi` is a valid repository, but with a tag it is a package pin.
+        "pypi:nightly",
     ],
 )
 def test_other_values_are_no_reference(text):
