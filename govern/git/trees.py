@@ -43,8 +43,19 @@ class Tree:
             elif (size := (self.repository.top / path).stat().st_size) > limits.FILE_BYTES:
                 self._hashed[path] = f"oversize:{size}:{path}"
             else:
-                self._hashed[path] = self.repository.hash_file(path)
+                self._hashed[path] = self._hash_working(path)
         return self._hashed[path]
+
+    def _hash_working(self, path: str) -> str:
+        converted = self.repository.hash_file(path)
+        content = (self.repository.top / path).read_bytes()
+        if b"\r\n" not in content or (raw := _hash(self.repository, b"blob", content)) == converted:
+            return converted
+        # `git add` stops guessing at line ends once a file is stored with CRLF, and `hash-object` goes on.
+        listed = self.repository.text("--literal-pathspecs", "ls-files", "--eol", "--", path).partition("\t")[
+            0
+        ]
+        return raw if re.match(r"i/(?:crlf|mixed) +\S+ +attr/(?:text=auto| *$)", listed) else converted
 
     def read(self, path: str) -> bytes:
         """The file as git stores it, or would."""

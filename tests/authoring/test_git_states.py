@@ -163,6 +163,18 @@ def test_autocrlf_is_no_edit_and_every_writer_keeps_it(bench, tmp_path):
     assert windows.read(LOG) == HISTORY.replace("\n", "\r\n")
 
 
+def test_autocrlf_leaves_alone_a_file_that_was_committed_with_crlf(bench):
+    bench.write(LOG, HISTORY.replace("\n", "\r\n"))
+    bench.commit()
+    bench.git("branch", "-f", "main")
+    bench.git("config", "core.autocrlf", "true")
+    bump(bench, "alpha")
+    bench.govern("changelog", "add", "--yes")
+    assert findings(bench) == []
+    bench.git("add", "-u")
+    assert findings(bench, "--staged") == []
+
+
 def test_the_hook_finds_govern_without_path_and_imports_nothing_from_the_repository(hooked, tmp_path):
     (tmp_path / "bin").mkdir()
     for program in ("git", "dirname"):
