@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from govern.errors import GovernError
-from govern.yaml.document import Keys, dotted
+from govern.yaml.document import Keys, dotted, mapping
 
 _TYPES = {
     "array": "a list",
@@ -45,7 +45,7 @@ def shipped_schema(name: str) -> dict[str, Any]:
 def validate(schema: dict[str, Any], value: Any, *, brief: bool = False) -> Iterator[Violation]:
     """With `brief`, messages name a field without the way to it, for callers that give its line."""
     # An empty registry, so that a `$ref` in a repository's own schema never fetches a URL.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    validator = _dialect(schema)(schema, registry=Registry())
     seen = set()
     try:
         errors = list(validator.iter_errors(value))
@@ -56,6 +56,18 @@ def validate(schema: dict[str, Any], value: Any, *, brief: bool = False) -> Iter
             if violation not in seen:
                 seen.add(violation)
                 yield violation
+
+
+def is_schema(value: Any) -> bool:
+    try:
+        _dialect(mapping(value)).check_schema(value)
+    except SchemaError:
+        return False
+    return isinstance(value, dict)
+
+
+def _dialect(schema: dict[str, Any]) -> Any:
+    return validators.validator_for(schema, Draft202012Validator)
 
 
 def near_miss(name: str, known: Iterable[str]) -> str | None:

@@ -17,8 +17,11 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
-def require_program(name):
-    return shutil.which(name) or unavailable(f"{name} is not on PATH")
+def needs(program):
+    """The path of a program: what GOVERN_TEST_<PROGRAM> says, or else the one on PATH."""
+    variable = f"GOVERN_TEST_{program.upper().replace('-', '_')}"
+    found = shutil.which(os.environ.get(variable, program), path=f"{os.environ['PATH']}:/usr/sbin")
+    return Path(found or unavailable(f"no {program}: put it on PATH, or its path in {variable}"))
 
 
 def git(directory, *args, check=True):

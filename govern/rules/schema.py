@@ -90,9 +90,11 @@ def _config_violations(snapshot: Snapshot, config: Config) -> Violations:
         return snapshot.cache.memo(
             f"schema:{piece.digest}", lambda: _violations("master", {config.key: config.entry})
         )
+    from govern.validation import is_schema
+
     path = snapshot.tree.resolve(snapshot.layout.schema)
-    own = snapshot.yaml(path).value if path else None
-    if not isinstance(own, dict):
+    own: Any = snapshot.yaml(path).value if path else None
+    if not is_schema(own):
         raise GovernError(
             f"layout.schema, {snapshot.layout.schema}, is missing or is not a JSON Schema", "correct it"
         )

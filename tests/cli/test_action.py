@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.governed import FIXED, LINK, MASTER
-from tests.support import GOVERN, require_program
+from tests.support import GOVERN, needs
 
 TOP = Path(__file__).parents[2]
 
@@ -48,5 +48,5 @@ def test_it_annotates_summarises_and_outputs_the_matrix(governed, run_action):
 
 
 def test_actionlint_accepts_the_workflow_that_uses_it():
-    done = subprocess.run([require_program("actionlint")], cwd=TOP, capture_output=True, text=True)
+    done = subprocess.run([needs("actionlint")], cwd=TOP, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")

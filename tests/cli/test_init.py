@@ -90,6 +90,8 @@ def test_a_repositorys_own_schema_replaces_governs(unlike):
     assert [found["message"] for found in unlike.json("check")["findings"] if found["rule"] == "schema"] == [
         "chat-8b: budget is missing"
     ]
+    unlike.write("master.json", '{"type": 5}')
+    assert "is not a JSON Schema" in unlike.govern("check").stderr
 
 
 def test_a_change_cannot_switch_off_its_own_gate(governed):
