@@ -35,6 +35,7 @@ def _row_points(sources: Sources, key: str, row: Row) -> Iterator[Point]:
     fields = _job_fields(sources, row, runner)
     candidates = _candidates(sources, row, fields, runner)
     reached: dict[str | None, Reached] = {}
+    settled: dict[tuple[str | None, int | None], dict[str, Any]] = {}
     name = row_name(key, row.scenario, fields)
     for conc in row.concurrencies:
         job: dict[str, Any] = fields | {"conc": conc}
@@ -50,9 +51,13 @@ def _row_points(sources: Sources, key: str, row: Row) -> Iterator[Point]:
         files = reached[selector]
         acceptance = _injected_acceptance(sources, row, recipe)
         unseen = [candidates.reference] if candidates.reference and not recipe else []
+        # The concurrency bears on a variant's canonical form only where the variant states one.
+        form = (selector, conc if "CONC" in mapping(written, "benchmark", "env") else None)
+        if recipe and form not in settled:
+            settled[form] = canonical.canonical_recipe(written, row, job)
         inputs = {
             "row": canonical.canonical_row(job, row.scenario),
-            "recipe": canonical.canonical_recipe(written, row, job) if recipe else None,
+            "recipe": settled[form] if recipe else None,
             "scripts": [script.digest for script in files.scripts.values()],
             "golden-acceptance": acceptance.length if acceptance else None,
             "unresolved": unseen + files.unresolved,
