@@ -158,7 +158,7 @@ class Snapshot:
     def prime(self) -> None:
         """Trace every config once for a new cache, so that only the first run is slow, whatever is edited."""
         if self.cache.is_kept and not self.cache.get(name := f"primed:{self.layout.digest}"):
-            with suppress(GovernError):  # A config that the change leaves alone must not decide it.
+            with suppress(GovernError):  # Such as a missing object, which the change may not need.
                 self.traces(list(self.pieces))
             self.cache.put(name, bool(self.pieces))
 

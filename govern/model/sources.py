@@ -111,7 +111,12 @@ class Sources:
 
             return read_script(self._tree.read(path))
 
-        return self._cache.memo(f"script:{self._ask('oid', path)}", parse)
+        oid = self._ask("oid", path)
+        try:
+            return self._cache.memo(f"script:{oid}", parse)
+        except TooLarge:
+            self.unreadable.add(path)
+            return {"digest": oid, "references": [], "folders": [], "copies": {}, "assignments": []}
 
     def reach(self, entry: str, env: dict[str, str]) -> Reach:
         """Most rows of a config start one script in the same way."""
