@@ -88,7 +88,7 @@ def command(
 
 
 def _json_lines(shown: Sequence[Found]) -> Iterator[str]:
-    """Oldest first, as they fold. One event a line: indenting a whole history would take longer than all else."""
+    """Oldest first, as they fold. One event a line, since indenting a whole history takes seconds."""
     yield '{"schema": 1, "events": ['
     for found in reversed(shown):
         events = (json.dumps(found.step.to_json() | event) for event in [*found.points, *found.others])

@@ -65,18 +65,16 @@ def command(invocation: Invocation, name: str, rev: str | None, output_format: s
 def _one_point(snapshot: Snapshot, name: str) -> Point:
     points = distinct(snapshot.select([name]))
     points = [point for point in points if point.id == name] or points
-    if len(points) != 1:
-        remedy = (
-            f"name one, such as {points[0].id}; `govern points {shlex.quote(name)}` lists them"
-            if points
-            else ""
-        )
-        raise GovernError(f"{name!r} has {len(points):,} points", remedy)
+    if not points:
+        raise GovernError(f"{name} has no points", "give it a row")
+    if len(points) > 1:
+        remedy = f"name one, such as {points[0].id}; `govern points {shlex.quote(name)}` lists them"
+        raise GovernError(f"{name} has {len(points):,} points", remedy)
     return points[0]
 
 
 def _engine_command(point: Point) -> tuple[str, ...] | None:
-    """The planner takes longer to load than all else here, so it waits for a point that may have a command."""
+    """The planner is slow to load, so it waits for a point that may have a command."""
     if point.recipe is None or point.row.multinode:
         return None
     from govern.sweep.launches import engine_command

@@ -34,7 +34,7 @@ class Record(NamedTuple):
     chapters: dict[str, bytes]
     """By config, packed: most questions are about one config, and should not pay for the others."""
     others: bytes
-    """The events about entries and unreadable files, packed. Each has `configs`, the keys that it is about."""
+    """The events about entries and unreadable files, packed. Each lists the keys that it is about."""
     mentions: list[str]
     """All of those keys."""
     pr: int | None

@@ -13,6 +13,7 @@ Watch = Callable[[Sequence[Commit]], Iterable[Commit]]
 """Yields the commits that are to be replayed, and may show how far it has got."""
 
 _COMMITS_PER_SAVE = 200  # An interrupted replay keeps what it has done.
+_SHORT = 50  # Replaying this many commits costs about as much as reading one whole.
 
 
 class Step(NamedTuple):
@@ -39,7 +40,7 @@ def timeline(project: Project, tip: str, since: str | None = None, watch: Watch 
     missing = next((number for number in range(first, len(commits)) if not known[number]), None)
     if missing is not None:
         start = next((number for number in range(missing, 0, -1) if known[number - 1]), 0)
-        if missing - start > _COMMITS_PER_SAVE and is_readable(project, commits[missing - 1].id):
+        if missing - start > _SHORT and is_readable(project, commits[missing - 1].id):
             start = missing
         backlog = Backlog(*known[start - 1][1]) if start and known[start - 1] else Backlog({}, {})
         for number, kept in enumerate(_replay(project, commits, start, backlog, watch), start):

@@ -71,20 +71,19 @@ def stat_lines(figures: dict[str, int], steps: Sequence[Step]) -> Iterator[str]:
     yield f"\n{count(figures['entries_appended'], 'new entry', 'new entries')} asked to run {count(asked, 'point')}"
     yield share("asked_affected", "added or changed by the same commit")
     yield share("asked_unchanged", "unchanged: `govern resweep --affected` leaves these out")
-    yield share(
-        "asked_unknown", "unknown: the same fingerprint, but a shared input changed or an input is unseen"
-    )
+    yield share("asked_unknown", "unknown: a shared input changed, or an input is not in the repository")
     yield (
         f"\nAdded or changed with no entry: {count(figures['unlogged_points'], 'point')}"
         f" in {count(figures['unlogged_commits'], 'commit')}"
     )
     if figures["unjudged_points"]:
-        yield f"Added or changed while the changelog was absent or unreadable: {count(figures['unjudged_points'], 'point')}"
+        points = count(figures["unjudged_points"], "point")
+        yield f"Added or changed while the changelog was absent or unreadable: {points}"
     yield (
-        f"Entries rewritten: {figures['entries_rewritten']:,} ({figures['entries_relinked']:,} only in their link),"
-        f" removed: {figures['entries_removed']:,}, in {count(figures['rewriting_commits'], 'commit')}"
+        "Entries rewritten: {entries_rewritten:,} ({entries_relinked:,} only in their link), "
+        "removed: {entries_removed:,}, in {}".format(count(figures["rewriting_commits"], "commit"), **figures)
     )
-    yield f"Files made unreadable: in {count(figures['unreadable_commits'], 'commit')}"
+    yield f"Commits that made a file unreadable: {figures['unreadable_commits']:,}"
 
 
 def _event(data: Json) -> _Event:

@@ -14,7 +14,7 @@ from govern.output.log import commit_text
 from govern.output.words import count, field_name, one_line, value_text
 
 _UNWRITTEN = ("default", "derived")
-_METRICS = {"tput_per_gpu": "tok/s/GPU", "median_intvty": "tok/s/user"}
+_METRICS = {"tput_per_gpu": "tokens/s/GPU", "median_intvty": "tokens/s/user (median)"}
 
 
 class Shown(NamedTuple):
@@ -51,11 +51,11 @@ def show_lines(shown: Shown) -> Iterator[str]:
     yield f"fingerprint {point.fingerprint[:12]}, in {shown.label}"
     if shown.past:
         changes = len(shown.past) - 1
-        yield f"added: {_when(shown.past[-1][0])}; {count(changes, 'change')} since" + (
-            f", the last: {_when(shown.past[0][0])}" if changes else ""
-        )
+        yield f"added: {_when(shown.past[-1][0])}"
+        if changes:
+            yield f"last changed: {_when(shown.past[0][0])} ({count(changes, 'change')} in all)"
     yield from _settings_lines(shown)
-    notes = [f"not seen: {problem.message}" for problem in point.problems]
+    notes = [f"unresolved: {problem.message}" for problem in point.problems]
     if point.golden and point.golden.missing:
         notes.append(f"no golden acceptance length: {point.golden.missing}")
     if point.shared:
@@ -79,8 +79,9 @@ def _settings_lines(shown: Shown) -> Iterator[str]:
         layer_width = max(len(setting.layer) for setting in settings)
         yield f"\n{style(one_line(path), bold=True)}"
         for name, value, layer, _, line in settings:
-            columns = f"{'' if layer in _UNWRITTEN else line:>6}  {layer:<{layer_width}}  {dates[name]:<{date_width}}"
-            yield one_line(f"{columns}  {field_name(name).removeprefix('recipe.')}: {value_text(value)}")
+            place = f"{'' if layer in _UNWRITTEN else line:>6}  {layer:<{layer_width}}"
+            setting = f"{field_name(name).removeprefix('recipe.')}: {value_text(value)}"
+            yield one_line(f"{place}  {dates[name]:<{date_width}}  {setting}")
     if scripts:
         yield f"\n{style('Scripts', bold=True)}"
         yield from (one_line(f"  {dates[script.name]:<{date_width}}  {script.path}") for script in scripts)
@@ -93,7 +94,7 @@ def _when(step: Step | None) -> str:
 def _why_no_command(point: Point) -> str:
     if point.launch_scripts:
         return f"{' or '.join(point.launch_scripts)} builds it"
-    return f"govern does not start this engine itself; `govern resweep --dry-run {shlex.quote(point.id)}` says how it runs"
+    return "govern does not start this engine itself; `govern resweep --dry-run POINT` says what does"
 
 
 def _result_text(result: dict[str, Any]) -> str:

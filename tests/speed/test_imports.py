@@ -1,0 +1,79 @@
+"""Most of a warm run is spent importing, so what may be imported is pinned."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.governed import AGENTIC, DISAGG, FIXED, MASTER, RECIPE, SCRIPT, Governed
+
+LISTING = """
+import atexit, sys
+tried = set()
+sys.addaudithook(lambda event, args: event == "import" and tried.add(args[0].partition(".")[0]))
+# deepdiff is kept out of sys.modules.
+atexit.register(lambda: print(*sys.modules, *tried & {"deepdiff"}, file=sys.stderr))
+from govern.cli import main
+main()
+"""
+NEVER = {"pydantic", "git", "httpx", "numpy", "rich", "aiohttp", "yaml", "govern_runner"}
+HEAVY = NEVER | {"ruamel", "jsonschema", "tree_sitter", "deepdiff"}
+EDITS = {
+    "master": (FIXED, MASTER, "v0.5.1", "v0.5.2"),
+    "recipe": (AGENTIC, RECIPE, "NCCL_DEBUG: WARN", "NCCL_DEBUG: INFO"),
+    "script": (FIXED, SCRIPT, "0.8", "0.9"),
+}
+
+
+@pytest.fixture
+def warm(tmp_path):
+    repo = Governed.create(tmp_path / "repo")
+    repo.govern("check")
+    return repo
+
+
+def imported(repo, *args, status=0):
+    done = subprocess.run(
+        [sys.executable, "-c", LISTING, *args], cwd=repo.path, capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return HEAVY & set(done.stderr.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize(
+    ("kind", "passing", "allowed"),
+    [
+        ("master", True, {"ruamel", "jsonschema", "tree_sitter"}),
+        ("recipe", True, {"ruamel", "jsonschema"}),
+        ("script", True, {"ruamel", "jsonschema", "tree_sitter"}),
+        ("master", False, {"ruamel", "jsonschema", "tree_sitter", "deepdiff"}),
+        ("recipe", False, {"ruamel", "jsonschema", "deepdiff"}),
+        ("script", False, {"ruamel", "jsonschema", "tree_sitter"}),
+    ],
+)
+def test_check_imports_only_what_the_edit_needs(warm, kind, passing, allowed):
+    key, *edit = EDITS[kind]
+    warm.replace(*edit)
+    if passing:
+        warm.entry(key)
+    warm.git("add", "-A")
+    assert imported(warm, "check", "--staged", status=int(not passing)) <= allowed
+
+
+def test_a_check_with_nothing_to_judge_imports_no_parser(warm):
+    warm.write("README.md", "Words.\n")
+    assert imported(warm, "check") == set()
+
+
+def test_a_warm_log_imports_no_parser_and_show_only_one(warm):
+    warm.govern("log")
+    assert imported(warm, "log", FIXED) == set()
+    assert imported(warm, "show", f"{DISAGG}/*/c8") == {"ruamel"}
+
+
+def test_a_program_that_uses_govern_still_gets_a_whole_deepdiff():
+    code = (
+        "from govern.differences import value_differences; value_differences({'a': 1}, {'a': 2});"
+        "import deepdiff.helper, pydantic; print(deepdiff.helper.PydanticBaseModel is pydantic.BaseModel)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True\n"
