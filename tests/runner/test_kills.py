@@ -27,12 +27,16 @@ def test_no_process_is_left_and_each_point_ends_with_one_valid_result(lab, seed)
     rng = random.Random(seed)
     lab.everywhere("tpot: 0.005")
     for _ in range(3):
+        # By progress and not by the clock, so that a slow host reaches the late moments too.
+        moment = len(lab.bench.events("request")) + rng.choice([0, 12, 36, 84, rng.randrange(84)])
         with lab.start("--all") as sweep:
-            time.sleep(rng.uniform(0, 4))
+            wait_for(lambda n=moment: len(lab.bench.events("request")) >= n or sweep.poll() is not None)
+            time.sleep(rng.uniform(0, 1) ** 2)
             with contextlib.suppress(psutil.NoSuchProcess):
-                family = [parent := psutil.Process(sweep.pid), *parent.children(recursive=True)]
-                victim = rng.choice([parent, rng.choice(family)])
-                victim.send_signal(rng.choice([signal.SIGINT, signal.SIGTERM, signal.SIGKILL]))
+                if sweep.poll() is None:
+                    family = [parent := psutil.Process(sweep.pid), *parent.children(recursive=True)]
+                    victim = rng.choice([parent, rng.choice(family)])
+                    victim.send_signal(rng.choice([signal.SIGINT, signal.SIGTERM, signal.SIGKILL]))
             _, errors = sweep.communicate(timeout=90)
         assert sweep.returncode != 3, errors
         wait_for(lambda: not survivors(lab.bench), 15)
