@@ -94,9 +94,9 @@ def multiply(top: Path, subjects: Subjects) -> None:
         path: (top / path).read_text(encoding="utf-8") for path in [*subjects.masters, subjects.changelog]
     }
     for copy in (f"x{number}" for number in range(1, SCALE)):
-        for path, content in originals.items():
-            (recipes / copy / path).parent.mkdir(parents=True, exist_ok=True)
-            (recipes / copy / path).write_bytes(content + f"\ncopy: {copy}\n".encode())
+        for name, content in originals.items():
+            (recipes / copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (recipes / copy / name).write_bytes(content + f"\ncopy: {copy}\n".encode())
         for path in subjects.masters:
             text = re.sub(r"(?m)^([\w.-]+):", rf"\1-{copy}:", texts[path])
             append(top / path, text.replace("CONFIG_FILE=recipes/", f"CONFIG_FILE=recipes/{copy}/"))

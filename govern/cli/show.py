@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from govern.change import Change
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
 from govern.cli.replaying import warn_if_shallow, watch
@@ -42,16 +41,12 @@ def command(invocation: Invocation, name: str, rev: str | None, output_format: s
         warn_if_shallow(project.repository.shallow)
         tip = snapshot.tree.commit or project.repository.find_commit("HEAD")
         steps = timeline(project, tip, None, watch) if tip else []
-        committed = (
-            None
-            if rev is not None
-            else project.snapshot(commit_tree(project.repository, tip, "HEAD"), lenient=True)
-        )
+        committed = project.snapshot(commit_tree(project.repository, tip, "HEAD"), lenient=True)
         shown = Shown(
             point,
             snapshot.tree.label,
             provenance.settings(snapshot, point),
-            provenance.past(point, steps, committed and Change(committed, snapshot)),
+            provenance.past(point, snapshot, steps, committed),
             _engine_command(point),
             _results(project, snapshot, point),
         )

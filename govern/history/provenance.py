@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from govern.change import Change
 from govern.differences import SCRIPT
 from govern.events import point_events
 from govern.history.query import lineage
@@ -45,22 +44,15 @@ class Setting(NamedTuple):
         return longer.startswith(shorter)
 
 
-def past(point: Point, steps: Sequence[Step], pending: Change | None) -> Past:
-    """`pending` leads from the last step to the tree that the point is from, where that is no commit."""
-    found: Past = []
+def past(point: Point, snapshot: Snapshot, steps: Sequence[Step], committed: Snapshot) -> Past:
+    """The point is from `snapshot`, which may differ from `committed`, the tree of the last step."""
     name, config = point.id, point.config
-    if pending:
-        before = distinct(pending.base.config(config).points) if config in pending.base.pieces else []
-        after = distinct(pending.head.config(config).points)
-        events = point_events(before, after)
-        if event := next((event for event in events if event.after is point), None):
-            found.append((None, event.to_json()))
-            if event.before is None:
-                return found
-            name = event.before.id
-        else:
-            name, config = renamed(before, after).get(name, (name, config))
-    return [*found, *lineage(steps, name, config)]
+    before = distinct(committed.config(config).points) if config in committed.pieces else []
+    after = distinct(snapshot.config(config).points)
+    event = next((event for event in point_events(before, after) if event.after is point), None)
+    if event is None:
+        return list(lineage(steps, *renamed(before, after).get(name, (name, config))))
+    return [(None, event.to_json()), *(lineage(steps, event.before.id, config) if event.before else ())]
 
 
 def settings(snapshot: Snapshot, point: Point) -> list[Setting]:

@@ -38,7 +38,9 @@ class Selection:
         for step in reversed(steps):
             record = step.record
             chapters = {key: record.chapter(key) for key in record.chapters if self._concerns(key)}
-            points, rerun, touched = [], {}, set()
+            points: list[Json] = []
+            rerun: dict[str, bool] = {}
+            touched: set[str] = set()
             for key, chapter in chapters.items():
                 events = [event for event in chapter.events if self._wants_event(event)]
                 asked = {point: doubt for point, doubt in chapter.rerun.items() if self._wants(point, key)}

@@ -65,10 +65,10 @@ def stat_lines(figures: dict[str, int], steps: Sequence[Step]) -> Iterator[str]:
         return f"  {figures[name]:>7,}  {figures[name] / (asked or 1):>4.0%}  {text}"
 
     yield count(figures["commits"], "commit") + span
-    yield "Points: {points_added:,} added, {points_changed:,} changed, {points_removed:,} removed".format_map(
-        figures
-    )
-    yield f"\n{count(figures['entries_appended'], 'new entry', 'new entries')} asked to run {count(asked, 'point')}"
+    kinds = (f"{figures[f'points_{kind}']:,} {kind}" for kind in ("added", "changed", "removed"))
+    yield f"Points: {', '.join(kinds)}"
+    entries = count(figures["entries_appended"], "new entry", "new entries")
+    yield f"\n{entries} asked to run {count(asked, 'point')}"
     yield share("asked_affected", "added or changed by the same commit")
     yield share("asked_unchanged", "unchanged: `govern resweep --affected` leaves these out")
     yield share("asked_unknown", "unknown: a shared input changed, or an input is not in the repository")
