@@ -34,6 +34,11 @@ class LinkForm:
         return found[1] if found else None
 
 
+def is_pull_request(link: str) -> bool:
+    """Of any repository, on any forge."""
+    return _ANY_FORM.fullmatch(link) is not None
+
+
 def _usual_template(history: Changelog) -> str | None:
     """The commonest recent form. Two entries in a row set a new one, as when a repository is renamed."""
     recent = [found[1] for entry in history.entries[-_RECENT:] if (found := _NUMBERED.search(entry.text))]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from govern import placeholders
-from govern.changelog.links import PENDING
+from govern.changelog.links import PENDING, is_pull_request
 from govern.findings import Fault
 from govern.review import Review
 from govern.rules import rule
@@ -38,6 +38,8 @@ def changelog_link(review: Review) -> Iterator[Fault]:
             )
             canonical = form.link(review.pr or "N") or "the pull request's URL"
             hint = f"write {canonical}, or {PENDING} until there is a number"
+            if form.template and is_pull_request(link):
+                hint += "; if the repository has moved, set changelog.link in govern.toml"
             soft = review.stage == "draft" and bool(placeholders.in_value(link))
         elif number == PENDING and review.stage == "merge":
             message, hint = f"pr-link is still {PENDING}", fill

@@ -197,3 +197,16 @@ def test_an_append_only_change_may_not_mix_images(governed):
 def test_an_append_only_change_may_not_have_an_ordinary_entry(extended):
     extended.entry(FIXED)
     assert extended.verdicts() == ["error[append-only]"]
+
+
+def test_a_moved_repository_states_its_new_link_in_the_same_change(bumped):
+    bumped.entry(FIXED, link="https://github.com/example/moved/pull/2")
+    assert "set changelog.link" in bumped.findings()[0].hint
+    bumped.write("govern.toml", '[changelog]\nlink = "https://github.com/example/moved/pull/{pr}"\n')
+    assert bumped.verdicts() == []
+
+
+@pytest.mark.parametrize("opening", ["# \x19\n", "#\rtext: first\n"])
+def test_what_stands_before_the_first_entry_must_parse_too(governed, opening):
+    governed.write(CHANGELOG, opening + governed.read(CHANGELOG))
+    assert "error[yaml-invalid]" in governed.verdicts()
