@@ -230,7 +230,9 @@ class Sweep:
         for followed in self._followed:
             if followed.pending:
                 label, activity = followed.pending[0].label, followed.run.activity()
-                doing[followed.folder.name] = activity if label in activity else f"{label} {activity}"
+                # For a moment, the runner's last word may still be about the run that has just been filed.
+                named = any(f"{each.label} " in activity for each in followed.folder.job.measurements)
+                doing[followed.folder.name] = activity if named else f"{label} {activity}"
         return doing
 
 
