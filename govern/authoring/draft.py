@@ -178,7 +178,7 @@ def _retiring(change: Change, entry: Entry | None, events: list[Event], lines: S
     if keys := _extended(kept, [event.before.config for event in events if event.before]):
         description = _in_place(entry, [*prose, *retirements(events)])
         excluded: Fields = dict.fromkeys(("scenario-type", "append-only"))
-        return {"config-keys": keys, "description": description, "retired": True} | excluded
+        return {"config-keys": keys, "description": description, "retired": True, **excluded}
     # The author's words stay, and `check` says that they retire nothing.
     return {"retired": True} if entry and prose else {}
 

@@ -70,7 +70,7 @@ def with_fields(entry: Entry, fields: Mapping[str, Value]) -> bytes:
     for name, value in fields.items():
         old = wanted.pop(name, None)
         wanted |= {} if value is None else {name: value}
-        if value != old:
+        if value != old or (value is None and name in entry.fields):
             document = load(text.encode())
             if document.fault or document.duplicates or not isinstance(document.value[0], dict):
                 break
@@ -91,8 +91,10 @@ def _set(text: str, name: str, old: object, value: Value) -> str:
         return text + _field(name, value, margin)
     if value is None:
         start = sum(len(line) + 1 for line in text.split("\n")[: place.line - 1])
-        end = max((item.end for item in place.children.values()), default=place.end)
-        return _cut(text, start, end)
+        # A block list's span runs on over the comments that follow it.
+        items = [] if text[place.start] == "[" else list(place.children.values())
+        end = _end(text, items[-1] if items else place)
+        return text[:start] + _comments(text, place, start, end, margin) + _cut(text, start, end)[start:]
     if isinstance(value, bool | str):
         space = " " * (text[place.start - 1] == ":")
         return text[: place.start] + space + _scalar(value, name) + text[_end(text, place) :]
@@ -100,11 +102,16 @@ def _set(text: str, name: str, old: object, value: Value) -> str:
         return _set_items(text, name, list(zip(old, place.children.values(), strict=True)), value)
     # A list in brackets, or one bare value, becomes a block list.
     end = _end(text, place)
-    edges = [place.start, *(at for item in place.children.values() for at in (item.start, item.end)), end]
-    gaps = [text[start:stop] for start, stop in list(pairwise(edges))[::2]] if place.children else []
-    comments = "".join(f"{margin}  {comment}\n" for comment in re.findall("#.*", "\n".join(gaps)))
+    comments = _comments(text, place, place.start, end, f"{margin}  ")
     rest, _, after = text[end:].partition("\n")
     return f"{text[: place.start].rstrip()}{rest}\n{comments}{_items(name, value, margin + '  ')}{after}"
+
+
+def _comments(text: str, place: Place, start: int, end: int, margin: str) -> str:
+    """The comments among a list's items from `start` to `end`, each on a line of its own."""
+    edges = [start, *(at for item in place.children.values() for at in (item.start, item.end)), end]
+    gaps = [text[begin:stop] for begin, stop in list(pairwise(edges))[::2]] if place.children else []
+    return "".join(f"{margin}{comment}\n" for comment in re.findall("#.*", "\n".join(gaps)))
 
 
 def _set_items(text: str, name: str, old: list[tuple[object, Place]], items: Sequence[str]) -> str:

@@ -117,3 +117,26 @@ def test_any_text_stays_text_through_edits(holding, text, keys, first, second):
         fields = {"config-keys": list(dict.fromkeys(keys)), "description": list(dict.fromkeys(description))}
         changelog = changelog.holding(splice.with_fields(found, fields))
         assert yaml.safe_load(changelog.content) == [yaml.safe_load(text)[0] | fields]
+
+
+SPELLINGS = [
+    "",
+    " []",
+    " [a]",
+    " [a,  # one\n    b]",
+    " a",
+    " |\n    a",
+    "\n  - a",
+    "\n    -   a\n    - 'b'",
+    " true",
+]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("value", [None, ["b", "c"]])
+def test_a_field_is_set_however_it_was_spelled(holding, spelling, value):
+    text = entry("alpha", extra=f"  scenario-type:{spelling}\n  # two\n")
+    (found,) = holding(text.encode()).head.changelog.entries
+    body = splice.with_fields(found, {"scenario-type": value}).decode()
+    assert yaml.safe_load(body)[0].get("scenario-type") == value
+    assert re.findall("#.*", body) == re.findall("#.*", text)
