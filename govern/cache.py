@@ -15,7 +15,7 @@ T = TypeVar("T")
 _MAX_BYTES = 256 * 2**20
 _STORES_KEPT = 3  # The hook's govern and the user's may be different releases.
 _KEYS_PER_QUERY = 500
-_RECENT_KEPT = 64
+_RECENT_KEPT = 24
 _NO_FACTS = {"__pycache__", "authoring", "cli", "images", "output", "sweep"}
 """Folders of the package whose code derives nothing that is kept here."""
 

@@ -55,7 +55,7 @@ def command(
 
     \b
     Example:
-      govern log dsv4-fp4-b200-vllm --field max-num-seqs
+      govern log kimik3-fp4-b200-dynamo-vllm-agentic-dspark --field max-num-seqs
     """
     if stat and (types or fields):
         raise click.UsageError("--stat counts every event, so it takes neither --type nor --field")
@@ -67,12 +67,12 @@ def command(
         commits = selection.walk(steps)
         if stat:
             figures = sum_up(commits)
-            happened = bool(figures["points_added"])
         else:
+            # Each commit is put into words at once: as data, a whole history takes hundreds of megabytes.
+            page = _json_page if output_format == "json" else render.commit_page
             narrow = (narrowed(found, types, fields) for found in commits)
-            shown = [found for found in narrow if found.points or found.others]
-            happened = any(found.points for found in shown)
-        if not happened:
+            pages = [(size, page(found)) for found in narrow if (size := len(found.points + found.others))]
+        if not any(step.record.chapters for step in steps):
             project.at(rev).require_masters()
         if unseen := [name for name in names if name in selection.unseen]:
             _require_known(project, unseen, rev, steps)
@@ -81,18 +81,22 @@ def command(
     elif stat:
         print_lines(render.stat_lines(figures, steps))
     elif output_format == "json":
-        print_lines(_json_lines(shown))
+        print_lines(_json_lines([text for _, text in pages]))
     else:
-        print_lines(render.log_lines(shown))
-        progress(_summary(shown, steps, fields))
+        print_lines(text for _, text in pages)
+        progress(_summary([size for size, _ in pages], steps, fields))
 
 
-def _json_lines(shown: Sequence[Found]) -> Iterator[str]:
-    """Oldest first, as they fold. One event a line, since indenting a whole history takes seconds."""
+def _json_page(found: Found) -> str:
+    """One event a line, since indenting a whole history takes seconds."""
+    return ",\n".join(json.dumps(found.step.to_json() | event) for event in found.points + found.others)
+
+
+def _json_lines(pages: Sequence[str]) -> Iterator[str]:
+    """Oldest first, as events fold."""
     yield '{"schema": 1, "events": ['
-    for found in reversed(shown):
-        events = (json.dumps(found.step.to_json() | event) for event in [*found.points, *found.others])
-        yield ",\n".join(events) + ("" if found is shown[0] else ",")
+    yield from (f"{page}," for page in reversed(pages[1:]))
+    yield from pages[:1]
     yield "]}"
 
 
@@ -109,10 +113,9 @@ def _require_known(project: Project, names: Sequence[str], rev: str | None, step
         snapshot.select([name])
 
 
-def _summary(shown: Sequence[Found], steps: Sequence[Step], fields: Sequence[str]) -> str:
-    events = sum(len(found.points) + len(found.others) for found in shown)
-    if events:
-        return f"{count(events, 'event')} in {len(shown):,} of {count(len(steps), 'commit')}"
+def _summary(sizes: Sequence[int], steps: Sequence[Step], fields: Sequence[str]) -> str:
+    if sizes:
+        return f"{count(sum(sizes), 'event')} in {len(sizes):,} of {count(len(steps), 'commit')}"
     if fields:
         wanted = one_line(" or ".join(fields))
         return (

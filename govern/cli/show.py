@@ -33,7 +33,7 @@ def command(invocation: Invocation, name: str, rev: str | None, output_format: s
 
     \b
     Example:
-      govern show dsv4-fp4-b200-vllm/8k1k/tp8/c4 --rev main
+      govern show 'kimik3-fp4-mi355x-vllm-agentic-mtp/*/c4' --rev main
     """
     with invocation.project() as project:
         snapshot = project.at(rev)

@@ -61,7 +61,8 @@ def settings(snapshot: Snapshot, point: Point) -> list[Setting]:
     if point.recipe:
         found += _recipe_settings(snapshot, point.recipe, point.inputs["recipe"])
     if (golden := point.golden) and golden.path and golden.length is not None:
-        model = next(iter(mapping(snapshot.yaml(golden.path).value)))
+        models = mapping(snapshot.yaml(golden.path).value)
+        model = next(name for name in models if dig(models, name, THINKING_MODE))
         line = snapshot.line(golden.path, (model, THINKING_MODE, str(golden.drafts)))
         found.append(Setting("golden-acceptance", golden.length, "golden curve", golden.path, line))
     found += [Setting(SCRIPT + path, digest[:12], "script", path, 1) for path, digest in point.scripts]

@@ -36,25 +36,28 @@ def commit_text(step: Step) -> str:
     return f"{step.commit.id[:8]} {step.commit.date}" + (f" #{step.pr}" if step.pr else "")
 
 
-def log_lines(commits: Sequence[Found]) -> Iterator[str]:
-    for found in commits:
-        subject = found.step.commit.subject.replace(f" (#{found.step.pr})", "")
-        yield f"{style(commit_text(found.step), fg='yellow')} {one_line(subject)}"
-        events: list[Any] = [_event(data) for data in found.points]
-        for key, group in by_config(events).items():
-            uncovered = found.step.record.judged and not all(event.entry for event in group)
-            yield f"  {style(one_line(key), bold=True)}: {tally(group)}{' (no entry)' * uncovered}"
-            yield from aligned(table_rows(group), indent="    ")
-        appended = [event["entry"] for event in found.others if event["type"] == "entry-appended"]
-        for entry in (event.entry for event in events):
-            if entry and entry not in appended:
-                appended.append(entry)
-        for entry in appended:
-            yield f"  entry: {one_line(_entry_text(entry))}"
-            yield from (f"    {one_line(line)}" for line in _texts(entry, "description"))
-        others = (event for event in found.others if event["type"] != "entry-appended")
-        yield from (f"  {one_line(_other_text(event))}" for event in others)
-        yield ""
+def commit_page(found: Found) -> str:
+    return "\n".join(_commit_lines(found))
+
+
+def _commit_lines(found: Found) -> Iterator[str]:
+    subject = found.step.commit.subject.replace(f" (#{found.step.pr})", "")
+    yield f"{style(commit_text(found.step), fg='yellow')} {one_line(subject)}"
+    events: list[Any] = [_event(data) for data in found.points]
+    for key, group in by_config(events).items():
+        uncovered = found.step.record.judged and not all(event.entry for event in group)
+        yield f"  {style(one_line(key), bold=True)}: {tally(group)}{' (no entry)' * uncovered}"
+        yield from aligned(table_rows(group), indent="    ")
+    appended = [event["entry"] for event in found.others if event["type"] == "entry-appended"]
+    for entry in (event.entry for event in events):
+        if entry and entry not in appended:
+            appended.append(entry)
+    for entry in appended:
+        yield f"  entry: {one_line(_entry_text(entry))}"
+        yield from (f"    {one_line(line)}" for line in _texts(entry, "description"))
+    others = (event for event in found.others if event["type"] != "entry-appended")
+    yield from (f"  {one_line(_other_text(event))}" for event in others)
+    yield ""
 
 
 def stat_lines(figures: dict[str, int], steps: Sequence[Step]) -> Iterator[str]:

@@ -18,6 +18,7 @@ def source(repo, setting):
 def test_each_value_has_its_layer_and_line(governed):
     governed.write("configs/srt-recipes/agentic.yaml", "slurm:\n  time_limit: 4h\n")
     governed.replace(RECIPE, "tensor-parallel-size", "tensor_parallel_size")
+    governed.replace("golden_al_distribution/m_mtp.yaml", "M:", "source_run: 1\nM:")
     settings = shown(governed, C16)
     expected = {
         "image": ("config", "image: vllm/vllm-openai:v0.20.1"),
