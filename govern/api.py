@@ -98,4 +98,4 @@ def check(
 
 
 def _point(data: dict[str, Any]) -> Point:
-    return Point(**data | {"unresolved": tuple(data["unresolved"])})
+    return Point(**dict(data, unresolved=tuple(data["unresolved"])))

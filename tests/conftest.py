@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.governed import Governed
-from tests.support import Repo, git
+from tests.support import Repo, git, unavailable
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -42,7 +42,7 @@ def corpus():
     """The folder of real histories and expected answers."""
     path = Path(os.environ.get("GOVERN_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
     if not path.is_dir():
-        pytest.skip("no corpus: set GOVERN_CORPUS")
+        unavailable("no corpus: set GOVERN_CORPUS")
     return path
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,12 @@ def needs(program):
     variable = f"GOVERN_TEST_{program.upper().replace('-', '_')}"
     found = shutil.which(os.environ.get(variable, program), path=f"{os.environ['PATH']}:/usr/sbin")
     return Path(found or unavailable(f"no {program}: put it on PATH, or its path in {variable}"))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def git(directory, *args, check=True):

@@ -130,7 +130,7 @@ def _topology(point: Point, recipe: Recipe) -> Mismatches:
     roles = engines.roles(recipe.body) if point.row.multinode else {}
     for name, role in roles.items():
         worker = point.job.get("prefill" if name == "agg" else name)
-        if name == "agg" and not worker["num-worker"]:
+        if name == "agg" and worker and not worker["num-worker"]:
             worker = point.job["decode"]
         if worker and role.workers != 0 and (reasons := _role_reasons(recipe.engine, role, worker)):
             yield role.args_keys, f"the recipe's {name} role has {', '.join(reasons)}", True

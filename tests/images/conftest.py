@@ -9,8 +9,8 @@ from govern.images.resolve import resolve
 from govern.images.session import Session
 from govern.images.settings import ImageSettings
 from govern.images.targets import family_like
-from tests.images.servers import docker_registry, free_port, stub
-from tests.support import Repo
+from tests.images.servers import docker_registry, stub
+from tests.support import Repo, free_port
 
 ROCM, CUDA = "vllm/vllm-openai-rocm", "vllm/vllm-openai"
 RECIPES = "benchmarks/multi_node/srt-slurm-recipes"

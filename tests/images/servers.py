@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import os
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -14,23 +12,10 @@ from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx
-import pytest
+
+from tests.support import free_port, needs
 
 OCI = "application/vnd.oci.image"
-
-
-def program(name):
-    if path := shutil.which(name):
-        return path
-    if os.environ.get("CI") == "true":
-        pytest.fail(f"{name} is not installed")
-    pytest.skip(f"{name} is not installed")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def digest_of(content):
@@ -90,7 +75,7 @@ def _descriptor(kind, content):
 
 @contextmanager
 def docker_registry(folder, storage=None, auth=None, tls=None):
-    binary, host = program("docker-registry"), f"127.0.0.1:{free_port()}"
+    binary, host = needs("docker-registry"), f"127.0.0.1:{free_port()}"
     storage = storage or folder / "data"
     config = {
         "version": "0.1",

@@ -11,7 +11,8 @@ import pytest
 from govern.errors import GovernError
 from govern.images.credentials import credentials_for
 from govern.images.reference import parse
-from tests.images.servers import digest_of, docker_registry, program, stub
+from tests.images.servers import digest_of, docker_registry, stub
+from tests.support import needs
 
 SECRET = "s3cret-pw"
 BCRYPT = "$2b$04$DkCh6BxQeloAsgu74nFuDuHJfnPnk5PhDBgoXXDOJ2iSGqRCcF56C"
@@ -20,7 +21,7 @@ LOGIN = base64.b64encode(f"dev:{SECRET}".encode()).decode()
 
 def run(*command, stdin=None):
     return subprocess.run(
-        [program(command[0]), *command[1:]], input=stdin, capture_output=True, check=True
+        [needs(command[0]), *command[1:]], input=stdin, capture_output=True, check=True
     ).stdout
 
 

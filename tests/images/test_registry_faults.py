@@ -10,7 +10,8 @@ import pytest
 from govern.errors import GovernError
 from govern.images import web
 from govern.images.reference import parse
-from tests.images.servers import digest_of, free_port
+from tests.images.servers import digest_of
+from tests.support import free_port
 
 TAGS = [f"t{n:02}" for n in range(25)]
 LOGIN = base64.b64encode(b"dev:s3cret-pw").decode()

@@ -177,4 +177,8 @@ def test_a_recipe_cannot_be_outside_the_repository(governed, reference):
 
 def test_fingerprints_stay_as_they_are_within_a_scheme(governed):
     """Stored results are keyed by these. If this fails, the scheme's version must rise."""
-    assert [governed.points(key)[0].fingerprint[:16] for key in (FIXED, AGENTIC, DISAGG)] == ["", "", ""]
+    assert [governed.points(key)[0].fingerprint[:16] for key in (FIXED, AGENTIC, DISAGG)] == [
+        "5881e9d988c33944",
+        "5f2bd547bea3f830",
+        "4bb34803b07b0e91",
+    ]

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import os
-import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -16,6 +15,7 @@ from govern.output import gfm
 from govern.output.report.plots import COLOURS
 from govern.output.words import one_line
 from tests.report.lab import CONCS, RECIPE, Lab, entry, recipe
+from tests.support import needs
 
 KEY = "=1+1|<img src=x onerror=alert(1)>&amp;[a](b)`c`"
 DESCRIPTION = "=HYPERLINK(1) | <script>document.title='run'</script> **bold** <!-- \\| _x_ ~~y~~"
@@ -41,9 +41,7 @@ def marked_up(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if not program:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
+    program = needs("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

@@ -1,18 +1,18 @@
 import json
 import os
-from pathlib import Path
 
 import numpy as np
 import pytest
+
+from tests.support import needs
 
 pytestmark = pytest.mark.engine
 
 
 def test_one_changed_point_of_three_is_measured_on_real_vllm(corpus_change):
-    if not (vllm := os.environ.get("GOVERN_TEST_VLLM")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no vLLM: set GOVERN_TEST_VLLM")
+    vllm = needs("vllm")
     repo = corpus_change("smol")
-    env = {"PATH": f"{Path(vllm).parent}{os.pathsep}{os.environ['PATH']}"}
+    env = {"PATH": f"{vllm.parent}{os.pathsep}{os.environ['PATH']}"}
 
     first = repo.json("resweep", "--affected", env=env, timeout=1800)
     (point,) = first["points"]

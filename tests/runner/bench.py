@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -11,11 +10,11 @@ import time
 from pathlib import Path
 
 import psutil
-import pytest
 
 from govern_runner.folder import JobFolder
 from govern_runner.job import FixedLoad, Hardware, Job, Measurement, Pin, Serve, Start, Topology
 from govern_runner.local import worker_command
+from tests.support import free_port
 
 FAKE_ENGINE = Path(__file__).with_name("fake_engine.py")
 MODEL = "example/tiny"
@@ -112,12 +111,6 @@ def alive(pids):
     return [pid for pid in pids if running(pid)]
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -129,12 +122,3 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return found
-
-
-def needs(program):
-    """The path of a program: what GOVERN_TEST_<PROGRAM> says, or else the one on PATH."""
-    variable = f"GOVERN_TEST_{program.upper()}"
-    if found := shutil.which(os.environ.get(variable, program), path=f"{os.environ['PATH']}:/usr/sbin"):
-        return Path(found)
-    reason = f"no {program}: put it on PATH, or its path in {variable}"
-    return (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)

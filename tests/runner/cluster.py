@@ -8,7 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.runner.bench import free_port, needs, wait_for
+from tests.runner.bench import wait_for
+from tests.support import free_port, needs
 
 _CONFIGURATION = """\
 ClusterName=tests

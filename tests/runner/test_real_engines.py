@@ -12,7 +12,8 @@ from ruamel.yaml import YAML
 
 from govern_runner.job import Pin, Serve
 from tests.images.servers import docker_registry
-from tests.runner.bench import measurement, needs
+from tests.runner.bench import measurement
+from tests.support import needs
 
 pytestmark = pytest.mark.engine
 
