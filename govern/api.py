@@ -98,4 +98,5 @@ def check(
 
 
 def _point(data: dict[str, Any]) -> Point:
-    return Point(**dict(data, unresolved=tuple(data["unresolved"])))
+    fields: dict[str, Any] = data | {"unresolved": tuple(data["unresolved"])}
+    return Point(**fields)
