@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from govern.findings import Fault, Finding
 from govern.model.points import Point
-from govern.output.words import concurrencies, count
+from govern.output.words import capped, concurrencies, count
 from govern.review import Review
 from govern.rules import all_rules
 from govern.settings import FILE
@@ -67,9 +67,8 @@ def _folded(faults: Iterable[Fault]) -> Iterator[Fault]:
         ]
         if not group[0].per_point:
             details = list(by_message)[1:]
-        if len(details) > _DETAILS:
-            details[_DETAILS - 1 :] = [f"and {len(details) - _DETAILS + 1} more like these"]
-        yield replace(group[0], message=f"{group[0].config}: {group[0].message}", details=tuple(details))
+        message = f"{group[0].config}: {group[0].message}"
+        yield replace(group[0], message=message, details=capped(details, _DETAILS, " like these"))
 
 
 def _finding(review: Review, rule: str, severity: str, fault: Fault) -> Finding:

@@ -32,6 +32,11 @@ def in_value(text: str) -> str | None:
     return found[0].lstrip(":") if found else None
 
 
+def in_assignment(text: str) -> str | None:
+    """The placeholder in a shell variable's value. Six X's make a template for mktemp."""
+    return None if "XXXXXX" in text else in_value(text)
+
+
 def in_prose(text: str) -> str | None:
     """The placeholder in a description, if it has one and is not merely about one."""
     text = re.sub(r"\bmktemp\b.{0,80}?X{3,}", "", text)

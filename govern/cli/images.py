@@ -8,6 +8,7 @@ import click
 
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
+from govern.output.words import some
 
 if TYPE_CHECKING:
     from govern.images.audit import Finding
@@ -101,10 +102,10 @@ def _lines(snapshot: "Snapshot", findings: list["Finding"], patches: list["Waive
         if finding.reason:
             pin = finding.pins[0]
             yield row("", finding.reason)
-            yield row("", f"{pin.path}:{pin.line(snapshot)}, for {_some(finding.configs)}")
+            yield row("", f"{pin.path}:{pin.line(snapshot)}, for {some(finding.configs, 1)}")
     for patch in patches:
         yield ""
-        yield one_line(f"{patch.waiver} waives a patch to {patch.image}, for {_some(patch.configs)}")
+        yield one_line(f"{patch.waiver} waives a patch to {patch.image}, for {some(patch.configs, 1)}")
         yield from (row(fix.state, f"{fix.change}: {fix.reason}", "  ") for fix in patch.fixes)
         states = {fix.state for fix in patch.fixes}
         if states == {"in-pin"}:
@@ -115,7 +116,3 @@ def _lines(snapshot: "Snapshot", findings: list["Finding"], patches: list["Waive
     totals = ", ".join(f"{n} {state}" for state, n in Counter(f.state for f in findings).items())
     yield ""
     yield f"{count(len(findings), 'image')}: {totals or 'none'}"
-
-
-def _some(configs: list[str]) -> str:
-    return configs[0] + (f" and {len(configs) - 1} more" if configs[1:] else "")

@@ -16,6 +16,7 @@ from govern.cli.resweep import AB_REPEATS, Options
 from govern.errors import GovernError
 from govern.extras import require_extra
 from govern.output import sweep as output
+from govern.output.words import some
 from govern.project import Project
 from govern.sweep import selection
 from govern.sweep.launches import Means, engine_command
@@ -45,9 +46,7 @@ def resweep(project: Project, options: Options) -> int:
         edited = ", ".join(change.shared_edits)
         progress(f"note: shared inputs changed ({edited}); --include-shared measures what they reach")
     if options.affected and (named := selection.named_but_unaffected(change, [w.point for w in wanted])):
-        progress(
-            f"note: a new entry names {_some(named)}, where no point changed; give it as POINT to run it"
-        )
+        progress(f"note: a new entry names {some(named)}, where no point changed; give it as POINT to run it")
     if options.output_format == "matrix":
         _print_matrix(change, wanted, partial=options.partial)
         return 0
@@ -177,7 +176,3 @@ def _print_report(project: Project, change: Change, plan: Plan, options: Options
         for row in report.rows:
             row.fresh = row.fingerprint in satisfied and bool(satisfied[row.fingerprint].finished)
         print_lines(["", text.render(report).removesuffix("\n")])
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

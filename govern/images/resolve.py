@@ -14,6 +14,7 @@ from govern.images.history import Commit
 from govern.images.merges import find_merge
 from govern.images.session import Session
 from govern.images.web import Unreachable
+from govern.output.words import count, duration
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 300.0
@@ -42,11 +43,11 @@ def wait_for(session: Session, question: Question, families: list[Family], secon
     while (missing := [a for a in answers if a.status != "found"]) and all(a.may_come for a in missing):
         left = deadline - time.monotonic()
         if left <= 0:
-            gave_up = f"gave up waiting after {_duration(seconds)}"
+            gave_up = f"gave up waiting after {duration(seconds)}"
             return [replace(a, warnings=[*a.warnings, gave_up]) if a in missing else a for a in answers]
         pause = min(pause * 1.5, LONGEST_PAUSE, left)
         state = f"{missing[0].status}: {missing[0].reason}"
-        session.progress(f"{state}; asking again in {_duration(pause)}, {_duration(left)} left")
+        session.progress(f"{state}; asking again in {duration(pause)}, {duration(left)} left")
         time.sleep(pause)
         session.forget()
         try:
@@ -56,12 +57,6 @@ def wait_for(session: Session, question: Question, families: list[Family], secon
                 raise
             session.progress(error.cause)
     return answers
-
-
-def _duration(seconds: float) -> str:
-    if seconds >= 7200:
-        return f"{seconds / 3600:.0f} h"
-    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
 
 
 class _Search:
@@ -184,10 +179,8 @@ class _Search:
 
     def _why_not(self, undecided: list[Build]) -> tuple[Status, str]:
         if undecided:
-            return (
-                "unknown",
-                f"commit unknown for {_count(undecided)} of {self.family} that may have {self._names()}",
-            )
+            builds = count(len(undecided), "build")
+            return "unknown", f"commit unknown for {builds} of {self.family} that may have {self._names()}"
         commits = [commit for commit, _ in self.placed]
         if having := [commit for commit in commits if self.has_wanted(commit) and not self.suits(commit)]:
             names = [str(name) for name, e in self.unwanted.items() if any(map(e.carrier_in, having))]
@@ -233,7 +226,7 @@ class _Search:
                 f"commit unknown for {build.tag}: {build.fault or 'its labels were not read'}"
             )
         if builds[3:]:
-            self.warnings.append(f"commit unknown for {_count(builds[3:])} more")
+            self.warnings.append(f"commit unknown for {count(len(builds) - 3, 'build')} more")
 
     def _proofs(self, commit: Commit | None) -> tuple[list[Proof], list[Proof]]:
         def traced(proof: Proof, effect: Effect | None) -> Proof:
@@ -257,7 +250,3 @@ class _Search:
             if exclusions and self.unwanted
             else names
         )
-
-
-def _count(builds: list[Build]) -> str:
-    return f"{len(builds)} build{'s' * (len(builds) != 1)}"

@@ -9,7 +9,7 @@ from govern.change import Change
 from govern.events import Event
 from govern.model.points import Point, distinct
 from govern.output import gfm
-from govern.output.words import concurrencies, count, difference_text, fold, one_line
+from govern.output.words import concurrencies, count, difference_text, fold, one_line, some
 
 
 def sides(change: Change) -> str:
@@ -54,8 +54,7 @@ def other_event_text(event: Event) -> str:
 def notes(change: Change) -> Iterator[str]:
     """What the events do not show."""
     if unseen := sorted({name for point in change.affected() for name in point.unresolved}):
-        more = f" and {len(unseen) - 3} more" * (len(unseen) > 3)
-        yield f"the content of {', '.join(unseen[:3])}{more} could not be seen"
+        yield f"the content of {some(unseen)} could not be seen"
     if change.shared_edits:
         yield f"shared inputs changed, and stay outside fingerprints: {', '.join(change.shared_edits)}"
 

@@ -10,7 +10,7 @@ from govern.history.query import Found
 from govern.history.records import Json
 from govern.history.timeline import Step
 from govern.output.events import aligned, by_config, table_rows, tally
-from govern.output.words import count, difference_text, one_line
+from govern.output.words import count, difference_text, one_line, some
 from govern.yaml.document import mapping
 
 _KEYS_SHOWN = 4
@@ -101,9 +101,8 @@ def _texts(entry: Any, field: str) -> list[str]:
 
 def _entry_text(entry: Any) -> str:
     keys = _texts(entry, "config-keys")
-    more = f" and {len(keys) - _KEYS_SHOWN} more" * (len(keys) > _KEYS_SHOWN)
     remarks = [*_texts(entry, "pr-link"), *(name for name, value in mapping(entry).items() if value is True)]
-    return f"{', '.join(keys[:_KEYS_SHOWN])}{more} ({', '.join(remarks) or 'no link'})"
+    return f"{some(keys, _KEYS_SHOWN)} ({', '.join(remarks) or 'no link'})"
 
 
 def _other_text(event: Json) -> str:

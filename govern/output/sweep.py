@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from govern.change import Change
 from govern.output.report.wording import figure, one_line
-from govern.output.words import count, difference_text, field_name
+from govern.output.words import count, difference_text, duration, field_name, some
 from govern.sweep.launches import shown_command
 from govern.sweep.plan import Item, Plan, Status
 from govern.sweep.running import Finished, Task
@@ -185,12 +185,6 @@ def expectation(plan: Plan, tasks: list[Task]) -> str:
     return f"{'about' if starts_known else 'over'} {duration(seconds)}{' in all' if len(tasks) > 1 else ''}"
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
-
-
 def _starts(plan: Plan, *, dry_run: bool) -> int:
     tasks = [] if plan.means.endpoint else plan.tasks if dry_run else plan.runnable
     return sum(len(task.job.starts) for task in tasks)
@@ -211,8 +205,7 @@ def _cause(wanted: Wanted, item: Item) -> str:
             field_name(change.path) if is_secret(change.path.rpartition(".")[2]) else difference_text(change)
             for change in wanted.event.changes
         ]
-        more = [f"and {len(changes) - _CHANGES_SHOWN} more"] if len(changes) > _CHANGES_SHOWN else []
-        return f"changed: {', '.join(changes[:_CHANGES_SHOWN] + more)}"
+        return f"changed: {some(changes, _CHANGES_SHOWN)}"
     if wanted.event:
         return "added"
     if wanted.shared_edits:

@@ -21,6 +21,23 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def some(names: Sequence[str], shown: int = 3) -> str:
+    return ", ".join(names[:shown]) + f" and {len(names) - shown} more" * (len(names) > shown)
+
+
+def capped(lines: Sequence[str], most: int, remark: str = "") -> tuple[str, ...]:
+    """At most this many lines, of which the last counts any that are left out."""
+    if len(lines) <= most:
+        return tuple(lines)
+    return *lines[: most - 1], f"and {len(lines) - most + 1} more{remark}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
 def one_line(text: str) -> str:
     """A file's text must not break a line or steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -9,6 +9,7 @@ from govern.changelog.edits import Edits
 from govern.changelog.entries import Changelog, Entry
 from govern.findings import Fault
 from govern.git.base import joined_commits
+from govern.output.words import capped
 from govern.review import Review
 from govern.rules import rule
 
@@ -53,9 +54,10 @@ def changelog_rewritten(review: Review) -> Iterator[Fault]:
         told = ["its line ends are changed to CRLF"]
     offset = len(commonprefix([edits.base.content, edits.head.content]))  # noqa: RUF071
     told = told or ["blank lines, comments or the order of entries are changed"]
-    details = told[1:_SHOWN] + [f"and {len(told) - _SHOWN} more"] * (len(told) > _SHOWN)
     line = edits.head.line(min(offset, len(edits.head.content) - 1))
-    yield Fault(edits.head.path, line, f"history is edited: {told[0]}", _FIX, details=tuple(details))
+    yield Fault(
+        edits.head.path, line, f"history is edited: {told[0]}", _FIX, details=capped(told[1:], _SHOWN)
+    )
 
 
 def is_link_correction(change: Change) -> bool:

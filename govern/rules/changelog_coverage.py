@@ -9,7 +9,7 @@ from govern.changelog.entries import Entry, key_matches
 from govern.events import Event
 from govern.findings import Fault
 from govern.model.points import distinct
-from govern.output.words import count, fold
+from govern.output.words import capped, count, fold
 from govern.review import Review
 from govern.rules import rule
 
@@ -51,10 +51,9 @@ def changelog_missing(review: Review) -> Iterator[Fault]:
         verb = "loses points" if not affected else "changed" if key in change.base.pieces else "is new"
         total = len(distinct(config.points)) + len(events) - len(affected)
         lines = [f"{len(points)} of {count(total, 'point')}: {text}" for text, points in fold(events).items()]
-        if len(lines) > _SHOWN:
-            lines[_SHOWN - 1 :] = [f"and {len(lines) - _SHOWN + 1} more: see `govern diff`"]
+        details = capped(lines, _SHOWN, ": see `govern diff`")
         message = f"{key} {verb}, but {_shortfall(key, affected, entries)}"
-        yield Fault(config.path, (key,), message, _ADD, key, details=tuple(lines), soft=not affected)
+        yield Fault(config.path, (key,), message, _ADD, key, details=details, soft=not affected)
 
 
 def _shortfall(key: str, affected: list[Event], entries: list[Entry]) -> str:

@@ -49,7 +49,7 @@ def _in_values(scope: Scope) -> Iterator[Fault]:
     scripts = {script.path: point.config for point in reversed(scope.points) for script in point.scripts}
     for path in sorted(filter(is_shell, scripts)):
         for name, value, line in Sources(snapshot.answers).script(path)["assignments"]:
-            if "XXXXXX" not in value and placeholders.in_value(value):  # Six make a template for mktemp.
+            if placeholders.in_assignment(value):
                 yield Fault(path, line, f"{name} is a placeholder: {value:.100}", _FILL, scripts[path])
 
 

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from govern.changelog.links import PENDING
 from govern.findings import Fault
+from govern.output.words import capped
 from govern.patches import Site
 from govern.review import Review
 from govern.rules import all_rules, rule
@@ -37,13 +38,11 @@ def waiver_missing(review: Review) -> Iterator[Fault]:
             uncovered[config, site.path][site.line, site.what] = site
     for (config, path), sites in uncovered.items():
         (line, what), *others = sorted(sites)
-        details = [f"line {line}: {what}" for line, what in others]
-        if len(details) > _SHOWN:
-            details[_SHOWN - 1 :] = [f"and {len(details) - _SHOWN + 1} more"]
+        details = capped([f"line {line}: {what}" for line, what in others], _SHOWN)
         subject = f"{config} runs a patch" if config else "a shared input holds a patch"
         message = f"{subject} that no waiver covers: this {what}"
         hint, soft = _remedy(review, sites[line, what])
-        yield Fault(path, line, message, hint, config, details=tuple(details), soft=soft)
+        yield Fault(path, line, message, hint, config, details=details, soft=soft)
 
 
 def _remedy(review: Review, site: Site) -> tuple[str, bool]:

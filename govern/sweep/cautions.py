@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from govern.output.words import some
 from govern.sweep.evidence import condition
 from govern.sweep.metrics import INTERACTIVITY, LATENCY
 from govern.sweep.report import Curve, Row
@@ -78,5 +79,4 @@ def _frontier(curve: Curve, least: int) -> Iterator[str]:
 
 
 def _named(rows: list[Row]) -> str:
-    more = f" and {len(rows) - _MOST_NAMED} more" if len(rows) > _MOST_NAMED else ""
-    return ", ".join(row.label for row in rows[:_MOST_NAMED]) + more
+    return some([row.label for row in rows], _MOST_NAMED)

@@ -11,6 +11,7 @@ from govern.model.canonical import SCHEME, hash_value
 from govern.model.points import Point, distinct
 from govern.model.rows import gpu_family, job_gpus
 from govern.snapshot import Snapshot
+from govern.sweep.matrix import recipe_fingerprint
 from govern.sweep.result_rows import point_fields, read_metrics, scenario_of
 from govern.sweep.results import Result, masked
 from govern.sweep.store import Stored
@@ -102,7 +103,8 @@ class Importer:
         if not matches:
             return Outcome(number, "unmatched", _near_miss(row, stated, candidates))
         if len(matches) > 1:
-            matches = [p for p in matches if row.get("recipe_fingerprint") in _fingerprints(p)] or matches
+            given = row.get("recipe_fingerprint")
+            matches = [p for p in matches if given in (p.fingerprint, recipe_fingerprint(p))] or matches
         names = [point.id for point in matches]
         # Configs that run the very same thing share their results.
         if len({point.fingerprint for point in matches}) > 1:
@@ -195,12 +197,6 @@ def _differs(name: str, stated: dict[str, Any], value: str) -> bool:
 
 def _agrees(stated: dict[str, Any], fields: dict[str, Any]) -> bool:
     return not any(_differs(name, stated, value) for name, value in fields.items())
-
-
-def _fingerprints(point: Point) -> tuple[str, str]:
-    """govern's own, and InferenceX's for a job with no recipe."""
-    unhashed = ("conc", "exp-name", "recipe-fingerprint")
-    return point.fingerprint, hash_value({k: v for k, v in point.job.items() if k not in unhashed})
 
 
 def _near_miss(

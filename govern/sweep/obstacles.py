@@ -20,13 +20,19 @@ from govern_runner.job import Job, Launch, Script, Serve, Srtctl
 def require_settled(point: Point, side: Snapshot) -> None:
     """A value that is still to be filled in would waste the hardware, or be published as it stands."""
     written = leaves({"row": point.inputs["row"], "recipe": point.inputs["recipe"]})
-    values = [(next(key for key in reversed(keys) if isinstance(key, str)), value) for keys, value in written]
-    for path in filter(is_shell, (script.path for script in point.scripts)):
-        assignments = Sources(side.answers).script(path)["assignments"]
-        values += [(f"{name} in {path}", value) for name, value, _ in assignments if "XXXXXX" not in value]
-    for name, value in values:
-        if isinstance(value, str) and placeholders.in_value(value):
-            raise CannotRun(f"{name} is still a placeholder ({value:.100}); fill it in")
+    found = [
+        (next(key for key in reversed(keys) if isinstance(key, str)), value)
+        for keys, value in written
+        if isinstance(value, str) and placeholders.in_value(value)
+    ]
+    found += [
+        (f"{name} in {path}", value)
+        for path in filter(is_shell, (script.path for script in point.scripts))
+        for name, value, _ in Sources(side.answers).script(path)["assignments"]
+        if placeholders.in_assignment(value)
+    ]
+    for name, value in found:
+        raise CannotRun(f"{name} is still a placeholder ({value:.100}); fill it in")
 
 
 class Host:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from govern.output.report import wording
 from govern.output.report.text import table
-from govern.output.words import count, one_line
+from govern.output.words import count, one_line, some
 from govern.sweep.importing import Outcome, Status
 from govern.sweep.listing import Listing
 from govern.sweep.metrics import THROUGHPUT
@@ -72,9 +72,8 @@ def listing_lines(found: Sequence[Listing]) -> Iterator[str]:
 
 def export_lines(rows: int, gaps: Mapping[str, Sequence[str]], side: str, *, partial: bool) -> Iterator[str]:
     for curve, ids in gaps.items():
-        more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
         level = "warning" if partial else "error"
-        yield one_line(f"{level}: the curve {curve} is not whole: no result for {', '.join(ids[:3])}{more}")
+        yield one_line(f"{level}: the curve {curve} is not whole: no result for {some(ids)}")
     if gaps and not partial:
         yield "Measure those points, or accept the gaps with --partial."
     yield f"exported {count(rows, 'row')}" if rows else f"no point in {side} has a valid result"
