@@ -9,8 +9,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -110,10 +111,8 @@ def append(file: Path, text: str) -> None:
 
 
 class Bench:
-    def __init__(self, source: Path, scratch: Path, repeats: int) -> None:
-        self.top = scratch / "clone"
-        self.repeats = repeats
-        self.failed = False
+    def __init__(self, source: Path, scratch: Path, name: str) -> None:
+        self.top = scratch / name
         self._numbers = count()
         # An installed govern has its bytecode compiled, whatever this shell says.
         self._env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch / "pyc")}
@@ -122,7 +121,6 @@ class Bench:
         self._files = [
             (self.top / path).read_bytes() for path in [*self.subjects.masters, self.subjects.changelog]
         ]
-        self.baselines: list[float] = []
 
     def git(self, *args: str) -> None:
         identity = ("-c", "user.name=speed", "-c", "user.email=speed@example.com")
@@ -173,38 +171,63 @@ class Bench:
         self.git("reset", "-q", "--hard")
         return cost
 
-    def median(self, run: Callable[[], Cost], repeats: int | None = None) -> Cost:
-        costs = [run() for _ in range(repeats or self.repeats)]
-        return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
-
-    def time_baseline(self) -> None:
-        self.baselines.append(apart(parse_with_pyyaml, self._files))
-
-    def checks(self) -> Iterator[tuple[str, Cost, Budget]]:
-        self.time_baseline()
-        cold = self.median(lambda: self.check("recipe", passing=True, cold=True), min(self.repeats, 3))
-        yield "`check --staged`, no cache", cold, COLD_CHECK
-        for kind in KINDS:
-            for passing in (True, False):
-                cost = self.median(lambda: self.check(kind, passing=passing))  # noqa: B023
-                yield f"`check --staged`, {kind} edit, {'passes' if passing else 'fails'}", cost, WARM_CHECK
-
-    def logs(self) -> Iterator[tuple[str, Cost, Budget]]:
-        self.time_baseline()
+    def cold_log(self) -> Cost:
         self.forget()
-        yield "`log`, no cache", self.govern("log"), COLD_LOG
-        self.time_baseline()
-        key, _ = self.subjects.edits["recipe"]
-        yield "`log KEY`", self.median(lambda: self.govern("log", key)), WARM_LOG
-        yield "`show POINT`", self.median(lambda: self.govern("show", self.subjects.point)), WARM_LOG
+        return self.govern("log")
 
-    def report(self, name: str, cost: Cost, budget: Budget, unit: float) -> None:
-        within = cost.seconds / unit <= budget.times and cost.megabytes <= budget.megabytes
-        self.failed |= not within
-        click.echo(
-            f"| {name} | {cost.seconds:.2f} s | {cost.seconds / unit:.2f} | {budget.times:g} "
-            f"| {cost.megabytes:.0f} MB | {budget.megabytes:.0f} MB |{'' if within else ' OVER'}"
+    def baseline(self) -> Cost:
+        return Cost(apart(parse_with_pyyaml, self._files), 0)
+
+
+class Work(NamedTuple):
+    name: str
+    run: Callable[[Bench], Cost]
+    budget: Budget
+
+
+CHECKS = [
+    Work(
+        "`check --staged`, no cache", partial(Bench.check, kind="recipe", passing=True, cold=True), COLD_CHECK
+    ),
+    *(
+        Work(
+            f"`check --staged`, {kind} edit, {'passes' if passing else 'fails'}",
+            partial(Bench.check, kind=kind, passing=passing),
+            WARM_CHECK,
         )
+        for kind in KINDS
+        for passing in (True, False)
+    ),
+]
+LOGS = [
+    Work("`log`, no cache", Bench.cold_log, COLD_LOG),
+    Work("`log KEY`", lambda bench: bench.govern("log", bench.subjects.edits["recipe"][0]), WARM_LOG),
+    Work("`show POINT`", lambda bench: bench.govern("show", bench.subjects.point), WARM_LOG),
+]
+
+
+def by_turns(runs: list[Callable[[], Cost]], repeats: int) -> list[Cost]:
+    """The median time and highest peak of each. Taking turns spreads a host's slow spells over them all."""
+    rounds = [[run() for run in runs] for _ in range(repeats)]
+    return [
+        Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+        for costs in zip(*rounds, strict=True)
+    ]
+
+
+def print_row(name: str, cost: Cost, unit: Cost, budget: Budget) -> bool:
+    """Returns whether the cost is within the budget."""
+    times = cost.seconds / unit.seconds
+    within = times <= budget.times and cost.megabytes <= budget.megabytes
+    click.echo(
+        f"| {name} | {cost.seconds:.2f} s | {unit.seconds:.2f} s | {times:.2f} | {budget.times:g} "
+        f"| {cost.megabytes:.0f} MB | {budget.megabytes:.0f} MB |{'' if within else ' OVER'}"
+    )
+    return within
+
+
+def print_heading(first: str, unit: str) -> None:
+    click.echo(f"\n| {first} | CPU time | {unit} | Ratio | Budget | Peak memory | Budget |\n{'|---' * 7}|")
 
 
 @click.command()
@@ -220,32 +243,27 @@ def main(source: Path, repeats: int, skip: tuple[str, ...]) -> None:
     Example:
       python benchmarks/speed.py ../shared/corpus/inferencex.bundle
     """
+    within = []
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(source, Path(scratch), repeats)
+        bench = Bench(source, Path(scratch), "clone")
         for passing in (True, False):  # These compile the bytecode.
             bench.check("master", passing=passing)
         bench.govern("log", "--since", "HEAD")
-        rows = [*bench.checks(), *([] if "log" in skip else bench.logs())]
-        bench.time_baseline()
-        baseline = statistics.median(bench.baselines)
-        click.echo(f"Baseline: {baseline:.2f} s\n")
-        click.echo(
-            "| Work | CPU time | Times the baseline | Budget | Peak memory | Budget |\n" + "|---" * 6 + "|"
-        )
-        for row in rows:
-            bench.report(*row, baseline)
+        print_heading("Work", "Baseline")
+        for name, run, budget in CHECKS + ([] if "log" in skip else LOGS):
+            cost, baseline = by_turns([partial(run, bench), bench.baseline], repeats)
+            within.append(print_row(name, cost, baseline, budget))
         if "scale" not in skip:
-            apart(multiply, bench.top, bench.subjects)
-            bench.git("add", "-A")
-            bench.git("commit", "-q", "-m", "Multiply")
-            click.echo(
-                f"\n| {SCALE} times the size | CPU time | Times the above | Budget | Peak memory | Budget |"
-            )
-            click.echo("|---" * 6 + "|")
-            for (name, cost, budget), (_, small, _) in zip(bench.checks(), rows, strict=False):
+            large = Bench(source, Path(scratch), "large")
+            apart(multiply, large.top, large.subjects)
+            large.git("add", "-A")
+            large.git("commit", "-q", "-m", "Multiply")
+            print_heading(f"{SCALE} times the size", "At its own size")
+            for name, run, budget in CHECKS:
+                cost, small = by_turns([partial(run, large), partial(run, bench)], repeats)
                 scaled = Budget(12 if budget is COLD_CHECK else 3, SCALE * small.megabytes)
-                bench.report(name, cost, scaled, small.seconds)
-    sys.exit(int(bench.failed))
+                within.append(print_row(name, cost, small, scaled))
+    sys.exit(int(not all(within)))
 
 
 if __name__ == "__main__":
