@@ -2,17 +2,21 @@
 
 import json
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from govern.git.repository import TooLarge
+from govern.layout import Layout
+from govern.model.golden import THINKING_MODE
 from govern.model.rows import Malformed, Row, expand
-from govern.settings import FILE, FORMAT
-from govern.snapshot import Snapshot
+from govern.settings import FILE, FORMAT, settings_for
+from govern.snapshot import Snapshot, Unreadable
 from govern.yaml.document import dig, mapping
 
 _STARTER = Path(__file__).parent / "starter"
+_BLOCKS = {"agentic.yaml", "fixed-sequence-single.yaml", "fixed-sequence-multi.yaml", "video.yaml"}
 _ARCHIVES = {"archive", "deprecated", "examples", "fixtures", "test", "tests"}
 
 
@@ -23,35 +27,72 @@ def starter_files() -> dict[str, bytes]:
 
 def settings_file(snapshot: Snapshot) -> dict[str, bytes]:
     """Empty where the tree has no master. `snapshot` is the tree as read with no settings."""
-    layout = snapshot.layout
-    known = [master.path for master in snapshot.masters]
-    if known and set(_recipe_folders(snapshot, known).values()) <= {
-        layout.path(layout.recipe_folder(multinode)) for multinode in (False, True)
-    }:
-        return {FILE: f'format = {FORMAT}\npreset = "inferencex"\n'.encode()}
     documents = {path: snapshot.yaml(path).value for path in _yaml_files(snapshot)}
+    _refuse_broken_masters(snapshot, [path for path, value in documents.items() if value is None])
+    if _is_preset_layout(snapshot, snapshot.layout):
+        return _file("inferencex", {})
     masters = [path for path, document in documents.items() if any(_rows(document))]
     if not masters:
         return {}
+    root = posixpath.dirname(posixpath.dirname(masters[0]))
+    moved = settings_for(snapshot.tree, {"preset": "inferencex", "layout": {"root": root}}).layout
     recipes = _recipe_folders(snapshot, masters)
+    if (
+        recipes
+        and set(moved.master_paths(snapshot.tree)) >= set(masters)
+        and _is_preset_layout(snapshot, moved)
+    ):
+        return _file("inferencex", {"root": root})
+
+    def first(fits: Callable[[str, Any], object]) -> str | None:
+        return next((path for path, value in documents.items() if fits(path, value)), None)
+
     folders = map(posixpath.dirname, sorted(snapshot.tree.entries))
+    block = first(lambda path, value: posixpath.basename(path) in _BLOCKS and _is_client_only(value))
+    curve = first(lambda _, value: any(dig(model, THINKING_MODE) for model in mapping(value).values()))
     found = {
         "masters": masters,
-        "changelog": next((path for path, value in documents.items() if dig(value, 0, "config-keys")), None),
-        "runners": next((path for path, value in documents.items() if _lists_runners(value)), None),
+        "changelog": first(lambda _, value: dig(value, 0, "config-keys")),
+        "runners": first(lambda _, value: _lists_runners(value)),
         "recipes": recipes.get(False),
         "multinode-recipes": recipes.get(True),
+        "shared-blocks": block and posixpath.dirname(block),
+        "golden": curve and posixpath.dirname(curve),
         "waivers": next(
             (folder for folder in folders if posixpath.basename(folder).startswith("waiver")), None
         ),
     }
+    return _file("none", found)
+
+
+def _file(preset: str, layout: dict[str, Any]) -> dict[str, bytes]:
     # JSON's strings and lists are TOML's too.
     lines = [
         f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
-        for name, value in found.items()
+        for name, value in layout.items()
         if value is not None
     ]
-    return {FILE: f'format = {FORMAT}\npreset = "none"\n\n[layout]\n{"".join(lines)}'.encode()}
+    table = f"\n[layout]\n{''.join(lines)}" if lines else ""
+    return {FILE: f'format = {FORMAT}\npreset = "{preset}"\n{table}'.encode()}
+
+
+def _refuse_broken_masters(snapshot: Snapshot, unread: list[str]) -> None:
+    """Settings that left one out would hide its configs for good."""
+    for path in unread:
+        with suppress(TooLarge):
+            fault = snapshot.yaml(path).fault
+            if fault and (path.endswith("-master.yaml") or b"search-space:" in snapshot.tree.read(path)):
+                raise Unreadable(path, *fault).error(snapshot.tree)
+
+
+def _is_preset_layout(snapshot: Snapshot, layout: Layout) -> bool:
+    masters = list(filter(None, map(snapshot.tree.resolve, layout.master_paths(snapshot.tree))))
+    usual = {layout.path(layout.recipe_folder(multinode)) for multinode in (False, True)}
+    return bool(masters) and set(_recipe_folders(snapshot, masters).values()) <= usual
+
+
+def _is_client_only(document: Any) -> bool:
+    return "benchmark" in mapping(document) and not {"roles", "base", "backend"} & document.keys()
 
 
 def _yaml_files(snapshot: Snapshot) -> Iterator[str]:

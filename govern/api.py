@@ -92,7 +92,7 @@ def check(
 ) -> list[Finding]:
     """The findings of `govern check`. The change passes if none has the severity `error`."""
     if stage not in STAGES:
-        raise ValueError(f"stage must be one of {', '.join(STAGES)}")
+        raise GovernError(f"stage must be one of {', '.join(STAGES)}")
     with Project(Path(directory)) as project:
         return run_rules(Review(project.change(base, head, staged=staged), stage=stage, pr=pr))
 

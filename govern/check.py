@@ -67,8 +67,9 @@ def _folded(faults: Iterable[Fault]) -> Iterator[Fault]:
         ]
         if not group[0].per_point:
             details = list(by_message)[1:]
-        message = f"{group[0].config}: {group[0].message}"
-        yield replace(group[0], message=message, details=capped(details, _DETAILS, " like these"))
+        elsewhere = dict.fromkeys(fault.path for fault in group if fault.path != group[0].path)
+        shown = (*capped(details, _DETAILS, " like these"), *(f"also in {path}" for path in elsewhere))
+        yield replace(group[0], message=f"{group[0].config}: {group[0].message}", details=shown)
 
 
 def _finding(review: Review, rule: str, severity: str, fault: Fault) -> Finding:

@@ -1,15 +1,17 @@
 """Optional features, and the one message that says how to install them."""
 
+import shlex
+import sys
 from importlib.util import find_spec
 
 from govern.errors import GovernError
 
 
 def install_command(extra: str) -> str:
-    return (
-        f"run `pip install '.[{extra}]'` in a clone of govern, "
-        f"or `pip install 'perf-govern[{extra}] @ git+URL'` with its git URL"
-    )
+    """Both installers keep the govern that is installed, wherever it came from, and add what it asks for."""
+    python = shlex.quote(sys.executable)
+    installer = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
+    return f"run `{installer} 'perf-govern[{extra}]'`"
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -43,7 +43,12 @@ class Layout:
         return _normal(posixpath.join(self.root, name))
 
     def master_paths(self, tree: Tree) -> list[str]:
-        found = (path for pattern in self.masters for path in tree.glob(pattern))
+        found = (
+            path
+            for pattern in self.masters
+            for path in tree.glob(pattern)
+            if _is_hidden(pattern) or not _is_hidden(path)
+        )
         return [path for path in dict.fromkeys(found) if path not in (self.runners, self.changelog)]
 
     def recipe_folder(self, multinode: bool) -> str:
@@ -71,7 +76,12 @@ class Layout:
         """Whether this is governed YAML other than a master or the changelog."""
         folders = (*map(self.path, self._recipes), self.shared_blocks, self.golden)
         inside = path.startswith(tuple(f"{folder}/" for folder in folders if folder != self.root))
-        return path == self.runners or (inside and path.endswith((".yaml", ".yml")))
+        return path == self.runners or (inside and path.endswith((".yaml", ".yml")) and not _is_hidden(path))
+
+
+def _is_hidden(path: str) -> bool:
+    """As in a shell, `*` passes over these. Editors and macOS leave them beside real files."""
+    return posixpath.basename(path).startswith(".")
 
 
 def _normal(path: str) -> str:

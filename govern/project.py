@@ -40,6 +40,8 @@ class Project:
 
     def change(self, base: str | None = None, head: str | None = None, *, staged: bool = False) -> Change:
         """From the merge base with `base` to the commit `head`, the index, or the working tree."""
+        if staged and head is not None:
+            raise GovernError("--staged and --head cannot go together", "give one of them")
         repository = self.repository
         commit = None if head is None else repository.commit(head)
         ancestor, label = find_base(repository, commit, base, self._on_disk.get("target-branch"))
@@ -49,7 +51,7 @@ class Project:
         else:
             new = index_tree(old) if staged or repository.in_hook else working_tree(old)
         before, after = self.snapshot(old, lenient=True), self.snapshot(new)
-        if not before.masters and not after.masters:
+        if not after.masters:
             after.require_masters()
         return Change(before, after, self._gate(before, after))
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from govern.change import Change
@@ -10,7 +11,7 @@ from govern.excuses import Excuses
 from govern.findings import Fault
 from govern.model.points import Point, distinct
 from govern.snapshot import Config, Snapshot
-from govern.yaml.document import Keys
+from govern.yaml.document import Keys, unnumbered
 
 STAGES = ("draft", "commit", "merge")
 
@@ -38,11 +39,21 @@ class Review:
     def introduced(self, find: Callable[["Scope"], Iterable[Fault]]) -> Iterator[Fault]:
         """Head's faults less base's. They are counted, so a second fault is new though the first is old."""
         faults = list(find(self.head))
-        old = Counter(map(_identity, find(self.base) if faults and not self.audit else ()))
+        before = list(find(self.base)) if faults and not self.audit else []
+        old = Counter(map(_identity, before))
+        causes = set(map(_cause, before))
         for fault in faults:
             old[_identity(fault)] -= 1
-            if old[_identity(fault)] < 0:
+            if old[_identity(fault)] >= 0:
+                continue
+            if fault.point and _cause(fault) in causes and self._is_added(fault.point):
+                hint = f"the row's other points have this in base too; {fault.hint}"
+                yield replace(fault, soft=True, hint=hint)
+            else:
                 yield fault
+
+    def _is_added(self, point: Point) -> bool:
+        return all(old.identity != point.identity for old in self.change.base.config(point.config).points)
 
 
 class Scope:
@@ -85,3 +96,10 @@ class Scope:
 def _identity(fault: Fault) -> Hashable:
     point = (fault.point.workload, fault.point.conc) if fault.point and fault.per_point else None
     return fault.config, point, fault.soft, fault.subject or fault.message
+
+
+def _cause(fault: Fault) -> Hashable:
+    """What a fault shares with the same fault at another concurrency of its row."""
+    row = fault.point and fault.point.identity.rpartition("/")[0]
+    keys = None if isinstance(fault.at, int) else unnumbered(fault.at)
+    return row, fault.path, keys, fault.soft, fault.subject or fault.message

@@ -75,8 +75,13 @@ class Snapshot:
 
     @cached_property
     def masters(self) -> list[Master]:
-        paths = filter(None, map(self.tree.resolve, self.layout.master_paths(self.tree)))
-        return [read_master(self.cache, self.tree, path) for path in dict.fromkeys(paths)]
+        real = {self.tree.resolve(path) or path: None for path in self.layout.master_paths(self.tree)}
+        return [
+            read_master(self.cache, self.tree, path)
+            if self.tree.resolve(path)
+            else Master(path, fault=(1, "it is a symlink that leads to no file in the repository"))
+            for path in real
+        ]
 
     @cached_property
     def pieces(self) -> dict[str, Piece]:

@@ -16,7 +16,7 @@ PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
 
 
 def test_generated_files_are_current():
-    generated = runpy.run_path(TOP / "tools" / "generate.py")["generated"]()
+    generated = runpy.run_path(str(TOP / "tools" / "generate.py"))["generated"]()
     stale = [path.name for path, text in generated.items() if path.read_text(encoding="utf-8") != text]
     assert stale == [], "run `python tools/generate.py`"
 

@@ -21,6 +21,8 @@ from govern.rules.append_only import append_only as append_only_rule
 
 Fields = dict[str, splice.Value]
 
+_COMMENTED_KEY = re.compile(r"""(?m)^ *- +["']?([\w.*-]+)["']? +#""")
+
 
 class Request(NamedTuple):
     """What the entry should say beyond the events."""
@@ -132,6 +134,7 @@ def _measuring(change: Change, entry: Entry | None, events: list[Event], request
     points = [event.point for event in events if event.point]
     changed = {point.config for point in points}
     named = set(re.findall(r"[\w.*-]*[\w*]", " ".join(prose)))
+    named |= set(_COMMENTED_KEY.findall(entry.body.decode() if entry else ""))
     if unnamed := [key for key in dict.fromkeys(request.keys) if key not in changed | named]:
         prose.append(f"Measure {', '.join(unnamed)} again.")
     # With no event, an entry in the author's words is a plain re-run, and its keys are all that it has.

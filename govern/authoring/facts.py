@@ -17,8 +17,8 @@ from govern.output.words import concurrencies, count, field_name, value_text
 _LINES = 20
 _VALUE_WIDTH = 250
 _STATEMENT = (
-    r"Change @(?: from @ to @)?|Set @ to @|Drop @, which was @|(?:Edit|Run|Stop running|Add|Remove) @"
-    r"|Retire|Make [\d,]+ (?:more )?changes?"
+    r"Change @(?: from @ to @)?|Set @ to @|Drop @, which was @|(?:Edit|Run|Stop running) @"
+    r"|(?:Add|Remove) `[\w.-]+/[\w.-]+`|Retire|Make [\d,]+ (?:more )?changes?"
 ).replace("@", "`[^`]*`")
 _DRAFTED = re.compile(
     rf"(?:{_STATEMENT}) \((?:\S+(?:, \S+)*: )?(?:c\d+(?:, c\d+|, \.\.\.)*|[\d,]+ points?)\)\."
@@ -27,6 +27,11 @@ _DRAFTED = re.compile(
 
 def is_drafted(line: str) -> bool:
     return _DRAFTED.fullmatch(line) is not None
+
+
+def as_prose(line: str) -> str:
+    """An author's line that reads like a drafted one loses its full stop, so that a refresh keeps it."""
+    return line.removesuffix(".") if is_drafted(line) else line
 
 
 def retirements(events: Sequence[Event]) -> list[str]:

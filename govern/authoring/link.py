@@ -8,11 +8,9 @@ from govern.authoring.checkout import changelog_file, with_working_changelog
 from govern.authoring.draft import own_entries
 from govern.change import Change
 from govern.changelog.entries import Entry
-from govern.changelog.links import PENDING
+from govern.changelog.links import PENDING, waiver_name
 from govern.errors import GovernError
 from govern.files import write_atomically
-
-_WAIVER_NAME = re.compile(rb"\b%b(?=(?:_\w+)?\.md\b)" % PENDING.encode())
 
 
 class Linked(NamedTuple):
@@ -27,7 +25,7 @@ def fill_link(change: Change, pull: str) -> Linked:
     change = with_working_changelog(change)
     own, form, repository = own_entries(change), change.links, change.head.tree.repository
     number = _number(change, pull)
-    renamed = _waiver_names(change, number)
+    renamed = _waiver_names(change, number, named=PENDING)
     if not own and not renamed and not _waiver_names(change, number, named=number):
         raise GovernError(
             f"there is no new entry to link since {change.base.tree.label}",
@@ -36,10 +34,15 @@ def fill_link(change: Change, pull: str) -> Linked:
     link = _link(change, pull, number, own) if own else ""
     # A branch that is stacked on another has that one's entries too, with their own number.
     entries = [entry for entry in own if not (form.number(entry.link) or "").isdigit()]
-    entries = entries or [entry for entry in own if entry.link == own[-1].link != link]
+    named = PENDING
+    if not entries:
+        entries = [entry for entry in own if entry.link == own[-1].link != link]
+        if entries and not renamed:
+            named = str(form.number(own[-1].link))
+            renamed = _waiver_names(change, number, named=named)
     bodies = {entry: splice.with_fields(entry, {"pr-link": link}) for entry in entries}
     for entry in own if renamed else ():
-        bodies[entry] = _WAIVER_NAME.sub(number.encode(), bodies.get(entry, entry.body))
+        bodies[entry] = waiver_name(named).sub(number, bodies.get(entry, entry.body).decode()).encode()
     write_atomically(changelog_file(change, splice.replace(change.head.changelog, bodies)))
     for old, new in renamed.items():
         # `git commit -a` would otherwise commit the old name's deletion, and miss the new file.
@@ -73,7 +76,7 @@ def _link(change: Change, pull: str, number: str, own: list[Entry]) -> str:
     )
 
 
-def _waiver_names(change: Change, number: str, named: str = PENDING) -> dict[str, str]:
+def _waiver_names(change: Change, number: str, named: str) -> dict[str, str]:
     """The new name of each waiver, or translation of one, that the change adds under the name `named`."""
     folder, top = change.head.layout.waivers, change.head.tree.repository.top
     names = {

@@ -34,6 +34,11 @@ class LinkForm:
         return found[1] if found else None
 
 
+def waiver_name(number: str) -> re.Pattern[str]:
+    """Finds the number where text names its waiver, or a translation of that."""
+    return re.compile(rf"\b{number}(?=(?:_\w+)?\.md\b)")
+
+
 def is_pull_request(link: str) -> bool:
     """Of any repository, on any forge."""
     return _ANY_FORM.fullmatch(link) is not None

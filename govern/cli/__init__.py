@@ -80,7 +80,7 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = govern.main(prog_name="govern", standalone_mode=False)
-        sys.stdout.flush()
+        click.echo(nl=False)  # This flushes, so that a closed pipe is noticed here.
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         code = 2

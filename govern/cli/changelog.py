@@ -1,5 +1,6 @@
 """`govern changelog`: write the branch's entry, and fill in its link."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import click
 
 from govern.changelog.links import PENDING
 from govern.cli.common import Invocation, print_lines, progress
-from govern.cli.options import change_options, chosen_change, complete_points
+from govern.cli.options import change_options, complete_points
 from govern.errors import GovernError
 from govern.files import write_atomically
 from govern.output.words import one_line
@@ -54,10 +55,15 @@ def add(
     """
     from govern.authoring.checkout import changelog_file, with_working_changelog
     from govern.authoring.draft import Request, drafted
+    from govern.authoring.facts import as_prose
 
+    if any(re.search("[\ud800-\udfff]", text) for text in messages):
+        raise GovernError("a message is not UTF-8", "set the terminal to UTF-8")
     with invocation.project() as project:
-        change = with_working_changelog(chosen_change(project, base, head, staged))
-        request = Request([text.strip() for text in messages if text.strip()], keys=keys, prune=True)
+        change = with_working_changelog(project.change(base, head, staged=staged))
+        request = Request(
+            [as_prose(text.strip()) for text in messages if text.strip()], keys=keys, prune=True
+        )
         content = drafted(change, request)
         if content == change.head.changelog.content:
             print_lines(map(one_line, _nothing_to_do(change)))
@@ -69,7 +75,7 @@ def add(
             if not request.lines and (
                 why := click.prompt("Why? (Enter to skip)", "", show_default=False).strip()
             ):
-                content = drafted(change, request._replace(lines=[why]))
+                content = drafted(change, request._replace(lines=[as_prose(why)]))
             if not click.confirm(f"Write it to {change.head.changelog.path}?", default=True):
                 raise click.exceptions.Exit(1)
             if with_working_changelog(change) is not change:

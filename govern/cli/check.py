@@ -6,7 +6,7 @@ import click
 
 from govern.check import notes, run_rules
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress, sides_json
-from govern.cli.options import change_options, chosen_change
+from govern.cli.options import change_options
 from govern.output import findings as render
 from govern.output.events import sides
 from govern.output.words import count, one_line
@@ -61,7 +61,7 @@ def command(
             base = head or "HEAD"
         if fix:
             _fix(project, base, staged)
-        change = chosen_change(project, base, head, staged)
+        change = project.change(base, head, staged=staged)
         review = Review(change, stage=stage, pr=pr, audit=audit)
         findings = run_rules(review)
         remarks = list(notes(review))

@@ -3,7 +3,7 @@
 import click
 
 from govern.cli.common import Invocation, format_option, print_json, print_lines, sides_json
-from govern.cli.options import change_options, chosen_change
+from govern.cli.options import change_options
 from govern.output import events
 
 
@@ -21,7 +21,7 @@ def command(
       govern diff --base HEAD~1 --head HEAD
     """
     with invocation.project() as project:
-        change = chosen_change(project, base, head, staged)
+        change = project.change(base, head, staged=staged)
         if output_format == "json":
             found = [event.to_json() for event in change.events]
             print_json({**sides_json(change), "events": found, "notes": list(events.notes(change))})

@@ -1,20 +1,15 @@
 """The options that choose a change, and completion of config keys and point ids."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from govern.cli.common import F
 from govern.errors import GovernError
 
-if TYPE_CHECKING:
-    from govern.change import Change
-    from govern.project import Project
-
 
 def change_options(command: F) -> F:
-    """Adds `base`, `head` and `staged`, for `chosen_change`."""
+    """Adds `base`, `head` and `staged`, for `Project.change`."""
     options = (
         click.option("--staged", is_flag=True, help="Take head from the index. A git hook always does."),
         click.option("--head", metavar="REV", help="Take head from a commit, instead of the working tree."),
@@ -27,12 +22,6 @@ def change_options(command: F) -> F:
     for option in options:
         command = option(command)
     return command
-
-
-def chosen_change(project: "Project", base: str | None, head: str | None, staged: bool) -> "Change":
-    if staged and head is not None:
-        raise click.UsageError("--staged and --head cannot go together")
-    return project.change(base, head, staged=staged)
 
 
 def complete_points(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

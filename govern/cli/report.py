@@ -9,14 +9,21 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from govern.cli.common import Invocation, format_option, print_lines, progress, sides_json
-from govern.cli.options import change_options, chosen_change, complete_points
+from govern.cli.options import change_options, complete_points
 from govern.files import write_atomically
 
 if TYPE_CHECKING:
     from govern.change import Change
     from govern.sweep.report import Report
 
-_FORMATS = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html", ".csv": "csv"}
+_FORMATS = {
+    ".txt": "text",
+    ".json": "json",
+    ".md": "markdown",
+    ".html": "html",
+    ".htm": "html",
+    ".csv": "csv",
+}
 
 
 def _percent(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -90,13 +97,15 @@ def command(
     if plot_format and not plots:
         raise click.UsageError("--plot-format needs --plots")
     if output and ctx.get_parameter_source("output_format") is click.core.ParameterSource.DEFAULT:
-        output_format = _FORMATS.get(output.suffix.lower(), "text")
+        output_format = _FORMATS.get(output.suffix.lower() or ".txt", "")
+        if not output_format:
+            raise click.UsageError(f"{output.suffix} is not one of {', '.join(_FORMATS)}; pass --format")
     # Nearly all that a report builds lives until it is printed, so collecting would only cost time.
     gc.disable()
     ctx.call_on_close(gc.freeze)  # Python collects at exit regardless.
     invocation: Invocation = ctx.obj
     with invocation.project() as project:
-        change = chosen_change(project, base, head, staged)
+        change = project.change(base, head, staged=staged)
         settings = change.gate.table("report", ReportSettings)
         if threshold is not None:
             settings = settings.model_copy(update={"regression_threshold": threshold})

@@ -128,8 +128,8 @@ def export_(
 ) -> int:
     """Print whole curves as InferenceX's result JSON.
 
-    Each valid run is a row. KEY is a config key, a point id or a pattern with `*`, and chooses curves. The
-    exit code is 1 if there is no row, or if a curve has gaps: a part would replace the published whole.
+    Each valid run is a row. KEY is a config key, a point id or a pattern with `*`, and chooses curves. If
+    there is no row, or a curve has gaps, nothing is written and the exit code is 1.
 
     \b
     Example:
@@ -146,13 +146,14 @@ def export_(
         stored = _read(project, store_of(project), {point.fingerprint for point in points})
     rows, gaps = export(points, stored)
     content = json.dumps(rows, indent=2) + "\n"
-    if output:
+    refused = not rows or bool(gaps and not partial)
+    if output and not refused:
         write_atomically({invocation.directory / output: content.encode()})
-    else:
+    elif not refused:
         click.echo(content, nl=False)
     for line in wording.export_lines(len(rows), gaps, snapshot.tree.label, partial=partial):
         progress(line)
-    return int(not rows or bool(gaps and not partial))
+    return int(refused)
 
 
 @command.command("revoke")

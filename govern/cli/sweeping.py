@@ -11,7 +11,6 @@ import click
 
 from govern.change import Change
 from govern.cli.common import print_json, print_lines, progress, sides_json
-from govern.cli.options import chosen_change
 from govern.cli.resweep import AB_REPEATS, Options
 from govern.errors import GovernError
 from govern.extras import require_extra
@@ -58,11 +57,11 @@ def resweep(project: Project, options: Options) -> int:
 
 def _change(project: Project, options: Options) -> Change:
     if options.affected or options.ab or options.base:
-        change = chosen_change(project, options.base, options.head, options.staged)
+        change = project.change(options.base, options.head, staged=options.staged)
         change.require_readable()
         return change
     try:
-        return chosen_change(project, None, options.head, options.staged)
+        return project.change(None, options.head, staged=options.staged)
     except GovernError:
         # Named points can be measured where no base is known, as in a shallow clone.
         return project.change(options.head or "HEAD", options.head, staged=options.staged)

@@ -62,7 +62,8 @@ def find_base(
         depth = "--unshallow " if repository.shallow else ""
         raise GovernError(
             f"no target branch to compare with{' in this shallow clone' if repository.shallow else ''}",
-            f"run `git fetch {depth}origin {branch}:refs/remotes/origin/{branch}`, or pass --base",
+            f"run `git fetch {depth}origin {branch}:refs/remotes/origin/{branch}`, "
+            "set target-branch in govern.toml, or pass --base",
         )
     target_commit = repository.commit(target)
     # With several tips, git gives the base of the merge that would join them.

@@ -23,6 +23,8 @@ class TooLarge(GovernError):
 
 class Repository:
     def __init__(self, directory: Path) -> None:
+        if not directory.is_dir():
+            raise GovernError(f"there is no folder {directory}", "name one in a git checkout")
         # A hook in a linked worktree gets GIT_DIR alone, which makes git take any directory for the top.
         self.env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
         if "GIT_WORK_TREE" in os.environ and "GIT_DIR" in os.environ:

@@ -85,12 +85,15 @@ class Tree:
 
     def resolve(self, path: str) -> str | None:
         """The regular file that a path leads to. One that leaves the repository leads nowhere."""
+        return real if (real := self._followed(path)) in self.entries else None
+
+    def _followed(self, path: str) -> str | None:
+        """The path with no symlink left in it. None where they loop."""
         for _ in range(limits.SYMLINK_HOPS):
             path = posixpath.normpath(path)
-            if path in self.entries and self.entries[path][0] != _LINK:
+            is_file = path in self.entries and self.entries[path][0] != _LINK
+            if is_file or not f"{path}/".startswith(self._links):
                 return path
-            if not f"{path}/".startswith(self._links):
-                return None
             link = next(link[:-1] for link in self._links if f"{path}/".startswith(link))
             path = posixpath.join(posixpath.dirname(link), os.fsdecode(self.read(link))) + path[len(link) :]
         return None
@@ -103,9 +106,10 @@ class Tree:
 
     def glob(self, pattern: str) -> list[str]:
         if "*" not in pattern:
-            return [pattern] if pattern in self.entries else []
+            return [pattern] if pattern in self.entries or self.resolve(pattern) else []
         folder = posixpath.dirname(pattern.partition("*")[0])
-        return [path for path in self.under(folder) if matches(path, pattern)]
+        real = folder and (self._followed(folder) or folder)
+        return [path for path in self.under(real) if matches(path, real + pattern.removeprefix(folder))]
 
     def differing(self, other: "Tree") -> set[str]:
         """Every path that differs, and working files that only may."""

@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Sequence
+from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
 
+from govern.errors import GovernError
 from govern.git.repository import Repository
 from govern.git.trees import Entry, raw_change
 
@@ -40,6 +42,10 @@ def first_parents(repository: Repository, tip: str) -> list[Commit]:
 def count_until(repository: Repository, commits: Sequence[Commit], since: str) -> int:
     """How many commits a range leaves out: those that the revision `since` has, or that precede that day."""
     if _DATE.fullmatch(since) and not repository.find_commit(since):
+        try:
+            date.fromisoformat(since)
+        except ValueError:
+            raise GovernError(f"there is no day {since}", "write it as YYYY-MM-DD") from None
         return next((number for number, commit in enumerate(commits) if commit.date >= since), len(commits))
     excluded = f"^{repository.commit(since)}"
     later = repository.text("rev-list", "--first-parent", "--count", commits[-1].id, excluded, "--")

@@ -9,7 +9,9 @@ DigestStyle = Literal["none", "tag-and-digest", "enroot"]
 DOCKER_HUB = "docker.io"
 TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 DIGEST = r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}"
+PYPI = r"pypi:([\w.-]+)(?:\[[\w,.-]+\])?==(\S+)"
 
+_FILES = (".sqsh", ".sif")
 _HUB_ALIASES = ("", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com")
 _MAX_LENGTH = 1024
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
@@ -70,7 +72,7 @@ class Reference(NamedTuple):
 
 def parse(text: str) -> Reference | None:
     """The reference that `text` spells, or None for anything else: `TBD`, a .sqsh file, `pypi:vllm==1.0`."""
-    if len(text) > _MAX_LENGTH or text.startswith("pypi:") or text.endswith((".sqsh", ".sif")):
+    if len(text) > _MAX_LENGTH or text.startswith("pypi:") or text.endswith(_FILES):
         return None
     rest = text.removeprefix("docker://")
     host, separator, after = rest.partition("#" if "#" in rest else "/")
@@ -85,6 +87,11 @@ def parse(text: str) -> Reference | None:
     return Reference(
         text.removesuffix(rest), match["path"], match["tag"], digest, bool(match["enroot_digest"])
     )
+
+
+def is_image(text: str) -> bool:
+    """Whether a config can have this as its `image`."""
+    return bool(text.endswith(_FILES) or text.startswith("/") or parse(text) or re.fullmatch(PYPI, text))
 
 
 def same_image(one: str, other: str) -> bool:

@@ -39,6 +39,8 @@ class Problem(NamedTuple):
     message: str
     certain: bool
     """False where the input may live outside the repository."""
+    name: str = ""
+    """The recipe or script that was not found."""
 
 
 @dataclass(slots=True, eq=False, repr=False)

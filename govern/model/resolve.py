@@ -115,7 +115,7 @@ def _candidates(sources: Sources, row: Row, fields: dict[str, Any], runner: Runn
     path = next(filter(None, map(sources.resolve, places)), None)
     if path is None:
         return Candidates(
-            reference, problem=Problem(f"the recipe {name} is not in the repository", in_repository)
+            reference, problem=Problem(f"the recipe {name} is not in the repository", in_repository, name)
         )
     blocks = _shared_blocks(sources, row, runner) if in_repository else ()
     shared: dict[str, Any] = {}

@@ -97,7 +97,7 @@ class Reached:
                 self._add(path)
                 return
         self.unresolved.append(name)
-        self.problems.append(Problem(f"the {kind} {name} is not in the repository", certain=False))
+        self.problems.append(Problem(f"the {kind} {name} is not in the repository", certain=False, name=name))
 
     def _mentions(self, recipe: dict[str, Any]) -> list[str]:
         """Files that the client calls or replays, or that any value names through the container's mount."""

@@ -9,7 +9,7 @@ from govern.changelog.entries import Entry, key_matches
 from govern.events import Event
 from govern.findings import Fault
 from govern.model.points import distinct
-from govern.output.words import capped, count, fold
+from govern.output.words import capped, concurrencies, count, fold
 from govern.review import Review
 from govern.rules import rule
 
@@ -50,7 +50,11 @@ def changelog_missing(review: Review) -> Iterator[Fault]:
         affected = [event for event in events if event.after]
         verb = "loses points" if not affected else "changed" if key in change.base.pieces else "is new"
         total = len(distinct(config.points)) + len(events) - len(affected)
-        lines = [f"{len(points)} of {count(total, 'point')}: {text}" for text, points in fold(events).items()]
+        lines = [
+            f"{len(points)} of {count(total, 'point')}: {text}"
+            + (f" at {concurrencies(points)}" if text.startswith(("added ", "removed ")) else "")
+            for text, points in fold(events).items()
+        ]
         details = capped(lines, _SHOWN, ": see `govern diff`")
         message = f"{key} {verb}, but {_shortfall(key, affected, entries)}"
         yield Fault(config.path, (key,), message, _ADD, key, details=details, soft=not affected)

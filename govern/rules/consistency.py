@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from govern import placeholders
+from govern.images.reference import is_image
 from govern.model.rows import AGENTIC, FIXED, ROLES, VIDEO, Row, expand, exported, worker_gpus
 from govern.model.runners import Runner
 from govern.model.sources import Sources
@@ -17,6 +19,8 @@ def inconsistencies(snapshot: Snapshot, config: Config, policy: dict[str, Any]) 
     runner = Sources(snapshot.answers).runner(label := entry["runner"])
     if "*" in config.key:
         yield (), "a config key cannot hold *, which is the changelog's wildcard"
+    if not (is_image(entry["image"]) or placeholders.in_value(entry["image"])):
+        yield ("image",), f"{entry['image']!r:.200} is no image reference, image file or pypi:NAME==VERSION"
     if not rows:
         yield ("scenarios",), "it has no rows"
     on_any_node = label != "cpu" and not label.startswith("cluster:")

@@ -126,4 +126,4 @@ def _script_settings(scope: Scope, path: str, names: set[str]) -> Iterator[_Sett
 
 
 def _normal(name: str) -> str:
-    return name.replace("_", "-")
+    return name.lstrip("-").replace("_", "-")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from govern import placeholders
-from govern.changelog.links import PENDING
+from govern.changelog.links import PENDING, waiver_name
 from govern.findings import Fault
 from govern.model.engines import decode
 from govern.model.sources import Sources
@@ -64,7 +64,8 @@ def _found(document: Any) -> Iterator[tuple[Keys, str]]:
 def _in_descriptions(review: Review) -> Iterator[Fault]:
     for entry in review.new_entries:
         for number, text in enumerate(entry.description):
-            if found := placeholders.in_prose(text):
+            judged = text if review.stage == "merge" else waiver_name(PENDING).sub("", text)
+            if found := placeholders.in_prose(judged):
                 message = f"a new description holds a placeholder: {found}"
                 yield Fault(
                     entry.changelog.path, entry.line_of(("description", number)), message, "say what changed"

@@ -28,7 +28,7 @@ def recipe_unresolved(review: Review) -> Iterator[Fault]:
     A single-node point binds to the one variant whose `CONC`, offload labels, parallelism and speculation
     agree with its row, so a row's `dcp-size` and its recipe must change together. A multi-node row must
     select exactly one variant. A new `CONFIG_FILE` or setup script that is not in the repository only warns,
-    because the launcher may take it from elsewhere.
+    because the launcher may take it from elsewhere. Deleting one that a row still names is an error.
     """
     return review.introduced(_unresolved)
 
@@ -36,8 +36,8 @@ def recipe_unresolved(review: Review) -> Iterator[Fault]:
 def _unresolved(scope: Scope) -> Iterator[Fault]:
     elsewhere = set()
     for point in scope.points:
-        for message, certain in point.problems:
-            if certain:
+        for message, certain, name in point.problems:
+            if certain or _was_in_repository(scope, point.config, name):
                 yield Fault(
                     *scope.place(point),
                     message,
@@ -59,6 +59,16 @@ def _unresolved(scope: Scope) -> Iterator[Fault]:
                 point.config,
                 point,
             )
+
+
+def _was_in_repository(scope: Scope, key: str, name: str) -> bool:
+    """Whether the config found this recipe or script in base."""
+    base = scope.review.change.base
+    return any(
+        (point.recipe and str(point.reference).partition(":")[0] == name)
+        or any(path.endswith(f"/{name}") for path, _ in point.scripts)
+        for point in (base.config(key).points if key in base.pieces else ())
+    )
 
 
 def _eval_problem(scope: Scope, point: Point) -> str | None:
@@ -99,9 +109,9 @@ def _mismatches(scope: Scope) -> Iterator[Fault]:
             for compare in (_image, _topology, _workload):
                 for keys, message, certain in compare(point, recipe):
                     path, at = recipe_place(scope.snapshot, recipe, keys)
-                    yield Fault(
-                        path, at, message, "change both together", point.config, point, soft=not certain
-                    )
+                    subject = (message, point.conc) if "concurrencies" in keys else None
+                    hint = "change both together"
+                    yield Fault(path, at, message, hint, point.config, point, subject, soft=not certain)
 
 
 def _image(point: Point, recipe: Recipe) -> Mismatches:

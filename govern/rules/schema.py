@@ -1,4 +1,4 @@
-"""The rule on the fields of configs and changelog entries."""
+"""The rule on the fields of configs, recipes and changelog entries."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +10,7 @@ from govern.model.sources import Sources
 from govern.review import Review, Scope
 from govern.rules import rule
 from govern.rules.consistency import inconsistencies
+from govern.rules.recipe_fields import recipe_faults
 from govern.snapshot import Config, Snapshot
 from govern.yaml.document import Keys, dig, dotted
 
@@ -31,11 +32,14 @@ Violations = list[tuple[Keys, str, str, bool]]
 
 @rule("schema", "error")
 def schema(review: Review) -> Iterator[Fault]:
-    """A field of a config or of a new changelog entry is missing, mistyped or inconsistent.
+    """A field of a config, a recipe or a new changelog entry is missing, mistyped or inconsistent.
 
     Configs are checked against schemas/master.schema.json, or against `layout.schema`, and then for fields
     that contradict each other or the runner list. A field that govern does not know is kept, counts in the
     fingerprint, and warns; `layout.extra-fields` declares it. A near miss of a known field is an error.
+
+    Launchers read more of a recipe than govern does, so it may have any field but such a near miss. The
+    fields in schemas/recipe.schema.json must have their types, and a JSON argument must parse.
 
     ```yaml
     { tp: 8, dp-atn: true, conc-list: [4] }     # fails: did you mean dp-attn?
@@ -44,6 +48,7 @@ def schema(review: Review) -> Iterator[Fault]:
     ```
     """
     yield from review.introduced(_config_faults)
+    yield from review.introduced(recipe_faults)
     if review.policy["fragments"]:
         yield from review.introduced(_bound_keys)
     edits = review.change.changelog

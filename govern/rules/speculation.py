@@ -29,9 +29,16 @@ def golden_acceptance(review: Review) -> Iterator[Fault]:
 
     Agentic points simulate the acceptance length that was measured for their model, method and number of
     draft tokens. Nothing is interpolated. A repository with no `layout.golden` folder is not checked, and
-    neither is a value that only a launch script states.
+    neither is a value that only a launch script states. Removing the folder warns.
     """
-    return review.introduced(_acceptance_faults)
+    yield from review.introduced(_acceptance_faults)
+    base, head = review.change.base, review.change.head
+    if base.tree.under(base.layout.golden) and not head.tree.under(head.layout.golden):
+        for event in review.change.point_events:
+            if (point := event.after) and event.before and event.before.golden:
+                message = f"{head.layout.golden} is gone, so no acceptance length is injected"
+                hint = "restore it, or set layout.golden to where it went"
+                yield Fault(*review.head.place(point), message, hint, point.config, point, soft=True)
 
 
 def _acceptance_faults(scope: Scope) -> Iterator[Fault]:

@@ -1,11 +1,13 @@
 """Rules on how governed YAML is written."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from govern.findings import Fault
+from govern.git.repository import TooLarge
 from govern.review import Review, Scope
 from govern.rules import rule
-from govern.yaml.document import Keys, dotted
+from govern.yaml.document import dotted, unnumbered
 
 
 @rule("yaml-invalid", "error", waivable=False)
@@ -13,8 +15,8 @@ def yaml_invalid(review: Review) -> Iterator[Fault]:
     """A governed file does not parse, holds conflict markers, or passes a size, depth or alias limit.
 
     The governed files are the masters, the runner list, recipes, shared blocks, golden curves and the
-    changelog. The points behind an unreadable file are not compared, so a change that repairs a master
-    gets a warning that says so. See docs/limits.md for the limits.
+    changelog. Scripts are searched for conflict markers only. The points behind an unreadable file are not
+    compared, so a change that repairs a master gets a warning that says so. See docs/limits.md.
 
     ```yaml
     conc-list: [4, 8     # fails
@@ -39,6 +41,18 @@ def yaml_invalid(review: Review) -> Iterator[Fault]:
                 "; it is unreadable in base too, and its points were not compared" * old
             )
             yield Fault(path, *fault, hint, soft=old)
+    yield from _conflicted_scripts(review)
+
+
+def _conflicted_scripts(review: Review) -> Iterator[Fault]:
+    change, tree = review.change, review.change.head.tree
+    reached = {path for point in review.head.points for path, _ in point.scripts}
+    for path in sorted(reached.union(change.shared_edits) & tree.entries.keys()):
+        if review.audit or change.differs(path):
+            with suppress(TooLarge):
+                opening, _, rest = (b"\n" + tree.read(path)).partition(b"\n<<<<<<< ")
+                if b"\n>>>>>>> " in rest:
+                    yield Fault(path, opening.count(b"\n") + 1, "it holds conflict markers", "resolve them")
 
 
 @rule("duplicate-key", "error", waivable=False)
@@ -70,7 +84,7 @@ def _repeats(scope: Scope) -> Iterator[Fault]:
     for master in scope.snapshot.masters:
         for keys, line in master.duplicates:
             message = f"{keys[0]} has {keys[-1]} twice" if keys[1:] else f"{keys[0]} is defined twice"
-            yield Fault(master.path, line, message, hint, str(keys[0]), subject=_unnumbered(keys))
+            yield Fault(master.path, line, message, hint, str(keys[0]), subject=unnumbered(keys))
         for piece in master.pieces:
             if (other := first_seen.setdefault(piece.key, master.path)) != master.path:
                 message = f"{piece.key} is also defined in {other}"
@@ -110,11 +124,6 @@ def _ambiguities(scope: Scope) -> Iterator[Fault]:
         for keys, line, text in scalars:
             from govern.yaml.scalars import read_plain
 
-            message = f"{dotted(_unnumbered(keys)[-1:])}: {text} is read as {read_plain(text)[0]!r}"
+            message = f"{dotted(unnumbered(keys)[-1:])}: {text} is read as {read_plain(text)[0]!r}"
             hint = "quote it if it is text, or else write true, false or a plain number"
             yield Fault(path, line, message, hint, str(keys[0]) if is_master else None)
-
-
-def _unnumbered(keys: Keys) -> Keys:
-    """Without list positions, which shift when a row is inserted."""
-    return tuple(key for key in keys if isinstance(key, str))

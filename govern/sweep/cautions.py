@@ -15,7 +15,12 @@ _MOST_NAMED = 6
 def cautions(curve: Curve, settings: ReportSettings) -> list[str]:
     if not curve.rows:
         return ["no point of this curve is left"]
-    return [*_gaps(curve), *_mixtures(curve.rows), *_frontier(curve, settings.frontier_points)]
+    return [
+        *_gaps(curve),
+        *_on_both_sides(curve.rows),
+        *_mixtures(curve.rows),
+        *_frontier(curve, settings.frontier_points),
+    ]
 
 
 def _gaps(curve: Curve) -> Iterator[str]:
@@ -26,6 +31,17 @@ def _gaps(curve: Curve) -> Iterator[str]:
         yield f"the curve is not whole: no result for {_named(missing)}"
     if lost := [removal.row for removal in curve.removed if removal.covered is False]:
         yield f"head's curve does not reach the removed {_named(lost)}"
+
+
+def _on_both_sides(rows: list[Row]) -> Iterator[str]:
+    doubled = [
+        row
+        for row in rows
+        if row.status != "unchanged"
+        and {run.row_digest for run in row.base_runs} & {run.row_digest for run in row.head_runs} - {None}
+    ]
+    if doubled:
+        yield f"one imported run counts for both base and head of {_named(doubled)}; revoke the wrong copy"
 
 
 def _mixtures(rows: list[Row]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from govern.model.points import Point, distinct
 from govern.model.rows import gpu_family, job_gpus
 from govern.snapshot import Snapshot
 from govern.sweep.matrix import recipe_fingerprint
-from govern.sweep.result_rows import point_fields, read_metrics, scenario_of
+from govern.sweep.result_rows import point_fields, read_metrics, scenario_of, unreadable_metrics
 from govern.sweep.results import Result, masked
 from govern.sweep.store import Stored
 
@@ -75,7 +75,7 @@ class Importer:
         self._known = set(stored.paths)
         self._revocations = stored.revocations
         imported = (run for run in stored if run.origin == "imported" and run.id not in stored.revocations)
-        self._joined = {run.id.partition("-")[0]: run for run in imported}
+        self._joined = {run.row_digest: run for run in imported}
         self._points: defaultdict[str, list[tuple[Point, dict[str, Any]]]] = defaultdict(list)
         for point in distinct(points):
             self._points[str(point.conc)].append((point, _comparable(_naming_fields(point))))
@@ -121,6 +121,8 @@ class Importer:
         self._known.add(result.id)
         self.results.append(result)
         warning = f"stored as invalid: {result.reasons[0]}" if result.reasons else None
+        if unread := unreadable_metrics(row):
+            warning = warning or f"left out, as it is not a number: {', '.join(unread)}"
         if twin := self._joined.get(digest):
             warning = (
                 f"this row was already imported, as {twin.id}, for other settings of {twin.point}; "

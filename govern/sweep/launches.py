@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from govern.images import reference
+from govern.images.reference import PYPI
 from govern.layout import Layout
 from govern.model import engines
 from govern.model.points import Point, Recipe
@@ -23,7 +24,6 @@ from govern_runner.engines import ENGINES, serve_command, served_names
 from govern_runner.job import Container, Endpoint, Hardware, Launch, Pin, Runtime, Script, Serve, Srtctl
 from govern_runner.redaction import secrets_in
 
-_PYPI = re.compile(r"pypi:([\w.-]+)(?:\[[\w,.-]+\])?==(\S+)")
 _PORT = "PORT"
 
 
@@ -215,7 +215,7 @@ def _in_root(path: str, layout: Layout) -> str:
 def _software(point: Point, means: Means) -> dict[str, Any]:
     """The pin or the container of a launch."""
     if point.image.startswith("pypi:"):
-        if not (pin := _PYPI.fullmatch(point.image)):
+        if not (pin := re.fullmatch(PYPI, point.image)):
             raise CannotRun(f"the image {point.image} pins no version; write it as pypi:NAME==VERSION")
         return {"pin": Pin(package=pin[1], version=pin[2])}
     runtime = _runtime(means)

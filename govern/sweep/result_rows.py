@@ -74,6 +74,15 @@ def scenario_of(row: Mapping[str, Any]) -> str:
 
 def read_metrics(row: dict[str, Any]) -> dict[str, float]:
     """Either shape's metrics under their flat names. What is not a finite number is absent."""
+    return {name: number for name, value in _stated(row).items() if (number := _number(value)) is not None}
+
+
+def unreadable_metrics(row: dict[str, Any]) -> list[str]:
+    stated = _stated(row).items()
+    return [f"{name} {value!r:.40}" for name, value in stated if value is not None and _number(value) is None]
+
+
+def _stated(row: dict[str, Any]) -> dict[str, Any]:
     found = {name: value for name, value in row.items() if name in _THROUGHPUTS or _LATENCY.fullmatch(name)}
     for name, nested in _THROUGHPUTS.items():
         found.setdefault(name, dig(row, "request_metrics", "throughput", "per_gpu", nested))
@@ -82,7 +91,7 @@ def read_metrics(row: dict[str, Any]) -> dict[str, float]:
         for statistic, value in mapping(latencies, stem).items():
             if _LATENCY.fullmatch(name := f"{'median' if statistic == 'p50' else statistic}_{stem}"):
                 found[name] = value
-    return {name: number for name, value in found.items() if (number := _number(value)) is not None}
+    return found
 
 
 def _number(value: Any) -> float | None:

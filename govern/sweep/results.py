@@ -119,6 +119,11 @@ class Run(_Stored):
     def verified(self) -> bool:
         return self.origin == "measured"
 
+    @property
+    def row_digest(self) -> str | None:
+        """Names the row that an imported result came from, whichever point it joined."""
+        return self.id.partition("-")[0] if self.origin == "imported" else None
+
 
 class Result(Run):
     """One run of one point. It is written once and never edited."""

@@ -46,3 +46,8 @@ def leaves(value: Any, keys: Keys = ()) -> list[tuple[Keys, Any]]:
 
 def dotted(keys: Keys) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
+
+
+def unnumbered(keys: Keys) -> Keys:
+    """Without list positions, which shift when a row is inserted."""
+    return tuple(key for key in keys if isinstance(key, str))

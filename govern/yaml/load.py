@@ -18,6 +18,7 @@ from govern.yaml.scalars import read_plain
 T = TypeVar("T")
 
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_LOOKALIKE = re.compile("[\uff0c\uff1a\u201c\u201d\u00a0\u3000]")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TYPES = {"int": int, "float": float, "bool": bool, "null": type(None)}
 
@@ -67,10 +68,14 @@ def _explain(error: MarkedYAMLError, text: str) -> tuple[int, str]:
         reason += f" ({error.context} that starts on line {error.context_mark.line + 1})"
     if lines[line].lstrip(" ").startswith("\t"):
         reason += "; this line is indented with a tab"
-    elif lookalike := re.search("[\uff0c\uff1a\u201c\u201d\u00a0\u3000]", lines[line]):
-        reason += (
-            f"; this line holds {lookalike[0]!r} (U+{ord(lookalike[0]):04X}), which is not YAML punctuation"
-        )
+    else:
+        # A line that lacks a real colon reads on into the next, where the parser then stops.
+        for which, number in (("this line", line), ("the line before", max(line - 1, 0))):
+            if found := _LOOKALIKE.search(lines[number].partition("#")[0]):
+                reason += (
+                    f"; {which} holds {found[0]!r} (U+{ord(found[0]):04X}), which is not YAML punctuation"
+                )
+                break
     return line + 1, reason
 
 

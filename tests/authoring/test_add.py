@@ -265,3 +265,22 @@ def test_real_changes_get_an_entry_that_passes(corpus_change, name):
     assert [
         rule for rule, _ in findings(repo) if rule.startswith(("changelog", "placeholder", "append"))
     ] == []
+
+
+def test_a_message_in_the_drafted_style_outlives_a_refresh(bench):
+    bump(bench, "alpha")
+    add(bench, "-m", "Remove `--no-cache` (alpha: c1).", "-m", "Set `a` to `1` (alpha: c2).")
+    assert add(bench)["description"][:2] == ["Remove `--no-cache` (alpha: c1).", "Set `a` to `1` (alpha: c2)"]
+
+
+def test_a_key_with_a_comment_outlives_a_refresh(bench):
+    bump(bench, "alpha")
+    keys = "- config-keys:\n    - alpha\n    - beta  # new driver\n"
+    bench.append(LOG, f"\n{keys}  description:\n    - Bump.\n  pr-link: XXX\n")
+    assert add(bench)["config-keys"] == ["alpha", "beta"]
+
+
+def test_a_message_that_is_not_utf8_is_refused(bench):
+    bump(bench, "alpha")
+    done = bench.govern("changelog", "add", "--yes", "-m", os.fsdecode(b"caf\xe9"))
+    assert (done.returncode, "not UTF-8" in done.stderr, bench.read(LOG)) == (2, True, HISTORY)

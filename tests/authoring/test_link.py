@@ -57,3 +57,15 @@ def test_the_first_link_needs_a_url(bench):
 def test_link_says_why_it_cannot(bench, argument, cause):
     done = bench.govern("changelog", "link", argument)
     assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_a_corrected_number_takes_the_waiver_along(bench):
+    bump(bench, "alpha")
+    bench.append(LOG, "\n" + entry("alpha", "See docs/waiver/XXX.md."))
+    assert findings(bench) == []
+    bench.write("docs/waiver/XXX.md", "Text")
+    for number in (7, 8):
+        bench.govern("changelog", "link", number)
+        bench.commit()
+    assert [path.name for path in (bench.path / "docs/waiver").iterdir()] == ["8.md"]
+    assert entries(bench)[-1]["description"] == ["See docs/waiver/8.md."]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.governed import FILES, MASTER
+from tests.governed import AGENTIC, FILES, FIXED, MASTER, SCRIPT
 
 CONFIG = """\
 chat-8b:
@@ -162,3 +162,30 @@ def test_moving_the_project_into_a_folder_changes_nothing(governed):
         governed.git("rm", "-q", name)
         governed.write(f"inferencex-e2e/{name.replace('golden_al', 'infx/golden_al')}", text)
     assert (governed.events(), governed.verdicts()) == ([], [])
+
+
+def test_init_finds_inferencex_in_any_folder(repo):
+    for name, text in FILES.items():
+        repo.write(f"性能 e2e/{name.replace('golden_al', 'infx/golden_al')}", text)
+    repo.govern("init")
+    repo.commit()
+    repo.replace("性能 e2e/infx/golden_al_distribution/m_mtp.yaml", "2.9", "2.8")
+    repo.replace(f"性能 e2e/{SCRIPT}", "0.8", "0.9")
+    assert {event["config"] for event in repo.json("diff")["events"]} == {FIXED, AGENTIC}
+
+
+def test_init_finds_shared_blocks_and_golden_curves(unlike):
+    unlike.write("perf lab/common/fixed-sequence-single.yaml", "benchmark: {env: {WARMUP: '1'}}\n")
+    unlike.write("perf lab/lengths/chat_mtp.yaml", "Chat: {thinking_on: {1: 1.8}}\n")
+    unlike.govern("init")
+    unlike.commit()
+    assert 'golden = "perf lab/lengths"' in unlike.read("govern.toml")
+    unlike.replace("perf lab/common/fixed-sequence-single.yaml", "'1'", "'2'")
+    assert [event["conc"] for event in unlike.json("diff")["events"]] == [2, 8]
+
+
+def test_init_names_a_master_that_does_not_parse(repo):
+    repo.write("suites/a.yaml", CONFIG.replace("  model:", "\tmodel:"))
+    done = repo.govern("init")
+    assert (done.returncode, "suites/a.yaml:3" in done.stderr) == (2, True)
+    assert repo.git("status", "--short") == "?? suites/"

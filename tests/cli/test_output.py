@@ -129,3 +129,17 @@ def test_the_python_interface_agrees_with_the_command(governed):
     assert api.check(governed.path, staged=True) == []
     with pytest.raises(api.GovernError, match="names no commit"):
         api.events(governed.path, base="absent")
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("log --since 2026-13-01", "no day 2026-13-01"), ("report -o a.xlsx", ".xlsx is not")],
+)
+def test_an_argument_that_would_be_misread_is_refused(governed, command, cause):
+    done = governed.govern(*command.split())
+    assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_a_closed_standard_output_is_no_bug(governed):
+    done = governed.govern("points", preexec_fn=lambda: os.close(1))
+    assert done.returncode == 0

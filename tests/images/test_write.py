@@ -1,7 +1,10 @@
 """`govern resolve-image --write`."""
 
+import random
+
 import pytest
 
+from tests.dying import killed
 from tests.images.conftest import CHANGELOG, RECIPES, ROCM
 
 RECIPE = f"{RECIPES}/a.yaml"
@@ -130,3 +133,23 @@ def test_nothing_is_written_until_every_family_has_its_build(team):
     answer = team.resolve("--for", "*", "--write")
     assert [each["status"] for each in answer["answers"]] == ["found", "not-built"]
     assert (answer["status"], answer["written"], team.git("status", "--porcelain")) == ("not-built", [], "")
+
+
+def test_a_kill_leaves_each_file_whole_and_the_next_run_finishes(team, bump):
+    team.add("k", f"{ROCM}:{bump[0]}", recipe="a.yaml")
+    team.write(RECIPE, f"model:\n  container: {ROCM}:{bump[0]}\n")
+    team.branch()
+    command = ("resolve-image", "--contains", "vllm#2", "--for", "k", "--write")
+    old = team.files()
+    team.govern(*command)
+    new, mixed = team.files(), 0
+    for steps in (*random.Random(0).sample(range(35), 2), *range(36, 46, 2)):
+        team.git("reset", "-q", "--hard")
+        killed(team, steps, *command)
+        left = {path: team.read(path) for path in old}
+        assert all(text in (old[path], new[path]) for path, text in left.items())
+        if left not in (old, new):
+            mixed += 1
+            team.govern(*command)
+            assert {path: team.read(path) for path in old} == new
+    assert mixed

@@ -88,6 +88,20 @@ def test_the_two_ways_to_name_the_wrong_revision_are_pointed_out(lab):
     assert "commit it first" in lab.import_rows([upstream_row(4)], rev="HEAD").stderr
     lab.commit()
     assert "one of the two is wrong" in lab.import_rows([upstream_row(4)], rev="HEAD").stdout
+    assert "counts for both base and head of c4" in lab.govern("report").stdout
+
+
+def test_a_metric_that_is_no_number_is_named(lab):
+    assert (
+        "tput_per_gpu '1,234.5'" in lab.start().import_rows([upstream_row(1, tput_per_gpu="1,234.5")]).stdout
+    )
+
+
+def test_an_export_that_fails_leaves_its_file_alone(lab):
+    lab.start().write("agg.json", "[1]")
+    assert lab.govern("results", "export", "-o", "agg.json").returncode == 1
+    lab.measure(1)
+    assert (lab.govern("results", "export", "-o", "agg.json").returncode, lab.read("agg.json")) == (1, "[1]")
 
 
 def test_stored_files_meet_the_published_schemas_and_hold_no_token(lab):

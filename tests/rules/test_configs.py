@@ -30,6 +30,7 @@ CASES = {
         (MASTER, ROW, "{ tp: 8"),
         (RECIPE, "base:", "<<<<<<< HEAD\nbase:"),
         ("configs/runners.yaml", "labels:", "labels: ["),
+        script("<<<<<<< HEAD\nA=1\n=======\nA=2\n>>>>>>> main"),
     ],
     "error[duplicate-key]": [row("tp: 4, tp: 8"), env(ENV)],
     "error[schema]": [
@@ -52,6 +53,15 @@ CASES = {
         (MASTER, "kv-offloading: none", "kv-offloading: dram"),
         (MASTER, "dram-utilization: 0.6", "dram-utilization: 60"),
         (MASTER, "decode: { num-worker: 2", "decode: { hardware: gb200, num-worker: 2"),
+        (MASTER, "v0.5.1", "v0.5.1”"),
+        (MASTER, "lmsysorg/sglang:v0.5.1", "'lmsysorg/sglang: v0.5.1'"),
+        (MASTER, "lmsysorg/sglang:v0.5.1", "pypi:sglang=0.5.1"),
+        arg("--enforce-eager: true"),
+        (RECIPE, "      args:\n        max-num-seqs: 8", "      arg:\n        max-num-seqs: 8"),
+        (RECIPE, "      args:\n        max-num-seqs: 8", "      args: { max-num-seqs:8 }"),
+        (RECIPE, "      args:\n        max-num-seqs: 8", "      args: { max-num-seqs\uff1a8 }"),
+        (RECIPE, f"env:\n        {ENV}", "env: [NCCL_DEBUG=WARN]"),
+        (RECIPE, "[4, 8, 16, 32]", "[4, 8,, 32]"),
     ],
     "warning[schema]": [row("tp: 8, flavour: mint"), (MASTER, "runner: b200\n", "runner: b200-lab\n")],
     "error[placeholder]": [
@@ -123,6 +133,9 @@ CASES = {
         env("SGLANG_NVFP4_CKPT_FP8_NEXTN_MOE: '0'"),
         env("PREAMBLE: cd $(mktemp -d out-XXXXXX)"),
         env("END: </think>"),
+        env("PORT: '{port}'"),
+        (RECIPE, "  engine: vllm", "  engine: vllm\n  health_check: {max_attempts: 9}"),
+        (MASTER, "lmsysorg/sglang:v0.5.1", "pypi:sglang[all]==0.5.1"),
         script("# TODO: --hf-overrides\nOUT=$(mktemp out-XXXXXX)"),
         ("runners/launch_b200-lab.sh", "srun", "# Why.\nsrun"),
     ],
@@ -224,3 +237,80 @@ def test_the_stream_interval_is_limited_only_in_the_layout_that_has_that_rule(co
         assert [
             found["rule"] for found in repo.json("check")["findings"] if found["severity"] == "error"
         ] == rules
+
+
+def test_a_new_concurrency_only_warns_of_its_rows_old_fault(governed):
+    governed.replace(*script("export SGLANG_NVFP4_CKPT_FP8_NEXTN_MOE=1"))
+    governed.commit()
+    governed.replace(MASTER, "conc-end: 64", "conc-end: 128")
+    governed.entry(FIXED, extra="  append-only: true\n")
+    assert governed.verdicts() == ["warning[forbidden-setting]"]
+
+
+def test_a_fault_at_one_concurrency_does_not_excuse_it_at_another(governed):
+    banned = "{env: {SGLANG_NVFP4_CKPT_FP8_NEXTN_MOE: '1'}}"
+
+    def variant(conc):
+        return f"override_c{conc}:\n  roles: {{agg: {banned}}}\n  benchmark: {{env: {{CONC: '{conc}'}}}}\n"
+
+    governed.append(RECIPE, variant(32))
+    governed.replace(MASTER, "[1, 2, 4, 8, 16]", "[1, 2, 4, 8, 16, 32]")
+    governed.commit()
+    governed.append(RECIPE, variant(48))
+    governed.replace(MASTER, "16, 32]", "16, 32, 48]")
+    governed.entry(AGENTIC)
+    assert governed.verdicts() == ["error[forbidden-setting]"]
+
+
+def test_deleting_a_recipe_or_setup_script_in_use_is_an_error(governed):
+    setup = "benchmarks/multi_node/srt-slurm-recipes/configs/setup.sh"
+    governed.write(setup, "ulimit -l unlimited\n")
+    governed.append(DISAGG_RECIPE, "setup_script: setup.sh\n")
+    governed.commit()
+    governed.entry(DISAGG)
+    for path in (setup, DISAGG_RECIPE):
+        governed.git("rm", "-q", path)
+        assert governed.verdicts() == ["error[recipe-unresolved]"]
+
+
+def test_broken_json_is_named_though_its_variant_no_longer_binds(governed):
+    governed.replace(RECIPE, '"mtp", ', '"mtp" ')
+    governed.entry(AGENTIC)
+    assert "speculative-config is not valid JSON" in " ".join(found.message for found in governed.findings())
+
+
+def test_flags_written_as_a_list_are_named(repo):
+    repo.govern("init")
+    repo.commit()
+    text = repo.read("recipes/smol/vllm.yaml")
+    repo.write("recipes/smol/vllm.yaml", text.replace("      args:", "      args: [--x]\n      unused:", 1))
+    messages = [found["message"] for found in repo.json("check")["findings"] if found["rule"] == "schema"]
+    assert "roles.agg.args must be a mapping" in messages[0]
+
+
+def test_a_ban_may_be_written_with_its_dashes(governed):
+    governed.write("govern.toml", 'format = 1\n[[policy.forbidden]]\nnames = ["--enforce-eager"]\n')
+    governed.commit()
+    governed.replace(*arg("enforce-eager: true"))
+    governed.entry(AGENTIC)
+    assert governed.verdicts() == ["error[forbidden-setting]"]
+
+
+def test_removing_every_golden_curve_warns(governed):
+    governed.git("rm", "-rq", "golden_al_distribution")
+    governed.entry(AGENTIC)
+    assert governed.verdicts() == ["warning[golden-acceptance]"]
+
+
+def test_a_finding_names_every_file_that_has_the_fault(governed):
+    governed.write(DISAGG_RECIPE.replace("1p2d", "more"), governed.read(DISAGG_RECIPE))
+    text = governed.read(MASTER)
+    governed.append(MASTER, text[text.index("      - conc-list: [8,") :].replace("1p2d", "more"))
+    governed.commit()
+    governed.replace(MASTER, "runtime:1.0.1", "runtime:1.0.2")
+    governed.entry(DISAGG)
+    (finding,) = governed.findings()
+    assert (finding.path, finding.details[-1]) == (
+        DISAGG_RECIPE,
+        f"also in {DISAGG_RECIPE.replace('1p2d', 'more')}",
+    )

@@ -75,5 +75,6 @@ def export_lines(rows: int, gaps: Mapping[str, Sequence[str]], side: str, *, par
         level = "warning" if partial else "error"
         yield one_line(f"{level}: the curve {curve} is not whole: no result for {some(ids)}")
     if gaps and not partial:
-        yield "Measure those points, or accept the gaps with --partial."
-    yield f"exported {count(rows, 'row')}" if rows else f"no point in {side} has a valid result"
+        yield "Nothing is exported. Measure those points, or accept the gaps with --partial."
+    else:
+        yield f"exported {count(rows, 'row')}" if rows else f"no point in {side} has a valid result"
