@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+from functools import lru_cache
 from typing import Any
 
 from govern.cache import digest
@@ -34,9 +35,9 @@ class Layout:
         self.eagle_methods: dict[str, str] = table["eagle-methods"]
         self._recipes = [_normal(table["recipes"]), _normal(table.get("multinode-recipes", table["recipes"]))]
         self._config_files: dict[str, str] = table["config-files"]
-        self._shared = [self.path(pattern) for pattern in table["shared"] if not pattern.startswith("!")]
-        self._helpers = [self.path(pattern) for pattern in table["helpers"]]
-        self._not_shared = [self.path(pattern[1:]) for pattern in table["shared"] if pattern.startswith("!")]
+        self._shared = tuple(self.path(name) for name in table["shared"] if not name.startswith("!"))
+        self._helpers = tuple(map(self.path, table["helpers"]))
+        self._not_shared = tuple(self.path(name[1:]) for name in table["shared"] if name.startswith("!"))
 
     def path(self, name: str) -> str:
         """A path under the project's root, as a path in the repository."""
@@ -89,5 +90,6 @@ def _normal(path: str) -> str:
     return "" if normal == "." else normal
 
 
-def _any_match(path: str, patterns: list[str]) -> bool:
+@lru_cache(maxsize=4096)
+def _any_match(path: str, patterns: tuple[str, ...]) -> bool:
     return any(matches(path, pattern) for pattern in patterns)

@@ -56,8 +56,18 @@ def settings_for(tree: Tree | None, written: dict[str, Any]) -> Settings:
     preset = written.get("preset", "none" if "masters" in written.get("layout", {}) else "inferencex")
     if preset != "inferencex":
         return Settings(_over(_preset(preset), written), preset)
-    eras = [Settings(_over(_preset(era), written), era) for era in ERAS]
+    eras = _eras(written) if written else _plain_eras()
     return next((era for era in eras if tree and era.layout.master_paths(tree)), eras[1])
+
+
+def _eras(written: dict[str, Any]) -> list[Settings]:
+    return [Settings(_over(_preset(era), written), era) for era in ERAS]
+
+
+@cache
+def _plain_eras() -> list[Settings]:
+    """A replay of history asks for these at every commit."""
+    return _eras({})
 
 
 @cache

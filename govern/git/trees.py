@@ -85,6 +85,8 @@ class Tree:
 
     def resolve(self, path: str) -> str | None:
         """The regular file that a path leads to. One that leaves the repository leads nowhere."""
+        if (entry := self.entries.get(path)) and entry[0] != _LINK:
+            return path
         return real if (real := self._followed(path)) in self.entries else None
 
     def _followed(self, path: str) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from govern.cache import Cache, digest
 from govern.changelog.entries import Entry
 from govern.errors import GovernError
 from govern.findings import Fault
@@ -15,6 +16,7 @@ from govern.snapshot import Config, Snapshot
 from govern.yaml.document import Keys, dig, dotted
 
 _EVAL_FIELDS = ("evals-only", "all-evals", "eval-min-prefill-ep")
+_FREE_TEXT = ("config-keys", "description", "pr-link")
 _EXCLUDES = {
     "no-evals": _EVAL_FIELDS,
     "append-only": _EVAL_FIELDS,
@@ -129,8 +131,30 @@ def _graded(snapshot: Snapshot, violations: Violations) -> Iterator[tuple[Keys, 
             )
 
 
+def entry_violations(cache: Cache, entry: Any) -> Violations:
+    """Entries differ in their words far more often than in their form, so a valid form is validated once.
+
+    That spares most commits the import of jsonschema, which is a fifth of the hook's time.
+    """
+    form = entry
+    if isinstance(entry, dict):
+        form = {name: _wordless(value) if name in _FREE_TEXT else value for name, value in entry.items()}
+    valid = cache.memo(
+        f"entry-form:{digest(ascii(form).encode())}", lambda: not _violations("changelog", [form])
+    )
+    return [] if valid else _violations("changelog", [entry])
+
+
+def _wordless(value: Any) -> Any:
+    """Any text stands for any other, and one line of it for several."""
+    if isinstance(value, list):
+        lines = [_wordless(line) for line in value]
+        return ["text"] if lines and all(line == "text" for line in lines) else value
+    return "text" if isinstance(value, str) and value.strip() else value
+
+
 def _entry_faults(snapshot: Snapshot, entry: Entry) -> Iterator[Fault]:
-    found = list(_graded(snapshot, _violations("changelog", [entry.value])))
+    found = list(_graded(snapshot, entry_violations(snapshot.cache, entry.value)))
     for switch, excluded in _EXCLUDES.items():
         for field in excluded if entry.says(switch) else ():
             if entry.fields.get(field):

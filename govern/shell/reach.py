@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple, Protocol, TypedDict
 
 # A variable, glob patterns, and whether its value must match one of them or none.
@@ -139,7 +140,7 @@ class _Place(NamedTuple):
     folders: list[str]
     known: dict[str, str]
 
-    def candidates(self, template: str) -> list[str]:
+    def candidates(self, template: str) -> tuple[str, ...]:
         """Repository paths that a template may mean, likeliest first, with `*` for what is unknown."""
         here = posixpath.dirname(self.script)
         head, _, tail = template.partition("/")
@@ -154,12 +155,10 @@ class _Place(NamedTuple):
             bases = [here, self.root, "", *self.folders]
         else:
             bases, tail = [*self.folders, here], template
-        tail = self._filled(tail)
-        paths = [posixpath.normpath(posixpath.join(base, tail)) for base in bases if tail]
-        return [path for path in dict.fromkeys(paths) if path != "." and not path.startswith(("..", "/"))]
+        return _joined(tuple(bases), self._filled(tail))
 
     def _filled(self, text: str) -> str:
-        return _VARIABLE.sub(lambda match: self.known.get(match[1], "*"), text)
+        return _VARIABLE.sub(lambda match: self.known.get(match[1], "*"), text) if "$" in text else text
 
     def files_named(self, files: Files, template: str) -> list[str]:
         # Most of what looks like a path is a log, a URL or a method, and its last part shows that.
@@ -182,6 +181,14 @@ class _Place(NamedTuple):
         return []
 
 
+@lru_cache(maxsize=4096)
+def _joined(bases: tuple[str, ...], tail: str) -> tuple[str, ...]:
+    """`tail` from each base, where that stays inside the repository."""
+    paths = dict.fromkeys(posixpath.normpath(posixpath.join(base, tail)) for base in bases if tail)
+    return tuple(path for path in paths if path != "." and not path.startswith(("..", "/")))
+
+
+@lru_cache(maxsize=1024)
 def _is_specific(template: str) -> bool:
     """`$LOGS/*.json` could be anywhere; `$DIR/patches/*.patch` and `$DIR/server_$X.sh` name something."""
     stem = posixpath.splitext(template)[0]

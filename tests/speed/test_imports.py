@@ -60,6 +60,15 @@ def test_check_imports_only_what_the_edit_needs(warm, kind, passing, allowed):
     assert imported(warm, "check", "--staged", status=int(not passing)) <= allowed
 
 
+def test_an_entry_of_a_familiar_form_needs_no_validator(warm):
+    warm.replace(SCRIPT, "0.8", "0.9")
+    warm.entry(AGENTIC)
+    imported(warm, "check", status=1)
+    warm.git("checkout", "--", "perf-changelog.yaml")
+    warm.entry(FIXED)
+    assert imported(warm, "check") == {"ruamel"}
+
+
 def test_a_check_with_nothing_to_judge_imports_no_parser(warm):
     warm.write("README.md", "Words.\n")
     assert imported(warm, "check") == set()
