@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.scanner import Scanner
 
 from govern import limits
 from govern.yaml.document import Document, Keys
@@ -17,6 +18,7 @@ from govern.yaml.scalars import read_plain
 
 T = TypeVar("T")
 
+_ANCHOR_BEFORE_TEXT = re.compile(r"[&*]([\w-]+)(?=[:?])", re.ASCII)
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _LOOKALIKE = re.compile("[\uff0c\uff1a\u201c\u201d\u00a0\u3000]")
 _STANDARD_TAG = "tag:yaml.org,2002:"
@@ -57,7 +59,20 @@ def from_events(text: str, consume: Callable[[Iterator[Any]], T]) -> T:
         # The C parser alone refuses `{image: repo:tag}`.
         if "unexpected ':'" not in str(error.problem):
             raise
-    return consume(YAML(typ="safe", pure=True).parse(text))
+    lenient = YAML(typ="safe", pure=True)
+    lenient.Scanner = _Scanner
+    return consume(lenient.parse(text))
+
+
+class _Scanner(Scanner):
+    """Ends an anchor's name where PyYAML and the C parser do, so that either parser gives the same data."""
+
+    def scan_anchor(self, token: Any) -> Any:
+        if not (name := _ANCHOR_BEFORE_TEXT.match(self.reader.prefix(256))):
+            return super().scan_anchor(token)
+        start = self.reader.get_mark()
+        self.reader.forward(name.end())
+        return token(name[1], start, self.reader.get_mark())
 
 
 def _explain(error: MarkedYAMLError, text: str) -> tuple[int, str]:

@@ -61,6 +61,12 @@ def test_anchors_merges_and_repeats():
     assert document.duplicates == ((("c", "y"), 6),)
 
 
+@pytest.mark.parametrize("text", ["m: &x:a b\n", "m: &x?a\n", "m: &x-1::1\n"])
+@pytest.mark.parametrize("before", ["", "z: {image: repo:tag}\n"])
+def test_an_anchors_name_ends_as_in_pyyaml_whichever_parser_reads_it(before, text):
+    assert load((before + text).encode()).value == yaml.safe_load(before + text)
+
+
 @pytest.mark.parametrize(
     ("content", "line", "cause"),
     [
