@@ -14,6 +14,7 @@ _KEY_START = re.compile(rb"\n(?=[^\s#%-])")
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:---)?[ \t]*(?:#[^\n]*)?\r?\n)*")
 # These reach across config keys: a document's end, a directive, and a merge into the top level.
 _NOT_PIECEWISE = re.compile(rb"\n(?:\.\.\.|%|<<)")
+_OTHER_LINE_BREAK = re.compile(rb"\r(?!\n)|\xc2\x85|\xe2\x80[\xa8\xa9]")
 
 
 class Piece(NamedTuple):
@@ -86,6 +87,8 @@ def _first_key(content: bytes) -> int:
 def _piece_facts(text: bytes, document: Document) -> tuple[Any, ...]:
     if not isinstance(document.value, dict) or len(document.value) != 1:
         return ()
+    if _OTHER_LINE_BREAK.search(text):
+        return ()  # YAML starts a line there, and the patterns above do not.
     (key,) = document.value
     if not text[_first_key(text) :].lstrip(b"'\"").startswith(key.encode(errors="replace") or b"\0"):
         return ()  # Indented, in braces or behind a tag: what follows may not continue the same mapping.

@@ -55,6 +55,9 @@ def files(heads):
 @given(files(["a:", "b:", "c:", '"a":', "&one e:"]))
 @example(b"a: &one {tp: 1}\nb:\n  <<: *one\n")
 @example(b"a: &one {tp: 1}\nb:\n  own: &one [3]\n  again: *one\n")
+@example(b"a: &one {tp:* 2}\nb:\n &b:\none {:")
+@example(b"a:\r  tp: 1\nb: 1\nb: 2\n")
+@example("a: 1\u2028...\nb: 2\n".encode())
 def test_a_master_in_pieces_equals_the_whole(content):
     cache = Cache(None)
     whole = whole_master(cache, "m.yaml", content)
