@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import mean, median, stdev
 from typing import Any, NamedTuple
 
 import httpx
@@ -103,18 +103,28 @@ def theirs(url: str, conc: int, isl: int, osl: int) -> Run:
     )
 
 
-def side_by_side(rounds: int, url: str, conc: int, isl: int, osl: int) -> tuple[Run, Run]:
-    """The medians of each client. They take turns at going first, so that drift favours neither."""
+def side_by_side(rounds: int, url: str, conc: int, isl: int, osl: int) -> tuple[list[Run], list[Run]]:
+    """The runs of each client. They take turns at going first, so that drift favours neither."""
     print(f"concurrency {conc}, {isl} tokens in, {osl} out")
     runs: dict[Any, list[Run]] = {ours: [], theirs: []}
     for number in range(rounds):
         for client in (theirs, ours) if number % 2 else (ours, theirs):
             runs[client].append(run := client(url, conc, isl, osl))
             show(client.__name__, run)
-    first, second = (Run(*map(median, zip(*each, strict=True))) for each in runs.values())
-    show("ours, median", first)
-    show("theirs, median", second)
-    return first, second
+    for client, each in runs.items():
+        show(f"{client.__name__}, median", medians(each))
+    return runs[ours], runs[theirs]
+
+
+def medians(runs: Sequence[Run]) -> Run:
+    return Run(*map(median, zip(*runs, strict=True)))
+
+
+def difference(field: str, first: Sequence[Run], second: Sequence[Run]) -> str:
+    """The mean difference within a round, with its standard error: one run varies by more than the target."""
+    scale = mean(getattr(run, field) for run in second)
+    gaps = [(getattr(a, field) - getattr(b, field)) / scale for a, b in zip(first, second, strict=True)]
+    return f"{mean(gaps):+.1%} ± {stdev(gaps) / len(gaps) ** 0.5:.1%}"
 
 
 def show(name: str, run: Run) -> None:
@@ -189,23 +199,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["agreement", "overhead", "ceiling"])
     parser.add_argument("--vllm", type=Path, required=True, help="the `vllm` program of a CPU build")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
+    if args.rounds < 2:
+        parser.error("a standard error needs --rounds of 2 or more")
     os.environ["PATH"] = f"{args.vllm.absolute().parent}{os.pathsep}{os.environ['PATH']}"
     print(f"{os.cpu_count()} cores of {gpus.describe([])}, load average {os.getloadavg()[0]:.1f}")
     if {"agreement", "overhead"} & set(args.parts):
         with real_vllm() as url:
             if "agreement" in args.parts:
-                a, b = side_by_side(args.rounds, url, conc=4, isl=16, osl=16)
-                rate, tpot = a.tokens_per_second / b.tokens_per_second, a.median_tpot_ms / b.median_tpot_ms
-                print(f"agreement: throughput {rate - 1:+.1%}, median TPOT {tpot - 1:+.1%} (target: 5%)")
+                runs = side_by_side(args.rounds, url, conc=4, isl=16, osl=16)
+                rate, tpot = difference("tokens_per_second", *runs), difference("median_tpot_ms", *runs)
+                print(f"agreement: throughput {rate}, median TPOT {tpot} (target: 5%)")
             if "overhead" in args.parts:
                 one, nine = (ours(url, 1, 8, 2, points).idle_seconds for points in (1, 9))
                 print(f"overhead: {one:.2f} s for a sweep of 1 point, {nine:.2f} s for 9", end=", ")
                 print(f"{(nine - one) / 8:.2f} s for each further point (target: 1 s)")
     if "ceiling" in args.parts:
         with stub() as url:
-            a, b = side_by_side(args.rounds, url, conc=256, isl=128, osl=512)
+            a, b = map(medians, side_by_side(args.rounds, url, conc=256, isl=128, osl=512))
         ratio = a.tokens_per_second / b.tokens_per_second
         print(f"ceiling: {ratio:.2f} times the tokens (target: 1.5), in {a.peak_mb:.0f} MB (target: 500)")
 
