@@ -12,8 +12,8 @@ from govern.images.builds import BuildReader
 from govern.images.catalog import Catalog, Upstream
 from govern.images.effect import Tracer
 from govern.images.families import Family
+from govern.images.git_mirror import Mirror, cache_directory
 from govern.images.history import History
-from govern.images.mirror import Mirror, cache_directory
 from govern.images.reference import Reference
 from govern.images.registry import Repository
 from govern.images.settings import ImageSettings

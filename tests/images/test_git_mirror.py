@@ -5,8 +5,8 @@ import pytest
 
 from govern.errors import GovernError
 from govern.images.catalog import Upstream
+from govern.images.git_mirror import Mirror
 from govern.images.history import History, read_log
-from govern.images.mirror import Mirror
 from tests.support import git
 
 
