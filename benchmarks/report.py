@@ -13,10 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from govern.changes.project import Project
 from govern.model.canonical import SCHEME
-from govern.project import Project
-from govern.sweep.results import Result
-from govern.sweep.store import Store
+from govern.results.records import Result
+from govern.results.store import Store
 
 CONFIGS, CONCURRENCIES, RUNS_A_SIDE = 200, [2**power for power in range(10)], 5
 MOST_SECONDS, MOST_MEGABYTES = 5, 500

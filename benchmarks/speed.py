@@ -58,7 +58,7 @@ def apart(function: Callable[..., T], *args: object) -> T:
 
 
 def find_subjects(top: Path) -> Subjects:
-    from govern.project import Project
+    from govern.changes.project import Project
 
     with Project(top, use_cache=False) as project:
         snapshot = project.at()

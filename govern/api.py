@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from govern.check import run_rules
-from govern.errors import GovernError
-from govern.findings import Finding
-from govern.project import Project
-from govern.review import STAGES, Review
+from govern.changes.project import Project
+from govern.check.findings import Finding
+from govern.check.review import STAGES, Review
+from govern.check.run import run_rules
+from govern.support.errors import GovernError
 
 __all__ = ["Event", "FieldChange", "Finding", "GovernError", "Point", "check", "events", "points"]
 

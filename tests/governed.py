@@ -1,8 +1,8 @@
 """A small governed repository in InferenceX's August layout, and a way to judge edits to it in process."""
 
-from govern.check import run_rules
-from govern.project import Project
-from govern.review import Review
+from govern.changes.project import Project
+from govern.check.review import Review
+from govern.check.run import run_rules
 from tests.support import Repo
 
 MASTER = "configs/nvidia-master.yaml"

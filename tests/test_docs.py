@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from govern.cache import Cache
-from govern.settings import parse_settings
+from govern.settings.load import parse_settings
+from govern.support.cache import Cache
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]

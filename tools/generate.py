@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
+from govern.check.rules import all_rules
 from govern.cli import govern
-from govern.rules import all_rules
-from govern.settings import settings_for
+from govern.settings.load import settings_for
 from govern.shapes.schemas import schema_files
 
 TOP = Path(__file__).parents[1]

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from govern.change import Change
-from govern.errors import GovernError
+from govern.changes.change import Change
+from govern.changes.snapshot import Snapshot
 from govern.git.trees import working_tree
-from govern.snapshot import Snapshot
+from govern.support.errors import GovernError
 
 
 def supposing(change: Change, contents: Mapping[str, bytes]) -> Change:

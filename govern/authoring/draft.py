@@ -9,15 +9,15 @@ from typing import NamedTuple
 from govern.authoring import splice
 from govern.authoring.checkout import changelog_file, supposing, with_working_changelog
 from govern.authoring.facts import facts, is_drafted, retirements
-from govern.change import Change
 from govern.changelog.entries import Changelog, Entry, key_matches
 from govern.changelog.links import PENDING
-from govern.errors import GovernError
-from govern.events import Event
-from govern.findings import Finding
-from govern.model.rows import SCENARIOS, VIDEO
-from govern.review import Review
-from govern.rules.append_only import append_only as append_only_rule
+from govern.changes.change import Change
+from govern.changes.events import Event
+from govern.check.findings import Finding
+from govern.check.review import Review
+from govern.check.rules.append_only import append_only as append_only_rule
+from govern.settings.scenarios import SCENARIOS, VIDEO
+from govern.support.errors import GovernError
 
 Fields = dict[str, splice.Value]
 

@@ -8,11 +8,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from govern import placeholders
-from govern.differences import SCRIPT, Difference
-from govern.events import Event
+from govern.changes.differences import SCRIPT, Difference
+from govern.changes.events import Event
+from govern.changes.wording import concurrencies, field_name, value_text
 from govern.model.points import Point, shape_name
-from govern.output.words import concurrencies, count, field_name, value_text
+from govern.support import placeholders
+from govern.support.words import count
 
 _LINES = 20
 _VALUE_WIDTH = 250

@@ -11,9 +11,9 @@ import re
 import sys
 from pathlib import Path
 
-from govern.errors import GovernError
-from govern.files import write_atomically
 from govern.git.repository import Repository
+from govern.support.errors import GovernError
+from govern.support.files import write_atomically
 
 _MARK = "# Written by `govern install`."
 _KEPT = "before-govern"

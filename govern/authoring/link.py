@@ -6,11 +6,11 @@ from typing import NamedTuple
 from govern.authoring import splice
 from govern.authoring.checkout import changelog_file, with_working_changelog
 from govern.authoring.draft import own_entries
-from govern.change import Change
 from govern.changelog.entries import Entry
 from govern.changelog.links import PENDING, waiver_name
-from govern.errors import GovernError
-from govern.files import write_atomically
+from govern.changes.change import Change
+from govern.support.errors import GovernError
+from govern.support.files import write_atomically
 
 
 class Linked(NamedTuple):

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from govern.authoring import splice
 from govern.changelog.edits import Edits
 from govern.changelog.entries import Changelog, Entry
-from govern.errors import GovernError
+from govern.changes.project import Project
 from govern.git.base import pending_parents, target_branch
-from govern.project import Project
+from govern.support.errors import GovernError
 
 
 class Block(NamedTuple):

@@ -8,12 +8,12 @@ from govern.authoring import splice
 from govern.authoring.checkout import supposing
 from govern.authoring.draft import Request, drafted
 from govern.authoring.merge import Block, new_blocks, repeats
-from govern.change import Change
 from govern.changelog.edits import Edits
 from govern.changelog.entries import Changelog, Entry
-from govern.output.words import count
-from govern.review import Review
-from govern.rules.changelog_bytes import changelog_format, changelog_rewritten, is_link_correction
+from govern.changes.change import Change
+from govern.check.review import Review
+from govern.check.rules.changelog_bytes import changelog_format, changelog_rewritten, is_link_correction
+from govern.support.words import count
 from govern.yaml.document import dig
 
 _CONFLICT = re.compile(rb"(?ms)^<{7}(?: [^\n]*)?\n(.*?)^(?:\|{7}.*?^)?={7}\n(.*?)^>{7}(?: [^\n]*)?$\n?")

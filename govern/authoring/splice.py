@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from govern.changelog.entries import Changelog, Entry
-from govern.errors import GovernError
+from govern.support.errors import GovernError
 from govern.yaml.load import load
 from govern.yaml.locate import Place, outline
 from govern.yaml.scalars import read_plain

@@ -5,8 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from govern.cache import Cache
-from govern.model.rows import AGENTIC, FIXED
+from govern.settings.scenarios import AGENTIC, FIXED
+from govern.support.cache import Cache
 from govern.yaml.document import Document, Keys, mapping
 from govern.yaml.read import read_content
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from govern.cli.common import Invocation
-from govern.errors import GovernError
+from govern.support.errors import GovernError
 
 VERBS = (
     "points",

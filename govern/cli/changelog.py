@@ -10,12 +10,12 @@ import click
 from govern.changelog.links import PENDING
 from govern.cli.common import Invocation, print_lines, progress
 from govern.cli.options import change_options, complete_points
-from govern.errors import GovernError
-from govern.files import write_atomically
-from govern.output.words import one_line
+from govern.support.errors import GovernError
+from govern.support.files import write_atomically
+from govern.support.words import one_line
 
 if TYPE_CHECKING:
-    from govern.change import Change
+    from govern.changes.change import Change
 
 
 @click.group("changelog")

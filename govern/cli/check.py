@@ -4,15 +4,15 @@ import json
 
 import click
 
-from govern.check import notes, run_rules
+from govern.changes.project import Project
+from govern.check.review import STAGES, Review
+from govern.check.rules import all_rules
+from govern.check.run import notes, run_rules
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress, sides_json
 from govern.cli.options import change_options
 from govern.output import findings as render
 from govern.output.events import sides
-from govern.output.words import count, one_line
-from govern.project import Project
-from govern.review import STAGES, Review
-from govern.rules import all_rules
+from govern.support.words import count, one_line
 
 
 @click.command("check")
@@ -87,7 +87,7 @@ def command(
 def _fix(project: Project, base: str | None, staged: bool) -> None:
     from govern.authoring.checkout import changelog_file, with_working_changelog
     from govern.authoring.repair import repair
-    from govern.files import write_atomically
+    from govern.support.files import write_atomically
 
     change = with_working_changelog(project.change(base))
     content, done = repair(change)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from govern.change import Change
-    from govern.project import Project
+    from govern.changes.change import Change
+    from govern.changes.project import Project
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,7 +24,7 @@ class Invocation:
         self.use_cache = use_cache
 
     def project(self) -> "Project":
-        from govern.project import Project
+        from govern.changes.project import Project
 
         return Project(self.directory, config=self.config, use_cache=self.use_cache)
 

@@ -4,9 +4,9 @@ from difflib import get_close_matches
 
 import click
 
+from govern.check.rules import all_rules
 from govern.cli.common import format_option, print_json, print_lines
-from govern.errors import GovernError
-from govern.rules import all_rules
+from govern.support.errors import GovernError
 
 
 def _complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

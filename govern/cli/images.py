@@ -8,12 +8,12 @@ import click
 
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
-from govern.output.words import some
+from govern.support.words import some
 
 if TYPE_CHECKING:
+    from govern.changes.snapshot import Snapshot
+    from govern.check.upstream_fixes import WaivedPatch
     from govern.images.audit import Finding
-    from govern.images.waived import WaivedPatch
-    from govern.snapshot import Snapshot
 
 _COLOURS = {"gone": "red", "moved": "red", "present": "green", "in-pin": "green", "in-newer": "green"}
 
@@ -35,11 +35,11 @@ def command(ctx: click.Context, /, names: tuple[str, ...], output_format: str) -
       govern images
       govern images 'kimik3-*' --format json
     """
+    from govern.check.upstream_fixes import waived_patches
     from govern.images.audit import State, audit
     from govern.images.session import Session
     from govern.images.settings import ImageSettings
     from govern.images.waiting import snapshot_keys
-    from govern.images.waived import waived_patches
 
     invocation: Invocation = ctx.obj
     with invocation.project() as project:
@@ -86,7 +86,7 @@ def _patch_json(patch: "WaivedPatch") -> dict[str, Any]:
 
 
 def _lines(snapshot: "Snapshot", findings: list["Finding"], patches: list["WaivedPatch"]) -> Iterator[str]:
-    from govern.output.words import count, one_line
+    from govern.support.words import count, one_line
 
     def row(state: str, text: str, indent: str = "") -> str:
         return f"{indent}{click.style(f'{state:<10}', _COLOURS.get(state, 'yellow'))} {one_line(text)}"

@@ -4,12 +4,12 @@ import os
 
 import click
 
-from govern.adoption import settings_file, starter_files
+from govern.authoring.adoption import settings_file, starter_files
 from govern.cli.common import Invocation, print_lines
-from govern.errors import GovernError
-from govern.files import write_atomically
-from govern.output.words import count
-from govern.settings import FILE
+from govern.settings.load import FILE
+from govern.support.errors import GovernError
+from govern.support.files import write_atomically
+from govern.support.words import count
 
 
 @click.command("init")

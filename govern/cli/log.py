@@ -6,18 +6,18 @@ from difflib import get_close_matches
 
 import click
 
+from govern.changes.events import TYPES
+from govern.changes.project import Project
+from govern.changes.snapshot import may_name
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
 from govern.cli.replaying import warn_if_shallow, watch
-from govern.errors import GovernError
-from govern.events import TYPES
 from govern.history.query import Found, Selection, narrowed
 from govern.history.stat import sum_up
 from govern.history.timeline import Step, timeline
 from govern.output import log as render
-from govern.output.words import count, one_line
-from govern.project import Project
-from govern.snapshot import may_name
+from govern.support.errors import GovernError
+from govern.support.words import count, one_line
 
 
 @click.command("log")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from govern.cli.common import F
-from govern.errors import GovernError
+from govern.support.errors import GovernError
 
 
 def change_options(command: F) -> F:
@@ -26,7 +26,7 @@ def change_options(command: F) -> F:
 
 def complete_points(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     """Config keys, and after a key's slash its point ids."""
-    from govern.project import Project
+    from govern.changes.project import Project
 
     given = ctx.find_root().params
     try:

@@ -4,7 +4,7 @@ import click
 
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
-from govern.output.words import count, one_line
+from govern.support.words import count, one_line
 
 
 @click.command("points")

@@ -10,11 +10,11 @@ import click
 
 from govern.cli.common import Invocation, format_option, print_lines, progress, sides_json
 from govern.cli.options import change_options, complete_points
-from govern.files import write_atomically
+from govern.support.files import write_atomically
 
 if TYPE_CHECKING:
-    from govern.change import Change
-    from govern.sweep.report import Report
+    from govern.changes.change import Change
+    from govern.report.contents import Report
 
 _FORMATS = {
     ".txt": "text",
@@ -89,8 +89,8 @@ def command(
       govern report --format markdown --fail-on-regression
       govern report -o report.html --plots plots
     """
-    from govern.sweep.report_settings import ReportSettings
-    from govern.sweep.reporting import report_on
+    from govern.report.build import report_on
+    from govern.report.settings import ReportSettings
 
     if names and everything:
         raise click.UsageError("KEY and --all cannot go together")

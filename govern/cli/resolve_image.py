@@ -11,13 +11,13 @@ import click
 
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
-from govern.errors import GovernError
+from govern.support.errors import GovernError
 
 if TYPE_CHECKING:
+    from govern.changes.project import Project
     from govern.images.answer import Answer
     from govern.images.session import Session
     from govern.images.waiting import Target
-    from govern.project import Project
 
 _DEFAULT_DEADLINE = 36 * 3600
 
@@ -114,7 +114,7 @@ def command(
         else:
             targets = [Target(family or main_family(session, upstream, []))]
         if project and write:
-            from govern.images.pinning import check_writable
+            from govern.authoring.pinning import check_writable
 
             check_writable(project.change(base), targets)
         question, families = Question(upstream, wanted, unwanted), [target.family for target in targets]
@@ -128,7 +128,7 @@ def command(
     decisive = max(answers, key=lambda answer: EXIT_CODES[answer.status])
     written = None
     if write and decisive.status == "found":
-        from govern.images.pinning import write_pins
+        from govern.authoring.pinning import write_pins
 
         # Hours may have passed, so the files are read again.
         with invocation.project() as project:
@@ -155,11 +155,11 @@ def _project(invocation: Invocation, stack: ExitStack, *, needed: bool) -> "Proj
 
 
 def _session(invocation: Invocation, project: "Project | None") -> "Session":
-    from govern.cache import Cache
+    from govern.changes.project import read_settings_file
     from govern.images.session import Session
     from govern.images.settings import ImageSettings
-    from govern.project import read_settings_file
-    from govern.settings import settings_for
+    from govern.settings.load import settings_for
+    from govern.support.cache import Cache
 
     top = project.repository.top if project else invocation.directory
     written = read_settings_file(project.cache if project else Cache(None), invocation.config, top)
@@ -169,7 +169,7 @@ def _session(invocation: Invocation, project: "Project | None") -> "Session":
 
 def _answer_lines(targets: list["Target"], answers: list["Answer"]) -> Iterator[str]:
     from govern.images.describe import answer_lines
-    from govern.output.words import one_line
+    from govern.support.words import one_line
 
     for number, (target, answer) in enumerate(zip(targets, answers, strict=True)):
         yield from [""] if number else []

@@ -9,12 +9,12 @@ import click
 
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
-from govern.errors import GovernError
-from govern.files import write_atomically
+from govern.support.errors import GovernError
+from govern.support.files import write_atomically
 
 if TYPE_CHECKING:
-    from govern.project import Project
-    from govern.sweep.store import Store, Stored
+    from govern.changes.project import Project
+    from govern.results.store import Store, Stored
 
 _names = click.argument("names", nargs=-1, metavar="[KEY]...", shell_complete=complete_points)
 
@@ -61,8 +61,8 @@ def import_(
       govern results import results-head.json --rev HEAD
     """
     from govern.output.report import results as output
-    from govern.sweep.importing import Importer, edited_since, read_rows
-    from govern.sweep.reporting import store_of
+    from govern.report.build import store_of
+    from govern.results.importing import Importer, edited_since, read_rows
 
     rows = {str(path): read_rows(invocation.directory / path) for path in files}
     with invocation.project() as project:
@@ -102,8 +102,8 @@ def list_(invocation: Invocation, names: tuple[str, ...], output_format: str) ->
       govern results list 'kimik3*/*/*/c48'
     """
     from govern.output.report import results as output
-    from govern.sweep.listing import listed
-    from govern.sweep.reporting import store_of
+    from govern.report.build import store_of
+    from govern.results.listing import listed
 
     with invocation.project() as project:
         found = listed(_read(project, store_of(project)), project.at(), names)
@@ -136,9 +136,9 @@ def export_(
       govern results export --rev main -o agg_bmk.json
     """
     from govern.output.report import results as wording
-    from govern.sweep.curves import whole_curves
-    from govern.sweep.exporting import export
-    from govern.sweep.reporting import store_of
+    from govern.report.build import store_of
+    from govern.results.curves import whole_curves
+    from govern.results.exporting import export
 
     with invocation.project() as project:
         snapshot = project.at(rev)
@@ -170,9 +170,9 @@ def revoke(invocation: Invocation, ids: tuple[str, ...], reason: str, output_for
     Example:
       govern results revoke 5f0c1e7a --reason "node 3 was throttled"
     """
-    from govern.output.words import one_line
-    from govern.sweep.listing import find
-    from govern.sweep.reporting import store_of
+    from govern.report.build import store_of
+    from govern.results.listing import find
+    from govern.support.words import one_line
 
     if not reason.strip():
         raise GovernError("the reason is empty", "say why the result must not be used")

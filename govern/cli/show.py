@@ -7,17 +7,17 @@ from typing import Any
 
 import click
 
+from govern.changes.project import Project
+from govern.changes.snapshot import Snapshot
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
 from govern.cli.replaying import warn_if_shallow, watch
-from govern.errors import GovernError
 from govern.git.trees import commit_tree
 from govern.history import provenance
 from govern.history.timeline import timeline
 from govern.model.points import Point, distinct
 from govern.output.show import Shown, show_json, show_lines
-from govern.project import Project
-from govern.snapshot import Snapshot
+from govern.support.errors import GovernError
 
 
 @click.command("show")
@@ -83,8 +83,8 @@ def _results(project: Project, snapshot: Snapshot, point: Point) -> list[dict[st
     folder = top / (project.at() if snapshot.tree.commit else snapshot).layout.results
     if not folder.is_dir():
         return []
-    from govern.sweep.results import Need, objection
-    from govern.sweep.store import Store
+    from govern.results.records import Need, objection
+    from govern.results.store import Store
 
     stored = Store(folder).read([point.fingerprint])
     for warning in stored.skipped(top):

@@ -9,21 +9,21 @@ from threading import Event
 
 import click
 
-from govern.change import Change
+from govern.changes.change import Change
+from govern.changes.project import Project
 from govern.cli.common import print_json, print_lines, progress, sides_json
 from govern.cli.resweep import AB_REPEATS, Options
-from govern.errors import GovernError
-from govern.extras import require_extra
+from govern.model.matrix import matrix
 from govern.output import sweep as output
-from govern.output.words import some
-from govern.project import Project
+from govern.report.build import report_on, store_of
+from govern.support.errors import GovernError
+from govern.support.extras import require_extra
+from govern.support.words import some
 from govern.sweep import selection
 from govern.sweep.launches import Means, engine_command
 from govern.sweep.loads import CannotRun
-from govern.sweep.matrix import matrix
 from govern.sweep.obstacles import require_settled
 from govern.sweep.plan import Plan, Request, fingerprints
-from govern.sweep.reporting import report_on, store_of
 from govern.sweep.running import Sweep
 from govern.sweep.selection import Wanted
 from govern.sweep.settings import SweepSettings

@@ -2,8 +2,8 @@
 
 import os
 
-from govern.errors import GovernError
 from govern.git.repository import Repository
+from govern.support.errors import GovernError
 
 _REMOTES = ("upstream", "origin")
 _USUAL_BRANCHES = ("main", "master")

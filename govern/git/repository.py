@@ -9,8 +9,8 @@ import weakref
 from pathlib import Path
 from typing import IO
 
-from govern import limits
-from govern.errors import GovernError
+from govern.support import limits
+from govern.support.errors import GovernError
 
 # What git exports to a hook to say which repository the hook belongs to.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX")

@@ -8,9 +8,9 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 
-from govern import limits
-from govern.errors import GovernError
 from govern.git.repository import Repository, TooLarge
+from govern.support import limits
+from govern.support.errors import GovernError
 
 Entry = tuple[str, str]
 """A file's mode and blob id."""

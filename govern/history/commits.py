@@ -7,9 +7,9 @@ from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
 
-from govern.errors import GovernError
 from govern.git.repository import Repository
 from govern.git.trees import Entry, raw_change
+from govern.support.errors import GovernError
 
 _MERGED = re.compile(r"Merge pull request #([0-9]{1,9})\b|.*\([#!]([0-9]{1,9})\)")
 _REVERTED = re.compile(r'^(?:Revert|Reapply) ".*"')

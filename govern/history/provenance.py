@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from govern.differences import SCRIPT
-from govern.events import point_events
+from govern.changes.differences import SCRIPT
+from govern.changes.events import point_events
+from govern.changes.origins import recipe_origin, recipe_place
+from govern.changes.snapshot import Snapshot
 from govern.history.query import lineage
 from govern.history.records import Json, renamed
 from govern.history.timeline import Step
 from govern.model.golden import THINKING_MODE
 from govern.model.points import Point, Recipe, distinct
 from govern.model.rows import ROLES
-from govern.origins import recipe_origin, recipe_place
-from govern.snapshot import Snapshot
 from govern.yaml.document import Keys, dig, dotted, mapping
 
 Past = list[tuple[Step | None, Json]]

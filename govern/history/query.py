@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from govern.changes.snapshot import may_name, names_point
 from govern.history.records import Chapter, Json
 from govern.history.timeline import Step
-from govern.snapshot import may_name, names_point
 
 
 class Found(NamedTuple):

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from govern.change import Change
 from govern.changelog.entries import Entry
-from govern.events import Event, point_events
+from govern.changes.change import Change
+from govern.changes.events import Event, point_events
 from govern.model.points import Point
 
 Json = dict[str, Any]

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from govern.change import Change
-from govern.errors import GovernError
-from govern.events import Event
+from govern.changes.change import Change
+from govern.changes.events import Event
+from govern.changes.project import Project
+from govern.changes.snapshot import Snapshot, Unreadable
 from govern.git.trees import Entry, Tree, commit_tree
 from govern.history.records import Record, Sides, record
 from govern.model.points import Point, distinct
-from govern.project import Project
-from govern.settings import FILE
-from govern.snapshot import Snapshot, Unreadable
+from govern.settings.load import FILE
+from govern.support.errors import GovernError
 
 Files = dict[str, Entry | None]
 

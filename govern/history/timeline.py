@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from govern.changes.project import Project
 from govern.git.trees import commit_tree
 from govern.history.commits import Commit, changed_files, count_until, first_parents
 from govern.history.records import Record
 from govern.history.replay import Backlog, Replay, is_readable
-from govern.project import Project
 
 Watch = Callable[[Sequence[Commit]], Iterable[Commit]]
 """Yields the commits that are to be replayed, and may show how far it has got."""

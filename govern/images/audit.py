@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from govern import placeholders
-from govern.errors import GovernError
+from govern.changes.snapshot import Snapshot
 from govern.images.families import is_floating
 from govern.images.pins import Pin, all_pins, pullable
 from govern.images.record import recorded_pins, with_tag
 from govern.images.reference import Reference
 from govern.images.session import Session
-from govern.output.words import count
-from govern.snapshot import Snapshot
+from govern.support import placeholders
+from govern.support.errors import GovernError
+from govern.support.words import count
 
 State = Literal["gone", "moved", "expiring", "floating", "unchecked", "skipped", "present"]
 """Worst first."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from govern.errors import GovernError
 from govern.images.catalog import Upstream, hosted_at
 from govern.images.families import Family, is_date
 from govern.images.history import Commit, History
 from govern.images.reference import Reference
 from govern.images.registry import Repository
+from govern.support.errors import GovernError
 
 # Reading labels costs up to two of the 100 pulls that Docker Hub allows an anonymous client.
 MOST_READS = 30

@@ -5,11 +5,11 @@ import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from govern.errors import GovernError
 from govern.images.changes import UpstreamChange, without_credentials
 from govern.images.families import Family, infer, match
 from govern.images.reference import Reference, parse
 from govern.images.settings import FamilySettings, ImageSettings
+from govern.support.errors import GovernError
 
 
 @dataclass(frozen=True)

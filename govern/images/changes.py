@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from govern.errors import GovernError
+from govern.support.errors import GovernError
 
 _NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 _NUMBER = r"(?P<number>[1-9][0-9]{0,8})"

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from govern.errors import GovernError
 from govern.images.history import Commit, History, own_number
+from govern.support.errors import GovernError
 
 Evidence = Literal["ancestry", "reland", "cherry-pick"]
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from git import Git
 
-from govern.cache import Cache
-from govern.errors import GovernError
 from govern.images.catalog import Upstream
 from govern.images.changes import without_credentials
 from govern.images.history import LOG_FORMAT, History, Row, read_log
 from govern.images.web import Unreachable
+from govern.support.cache import Cache
+from govern.support.errors import GovernError
 
 LONGEST_FETCH = 900
 # A hook exports these for the governed repository. Here they would send our writes into it.

@@ -6,9 +6,9 @@ import re
 import httpx
 from pydantic import BaseModel, Field
 
-from govern.errors import GovernError
 from govern.images.catalog import Upstream, hosted_at
 from govern.images.web import Web, is_loopback
+from govern.support.errors import GovernError
 
 # The next version drops `merge_commit_sha`.
 API_VERSION = "2022-11-28"

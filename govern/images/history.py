@@ -5,7 +5,7 @@ from bisect import bisect_left
 from functools import cached_property
 from typing import NamedTuple
 
-from govern.errors import GovernError
+from govern.support.errors import GovernError
 
 LOG_FORMAT = "%H %ct %P%n%s%n%b%x00"
 

@@ -1,6 +1,5 @@
 """From a pull request to its commit on the upstream's main branch: git first, GitHub for the rest."""
 
-from govern.errors import GovernError
 from govern.images.answer import Proof
 from govern.images.catalog import Upstream
 from govern.images.changes import UpstreamChange
@@ -8,6 +7,7 @@ from govern.images.github import github_project, pull_request
 from govern.images.history import History
 from govern.images.session import Session
 from govern.images.web import Unreachable
+from govern.support.errors import GovernError
 
 
 def find_merge(session: Session, upstream: Upstream, change: UpstreamChange) -> Proof:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from govern import placeholders
+from govern.changes.origins import recipe_origin
+from govern.changes.snapshot import Snapshot
 from govern.images.reference import Reference, parse
 from govern.model.points import Point
-from govern.origins import recipe_origin
 from govern.shell.reach import is_shell
-from govern.snapshot import Snapshot
+from govern.support import placeholders
 from govern.yaml.document import Keys, dig, leaves
 
 IDENTITY = ("identity", "container", "image")

@@ -9,10 +9,10 @@ from urllib.request import parse_http_list, parse_keqv_list
 import httpx
 from pydantic import BaseModel, Field
 
-from govern.errors import GovernError
 from govern.images.credentials import Credentials, credentials_for
 from govern.images.reference import DIGEST, DOCKER_HUB, TAG, Reference
 from govern.images.web import Reply, Unreachable, Web, host_of, is_loopback, same_origin
+from govern.support.errors import GovernError
 
 MOST_PAGES = 1000
 # Without the two list types, a registry answers with one platform's digest, or with 404.

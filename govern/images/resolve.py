@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from govern.errors import GovernError
 from govern.images.answer import Answer, Proof, Question, Status
 from govern.images.builds import MOST_BLANKS, Build
 from govern.images.changes import UpstreamChange
@@ -14,7 +13,8 @@ from govern.images.history import Commit
 from govern.images.merges import find_merge
 from govern.images.session import Session
 from govern.images.web import Unreachable
-from govern.output.words import count, duration
+from govern.support.errors import GovernError
+from govern.support.words import count, duration
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 300.0

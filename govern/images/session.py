@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from govern.errors import GovernError
 from govern.images.builds import BuildReader
 from govern.images.catalog import Catalog, Upstream
 from govern.images.effect import Tracer
@@ -18,6 +17,7 @@ from govern.images.reference import Reference
 from govern.images.registry import Repository
 from govern.images.settings import ImageSettings
 from govern.images.web import Web
+from govern.support.errors import GovernError
 
 
 class Session:

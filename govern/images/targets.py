@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import replace
 
-from govern.errors import GovernError
 from govern.images.catalog import Upstream
 from govern.images.changes import without_credentials
 from govern.images.families import Family, infer, is_floating
 from govern.images.reference import Reference, parse
 from govern.images.session import Session
+from govern.support.errors import GovernError
 
 
 def family_like(session: Session, upstream: Upstream, text: str) -> Family:

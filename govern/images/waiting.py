@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from govern import placeholders
-from govern.errors import GovernError
+from govern.changes.project import Project
+from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
 from govern.images.catalog import Upstream
 from govern.images.families import Family, is_floating
@@ -15,8 +15,8 @@ from govern.images.reference import Reference, parse
 from govern.images.session import Session
 from govern.images.targets import family_like, foreign_upstream, main_family
 from govern.model.rows import gpu_family
-from govern.project import Project
-from govern.snapshot import Snapshot
+from govern.support import placeholders
+from govern.support.errors import GovernError
 from govern.yaml.document import dig
 
 

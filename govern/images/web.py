@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from govern.errors import GovernError
+from govern.support.errors import GovernError
 
 ATTEMPTS = 4
 LONGEST_WAIT = 30

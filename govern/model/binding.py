@@ -3,9 +3,10 @@
 from typing import Any
 
 from govern.model import engines
-from govern.model.rows import AGENTIC, FIXED, Row, worker_gpus
-from govern.model.variants import RecipeError, Variant, underlay
-from govern.yaml.document import dig, mapping
+from govern.model.rows import Row, worker_gpus
+from govern.model.variants import RecipeError, Variant
+from govern.settings.scenarios import AGENTIC, FIXED
+from govern.yaml.document import dig, mapping, underlay
 
 LABELS = {"CONC": "conc", "KV_OFFLOADING": "kv-offloading", "TOTAL_CPU_DRAM_GB": "total-cpu-dram-gb"}
 """The client variables by which a variant says which points it serves, and the job field of each."""

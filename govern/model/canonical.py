@@ -4,13 +4,13 @@ Results are stored under fingerprints. Any change to what this module gives for 
 `SCHEME`.
 """
 
-import hashlib
 import json
 from typing import Any
 
 from govern.model import engines
 from govern.model.binding import LABELS, bound_values
 from govern.model.rows import ROLES, Row, role_settings, worker_gpus
+from govern.support.hashing import hash_value
 from govern.yaml.document import Keys, dig, leaves, mapping
 
 SCHEME = 1
@@ -25,10 +25,6 @@ _RECIPE_NOT_RUN: tuple[Keys, ...] = (
     ("benchmark", "env", "CONC_LIST"),
     ("telemetry", "dcgm_exporter", "port"),
 )
-
-
-def hash_value(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def fingerprint(inputs: dict[str, Any]) -> str:

@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 from govern.model.points import workload_name
-from govern.model.rows import FIXED, ROLES, gpu_family
+from govern.model.rows import ROLES, gpu_family
+from govern.settings.scenarios import FIXED
 
 
 class CurveKey(NamedTuple):

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from govern import limits
+from govern.support import limits
 from govern.yaml.document import Keys, dig, mapping
 
 _ENGINES = ("vllm", "sglang", "trtllm", "atom", "tokenspeed", "tilert", "transformers")

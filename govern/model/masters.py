@@ -4,9 +4,10 @@ import re
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from govern.cache import Cache, digest
 from govern.git.repository import TooLarge
 from govern.git.trees import Tree
+from govern.support.cache import Cache
+from govern.support.hashing import digest
 from govern.yaml.document import Document, Keys
 from govern.yaml.read import read_content
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from govern.model.canonical import hash_value
 from govern.model.golden import Golden
-from govern.model.rows import AGENTIC, FIXED, ROLES, Row
+from govern.model.rows import ROLES, Row
 from govern.model.variants import Variant
+from govern.settings.scenarios import AGENTIC, FIXED
+from govern.support.hashing import hash_value
 
 _NAMED_LENGTHS = {(1024, 1024): "1k1k", (8192, 1024): "8k1k"}
 _SIZE_WORDS = {"pp": "pp", "ep": "ep", "dcp-size": "dcp", "pcp-size": "pcp", "dwdp-size": "dwdp"}

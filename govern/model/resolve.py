@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from govern.model import binding, canonical, engines, golden
 from govern.model.points import Point, Problem, Recipe, break_ties, experiment_name, row_name
-from govern.model.rows import AGENTIC, FIXED, VIDEO, Row, expand, exported
+from govern.model.rows import Row, expand, exported
 from govern.model.runners import Runner, node_count, offload_gb
 from govern.model.scripts import Reached
 from govern.model.sources import Sources
-from govern.model.variants import RecipeError, Variant, select, underlay
-from govern.yaml.document import mapping
+from govern.model.variants import RecipeError, Variant, select
+from govern.settings.scenarios import AGENTIC, FIXED, VIDEO
+from govern.yaml.document import mapping, underlay
 
 
 class Candidates(NamedTuple):

@@ -8,10 +8,10 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from govern import limits
+from govern.settings.scenarios import AGENTIC, FIXED, SCENARIOS, VIDEO
+from govern.support import limits
 from govern.yaml.document import Keys, dotted
 
-FIXED, AGENTIC, VIDEO = SCENARIOS = ("fixed-seq-len", "agentic-coding", "video-generation")
 ROLES = ("prefill", "decode")
 
 _LABELS = ("image", "model", "model-prefix", "precision", "framework", "runner")

@@ -8,12 +8,13 @@ from functools import cache
 from typing import Any
 
 from govern.git.trees import matches
-from govern.model.canonical import hash_value
 from govern.model.points import Problem, Script
-from govern.model.rows import VIDEO, Row, exported, gpu_family
+from govern.model.rows import Row, exported, gpu_family
 from govern.model.runners import Runner
 from govern.model.sources import Sources
+from govern.settings.scenarios import VIDEO
 from govern.shell.reach import is_shell
+from govern.support.hashing import hash_value
 from govern.yaml.document import dig, mapping
 
 _FIELD = re.compile(r"\{([\w-]+)(?:=([^?{}]*)\?([^{}]*))?\}")

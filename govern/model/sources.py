@@ -8,13 +8,13 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
-from govern.cache import Cache
 from govern.git.repository import TooLarge
 from govern.git.trees import Tree
-from govern.layout import Layout
-from govern.model.canonical import hash_value
 from govern.model.runners import Runner, read_runner
+from govern.settings.layout import Layout
 from govern.shell.reach import Reach, ScriptFacts, is_shell, reach
+from govern.support.cache import Cache
+from govern.support.hashing import hash_value
 from govern.yaml.document import Document
 from govern.yaml.read import read_file
 

@@ -4,8 +4,8 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from govern import limits
-from govern.yaml.document import Keys, dotted, mapping
+from govern.support import limits
+from govern.yaml.document import Keys, dotted, mapping, underlay
 
 _OVERRIDE, _ZIP = "override_", "zip_override_"
 
@@ -52,15 +52,6 @@ def select(recipe: Any, selector: str | None, shared: dict[str, Any]) -> list[Va
     elif picked := [block for block in blocks if fnmatchcase(block, selector.replace("[", "[[]"))]:
         return _expand(base, recipe, picked)
     raise RecipeError(f"it has no variant {selector!r}")
-
-
-def underlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """Merge mappings key by key. Here null is an ordinary value."""
-    merged = under | over
-    for key in under.keys() & over.keys():
-        if isinstance(under[key], dict) and isinstance(over[key], dict):
-            merged[key] = underlay(under[key], over[key])
-    return merged
 
 
 def override(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from govern.change import Change
-from govern.events import Event
+from govern.changes.change import Change
+from govern.changes.events import Event
+from govern.changes.wording import concurrencies, difference_text, fold
 from govern.model.points import Point, distinct
 from govern.output import gfm
-from govern.output.words import concurrencies, count, difference_text, fold, one_line, some
+from govern.support.words import count, one_line, some
 
 
 def sides(change: Change) -> str:

@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from click import style
 
-from govern.findings import Finding
-from govern.output.words import count, one_line
-from govern.rules import Rule
+from govern.check.findings import Finding
+from govern.check.rules import Rule
+from govern.support.words import count, one_line
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 

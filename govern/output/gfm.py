@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable
 
-from govern.output.words import one_line
+from govern.support.words import one_line
 
 # An underscore inside a word starts no emphasis, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")

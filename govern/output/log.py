@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from click import style
 
-from govern.differences import Difference
+from govern.changes.differences import Difference
+from govern.changes.wording import difference_text
 from govern.history.query import Found
 from govern.history.records import Json
 from govern.history.timeline import Step
 from govern.output.events import aligned, by_config, table_rows, tally
-from govern.output.words import count, difference_text, one_line, some
+from govern.support.words import count, one_line, some
 from govern.yaml.document import mapping
 
 _KEYS_SHOWN = 4

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from click import style
 
+from govern.changes.wording import field_name, value_text
 from govern.history.provenance import Past, Setting
 from govern.history.timeline import Step
 from govern.model.points import Point
 from govern.output.log import commit_text
-from govern.output.words import count, field_name, one_line, value_text
+from govern.support.words import count, one_line
 
 _UNWRITTEN = ("default", "derived")
 _METRICS = {"tput_per_gpu": "tokens/s/GPU", "median_intvty": "tokens/s/user (median)"}

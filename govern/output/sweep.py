@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
-from govern.change import Change
+from govern.changes.change import Change
+from govern.changes.wording import difference_text, field_name
 from govern.output.report.wording import figure, one_line
-from govern.output.words import count, difference_text, duration, field_name, some
+from govern.support.words import count, duration, some
 from govern.sweep.launches import shown_command
 from govern.sweep.plan import Item, Plan, Status
 from govern.sweep.running import Finished, Task

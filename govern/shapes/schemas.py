@@ -4,11 +4,11 @@ import json
 
 from pydantic import BaseModel
 
+from govern.results.records import Result, Revocation
 from govern.shapes.changelog import Changelog
 from govern.shapes.master import Master
 from govern.shapes.recipe import Recipe
 from govern.shapes.settings import Settings
-from govern.sweep.results import Result, Revocation
 
 _SHAPES: dict[str, type[BaseModel]] = {
     "changelog": Changelog,

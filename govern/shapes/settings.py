@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from govern.check.rules import all_rules
 from govern.images.settings import ImageSettings
-from govern.rules import all_rules
+from govern.report.settings import ReportSettings
 from govern.shapes.fields import Scenario, Shape, Text
-from govern.sweep.report_settings import ReportSettings
 from govern.sweep.settings import SweepSettings
 
 _INSIDE = {

@@ -1,1 +1,1 @@
-"""Planning sweeps, storing their results, and comparing them."""
+"""Planning a sweep, and running it."""

@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from govern.model.matrix import recipe_fingerprint
 from govern.model.points import Point
-from govern.model.rows import AGENTIC, ROLES, exported, worker_gpus
-from govern.sweep.matrix import recipe_fingerprint
+from govern.model.rows import ROLES, exported, worker_gpus
+from govern.settings.scenarios import AGENTIC
 
 RANDOM_RANGE_RATIO = 0.8
 

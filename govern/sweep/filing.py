@@ -6,7 +6,7 @@ A measurement carries a draft of its result, so that a later sweep can file what
 from pathlib import Path
 from typing import Any
 
-from govern.sweep.results import Counts, Result, masked
+from govern.results.records import Counts, Result, masked
 from govern_runner.job import Measurement, Outcome
 
 

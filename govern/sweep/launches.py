@@ -10,10 +10,11 @@ from typing import Any
 
 from govern.images import reference
 from govern.images.reference import PYPI
-from govern.layout import Layout
 from govern.model import engines
 from govern.model.points import Point, Recipe
-from govern.model.rows import FIXED, VIDEO, exported, gpu_family, job_gpus
+from govern.model.rows import exported, gpu_family, job_gpus
+from govern.settings.layout import Layout
+from govern.settings.scenarios import FIXED, VIDEO
 from govern.sweep import acceptance
 from govern.sweep.environment import workflow_environment
 from govern.sweep.loads import CannotRun

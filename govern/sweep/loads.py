@@ -3,9 +3,10 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
-from govern.layout import Layout
 from govern.model.points import Point
-from govern.model.rows import FIXED, VIDEO, job_gpus, worker_gpus
+from govern.model.rows import job_gpus, worker_gpus
+from govern.settings.layout import Layout
+from govern.settings.scenarios import FIXED, VIDEO
 from govern.sweep.environment import RANDOM_RANGE_RATIO
 from govern.sweep.settings import AgenticSettings
 from govern.yaml.document import mapping

@@ -3,12 +3,12 @@
 import os
 from functools import cache, cached_property
 
-from govern import placeholders
+from govern.changes.snapshot import Snapshot
 from govern.model import engines
 from govern.model.points import Point
 from govern.model.sources import Sources
 from govern.shell.reach import is_shell
-from govern.snapshot import Snapshot
+from govern.support import placeholders
 from govern.sweep import launches
 from govern.sweep.launches import Means
 from govern.sweep.loads import CannotRun

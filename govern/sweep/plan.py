@@ -10,20 +10,21 @@ from statistics import median
 from typing import Literal
 from urllib.parse import urlsplit
 
-from govern.change import Change
+from govern.changes.change import Change
+from govern.changes.snapshot import Snapshot
 from govern.images import reference
-from govern.model.canonical import SCHEME, hash_value
+from govern.model.canonical import SCHEME
 from govern.model.points import Point
-from govern.snapshot import Snapshot
+from govern.results.records import Need, Pairing, Result, Run
+from govern.results.store import Store
+from govern.support.hashing import hash_value
 from govern.sweep import filing, starts
 from govern.sweep.launches import Means
 from govern.sweep.loads import CannotRun
 from govern.sweep.obstacles import Host, require_settled
-from govern.sweep.results import Need, Pairing, Result, Run
 from govern.sweep.running import Finished, Task
 from govern.sweep.selection import Wanted
 from govern.sweep.starts import Setup, Slot
-from govern.sweep.store import Store
 from govern_runner.job import Measurement, TraceLoad
 
 Status = Literal["planned", "measured", "reused", "skipped", "invalid", "failed"]

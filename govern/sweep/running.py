@@ -15,10 +15,10 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from govern.git.trees import Tree
+from govern.results.records import Result
+from govern.results.store import Store
 from govern.sweep import filing, workspace
 from govern.sweep.launches import Means, asks_slurm
-from govern.sweep.results import Result
-from govern.sweep.store import Store
 from govern_runner import gpus, local, locks, slurm
 from govern_runner.folder import JobFolder
 from govern_runner.job import Job, Measurement, Outcome, Provenance, RunnerError, Script

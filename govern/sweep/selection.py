@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from govern.change import Change
-from govern.events import Event
+from govern.changes.change import Change
+from govern.changes.events import Event
+from govern.changes.snapshot import Snapshot
 from govern.model.points import Point, distinct
-from govern.snapshot import Snapshot
 
 
 class Wanted(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from govern.git.trees import Tree
-from govern.layout import Layout
-from govern.model.canonical import hash_value
 from govern.model.points import Point
+from govern.settings.layout import Layout
+from govern.support.hashing import hash_value
 from govern.sweep import launches, loads
 from govern.sweep.launches import Means
 from govern.sweep.running import Task

@@ -51,3 +51,12 @@ def dotted(keys: Keys) -> str:
 def unnumbered(keys: Keys) -> Keys:
     """Without list positions, which shift when a row is inserted."""
     return tuple(key for key in keys if isinstance(key, str))
+
+
+def underlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Merge mappings key by key. Here null is an ordinary value."""
+    merged = under | over
+    for key in under.keys() & over.keys():
+        if isinstance(under[key], dict) and isinstance(over[key], dict):
+            merged[key] = underlay(under[key], over[key])
+    return merged

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scanner import Scanner
 
-from govern import limits
+from govern.support import limits
 from govern.yaml.document import Document, Keys
 from govern.yaml.scalars import read_plain
 

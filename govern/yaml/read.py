@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from govern.cache import Cache, digest
 from govern.git.repository import TooLarge
 from govern.git.trees import Tree
+from govern.support.cache import Cache
+from govern.support.hashing import digest
 from govern.yaml.document import Document
 
 

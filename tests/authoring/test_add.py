@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from govern.authoring.draft import changelog_after
-from govern.project import Project
+from govern.changes.project import Project
 from tests.authoring.samples import (
     HISTORY,
     LOG,

@@ -11,9 +11,9 @@ from govern.authoring import splice
 from govern.authoring.checkout import supposing
 from govern.authoring.merge import merged
 from govern.authoring.repair import repair
-from govern.project import Project
-from govern.review import Review
-from govern.rules import all_rules
+from govern.changes.project import Project
+from govern.check.review import Review
+from govern.check.rules import all_rules
 from tests.authoring.samples import HISTORY, LOG, MASTER, PULL, config, entry
 from tests.support import Repo
 

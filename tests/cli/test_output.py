@@ -9,8 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from govern import api
+from govern.check.rules import all_rules
 from govern.cli import VERBS
-from govern.rules import all_rules
 from tests.governed import AGENTIC, FIXED, MASTER, RECIPE
 from tests.support import GOVERN, govern
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from govern.changes.project import Project
 from govern.history.query import Selection
 from govern.history.timeline import timeline
-from govern.project import Project
 
 
 def fold(state, event):

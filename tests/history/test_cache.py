@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from govern.changes.project import Project
 from govern.history import timeline
-from govern.project import Project
 from tests.governed import AGENTIC, FIXED, MASTER, RECIPE, SCRIPT
 from tests.history.folding import events
 from tests.support import GOVERN, Repo, git

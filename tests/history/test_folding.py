@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from govern.errors import GovernError
-from govern.project import Project
+from govern.changes.project import Project
+from govern.support.errors import GovernError
 from tests.governed import AGENTIC, CHANGELOG, DISAGG_RECIPE, FILES, FIXED, MASTER, RECIPE, SCRIPT, Governed
 from tests.history.folding import events, folded, measured
 

@@ -1,5 +1,5 @@
-from govern.sweep.results import Result
-from govern.sweep.store import Store
+from govern.results.records import Result
+from govern.results.store import Store
 from tests.governed import AGENTIC, DISAGG, FILES, FIXED, MASTER, RECIPE, SCRIPT
 
 C16 = f"{AGENTIC}/agentic/tp4-mtp/c16"

@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from govern.errors import GovernError
 from govern.images.catalog import Upstream
 from govern.images.git_mirror import Mirror
 from govern.images.history import History, read_log
+from govern.support.errors import GovernError
 from tests.support import git
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from govern.errors import GovernError
 from govern.images.catalog import Upstream
 from govern.images.changes import parse_change
 from govern.images.merges import find_merge
+from govern.support.errors import GovernError
 
 URL = "https://github.com/team/engine"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from govern.errors import GovernError
+from govern.support.errors import GovernError
 
 REVISION = "org.opencontainers.image.revision"
 

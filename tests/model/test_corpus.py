@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import pytest
 
-from govern.check import run_rules
-from govern.project import Project
-from govern.review import Review
+from govern.changes.project import Project
+from govern.check.review import Review
+from govern.check.run import run_rules
 
 
 def test_concurrencies_equal_upstreams_in_every_era(corpus, history):

@@ -9,11 +9,11 @@ from contextlib import suppress
 import pytest
 import yaml
 
-from govern.check import notes, run_rules
-from govern.errors import GovernError
+from govern.changes.project import Project
+from govern.check.review import Review
+from govern.check.run import notes, run_rules
 from govern.output.events import diff_lines
-from govern.project import Project
-from govern.review import Review
+from govern.support.errors import GovernError
 from tests.governed import CHANGELOG, FILES, MASTER, RECIPE
 
 ODD = yaml.safe_load(r"""[

@@ -2,10 +2,10 @@
 
 import json
 
+from govern.changes.project import Project
 from govern.model.canonical import SCHEME
-from govern.project import Project
-from govern.sweep.results import Result
-from govern.sweep.store import Store
+from govern.results.records import Result
+from govern.results.store import Store
 from tests.support import Repo
 
 MASTER, RECIPE = "configs/main-master.yaml", "recipes/m/serve.yaml"

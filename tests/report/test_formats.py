@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 
 from govern.output import gfm
 from govern.output.report.plots import COLOURS
-from govern.output.words import one_line
+from govern.support.words import one_line
 from tests.report.lab import CONCS, RECIPE, Lab, entry, recipe
 from tests.support import needs
 

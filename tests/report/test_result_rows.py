@@ -1,8 +1,8 @@
+from govern.changes.project import Project
 from govern.model.points import distinct
-from govern.project import Project
-from govern.sweep.importing import Importer
-from govern.sweep.result_rows import write_row
-from govern.sweep.store import Stored
+from govern.results.importing import Importer
+from govern.results.rows import write_row
+from govern.results.store import Stored
 
 METRICS = {"tput_per_gpu": 900.0, "output_tput_per_gpu": 100.0, "median_e2el": 2.0, "p90_intvty": 40.0}
 

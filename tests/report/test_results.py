@@ -3,7 +3,7 @@ import json
 import pytest
 from jsonschema import validate
 
-from govern.validation import shipped_schema
+from govern.yaml.validation import shipped_schema
 from tests.report.lab import CONCS, MASTER, RECIPE, entry, figures, recipe, upstream_row
 from tests.sweep.test_store import SAMPLES
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 import yaml
 
-from govern.project import Project
+from govern.changes.project import Project
 from govern.sweep.acceptance import inject
 from govern.sweep.launches import engine_command
 from tests.resweep.lab import C1, C4, MASTER, RECIPE

@@ -3,12 +3,12 @@ from collections import Counter, defaultdict
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from govern.project import Project
+from govern.changes.project import Project
+from govern.results.store import Store
 from govern.sweep import filing, selection
 from govern.sweep.launches import Means
 from govern.sweep.plan import Plan, Request
 from govern.sweep.settings import SweepSettings
-from govern.sweep.store import Store
 from tests.resweep.lab import C1, C2, C4, MASTER, RECIPE
 
 

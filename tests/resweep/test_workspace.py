@@ -1,6 +1,6 @@
 import os
 
-from govern.project import Project
+from govern.changes.project import Project
 from govern.sweep.workspace import export
 from tests.support import Repo
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from govern import placeholders
+from govern.support import placeholders
 from tests.governed import AGENTIC, CHANGELOG, DISAGG, FIXED, LINK, MASTER, RECIPE, SCRIPT
 
 APPEND_ONLY = "  append-only: true\n"

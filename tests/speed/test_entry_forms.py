@@ -3,9 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from govern.cache import Cache
-from govern.rules.schema import entry_violations
-from govern.validation import shipped_schema, validate
+from govern.check.rules.schema import entry_violations
+from govern.support.cache import Cache
+from govern.yaml.validation import shipped_schema, validate
 
 TEXT = st.text(min_size=1, max_size=3) | st.sampled_from(["a-key", "XXX", "text", "agentic-coding"])
 ODD = st.sampled_from(["", " ", "\u3000", "\x1c", None, True, 0, 1, 1.0, [], {}, {"a": "b"}, ["a"]])

@@ -82,7 +82,7 @@ def test_a_warm_log_imports_no_parser_and_show_only_one(warm):
 
 def test_a_program_that_uses_govern_still_gets_a_whole_deepdiff():
     code = (
-        "from govern.differences import value_differences; value_differences({'a': 1}, {'a': 2});"
+        "from govern.changes.differences import value_differences; value_differences({'a': 1}, {'a': 2});"
         "import deepdiff.helper, pydantic; print(deepdiff.helper.PydanticBaseModel is pydantic.BaseModel)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True\n"

@@ -4,9 +4,9 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from govern.cache import Cache
 from govern.changelog.entries import Changelog
 from govern.model.masters import split_master, whole_master
+from govern.support.cache import Cache
 
 VALUES = [
     " 1\n",

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from govern.sweep.comparison import Samples, compare, t_critical
-from govern.sweep.report_settings import ReportSettings
+from govern.report.comparison import Samples, compare, t_critical
+from govern.report.settings import ReportSettings
 
 SETTINGS = ReportSettings()
 

@@ -1,6 +1,6 @@
-from govern.sweep.evidence import gather
-from govern.sweep.results import Need, Pairing
-from govern.sweep.store import Stored
+from govern.results.evidence import gather
+from govern.results.records import Need, Pairing
+from govern.results.store import Stored
 from tests.sweep.test_store import result
 
 BASE, HEAD = Need("base", allow_unverified=True), Need("head", allow_unverified=True)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from govern.sweep.frontier import covered, frontier
+from govern.report.frontier import covered, frontier
 
 
 def test_a_plateau_counts_and_a_duplicate_does_not():

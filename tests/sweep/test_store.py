@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from govern.sweep.results import Need, Pairing, Result, Revocation, objection
-from govern.sweep.store import Store
+from govern.results.records import Need, Pairing, Result, Revocation, objection
+from govern.results.store import Store
 
 SAMPLES = Path(__file__).with_name("stored")
 FINGERPRINT = "ab" * 32

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from govern.cache import Cache
-from govern.waivers import PARTS, parse_waiver
+from govern.check.waivers import PARTS, parse_waiver
+from govern.support.cache import Cache
 from tests.waivers import samples
 from tests.waivers.samples import COMPLETE
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from govern.output.report import wording
-from govern.sweep.metrics import INTERACTIVITY, LATENCY, THROUGHPUT, Metric
-from govern.sweep.report import Curve, Side
+from govern.report.contents import Curve, Side
+from govern.report.metrics import INTERACTIVITY, LATENCY, THROUGHPUT, Metric
 
 AXES = (INTERACTIVITY, LATENCY)
 WIDTH, HEIGHT = 600, 400

@@ -5,12 +5,12 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+from govern.changes.wording import difference_text
 from govern.output.report import wording
-from govern.output.words import difference_text
-from govern.sweep.comparison import Comparison
-from govern.sweep.metrics import INTERACTIVITY, LATENCY, METRICS
-from govern.sweep.report import Curve, Report, Row
-from govern.sweep.results import Run
+from govern.report.comparison import Comparison
+from govern.report.contents import Curve, Report, Row
+from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS
+from govern.results.records import Run
 
 _POINT_COLUMNS = ("id", "config", "scenario", "conc", "image", "fingerprint", "status", "source")
 _METRIC_COLUMNS = ("base", "head", "delta_pct", "low_pct", "high_pct", "verdict", "regression")

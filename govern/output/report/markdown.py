@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from govern.output import gfm
 from govern.output.report import wording
-from govern.sweep.report import Curve, Report, Row
+from govern.report.contents import Curve, Report, Row
 
 LONGEST_COMMENT = 65_536
 """What GitHub takes in a pull request's body or a comment, in characters."""

@@ -7,9 +7,9 @@ from govern.output.report import wording
 from govern.output.report.chart import AXES, lay_out
 from govern.output.report.markup import Markup, tag
 from govern.output.report.plots import COLOURS, inline_svg
-from govern.output.words import count
-from govern.sweep.metrics import Metric
-from govern.sweep.report import Curve, Report, Row
+from govern.report.contents import Curve, Report, Row
+from govern.report.metrics import Metric
+from govern.support.words import count
 
 _META = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Literal
 
-from govern.extras import require_extra
 from govern.output.report import wording
 from govern.output.report.chart import AXES, HEIGHT, WIDTH, Dot, Ink, Line, Shape, Spot, Text, lay_out
 from govern.output.report.markup import Markup, tag
-from govern.sweep.report import Report
+from govern.report.contents import Report
+from govern.support.extras import require_extra
 
 COLOURS: Mapping[Ink, str] = {
     "paper": "#ffffff",

@@ -6,10 +6,10 @@ from typing import Any, get_args
 
 from govern.output.report import wording
 from govern.output.report.text import table
-from govern.output.words import count, one_line, some
-from govern.sweep.importing import Outcome, Status
-from govern.sweep.listing import Listing
-from govern.sweep.metrics import THROUGHPUT
+from govern.report.metrics import THROUGHPUT
+from govern.results.importing import Outcome, Status
+from govern.results.listing import Listing
+from govern.support.words import count, one_line, some
 
 Outcomes = Mapping[str, Sequence[Outcome]]
 """By file."""

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 import click
 
 from govern.output.report import wording
-from govern.sweep.report import Curve, Report, Row
+from govern.report.contents import Curve, Report, Row
 
 _HEADER = ("point", "source", "runs", "metric", "base", "head", "change", "interval", "verdict", "")
 _COLOURS = {"better": "green", "worse": "red", "REGRESSION": "red", "missing": "yellow"}

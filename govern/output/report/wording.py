@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from govern.output import words
-from govern.output.words import count, difference_text
-from govern.sweep.comparison import Comparison
-from govern.sweep.metrics import LATENCY
-from govern.sweep.report import Curve, Removal, Report, Row
-from govern.sweep.results import Run
+from govern.changes.wording import difference_text
+from govern.report.comparison import Comparison
+from govern.report.contents import Curve, Removal, Report, Row
+from govern.report.metrics import LATENCY
+from govern.results.records import Run
+from govern.support import words
+from govern.support.words import count
 
 NO_CURVES = "The change touches no curve. Name a config, or pass --all, to see stored results."
 _BREAKS = re.compile(r"[\t\r\n]+")

@@ -1,0 +1,160 @@
+"""Write an answer into masters and recipes, changing only the bytes of each image."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+
+from govern.authoring.draft import changelog_after, own_entries
+from govern.changes.change import Change
+from govern.changes.snapshot import Snapshot
+from govern.images.answer import Answer
+from govern.images.pins import ENGINE_KEYS, IDENTITY, Pin, master_pin, pullable, recipe_pins
+from govern.images.record import read_record, record
+from govern.images.reference import DigestStyle, Reference, same_image
+from govern.images.waiting import Target, Waiting
+from govern.support import placeholders
+from govern.support.errors import GovernError
+from govern.support.files import write_atomically
+from govern.yaml.document import dig
+from govern.yaml.load import load
+from govern.yaml.locate import Place, outline
+
+Span = tuple[str, int, int]
+"""A file, and where a value starts and ends in its text."""
+
+
+def check_writable(change: Change, targets: list[Target]) -> None:
+    """Refuse at once what could not be written, so that nobody waits a day to hear it."""
+    if not any(target.configs for target in targets):
+        cause = "; ".join(targets[0].notes) or "no config has a placeholder image"
+        raise GovernError(f"nothing to pin: {cause}", "name a config with --for KEY")
+    change.require_readable()
+    own_entries(change)
+    _Pinning(change.head, targets)
+
+
+def write_pins(change: Change, targets: list[Target], answers: list[Answer], style: DigestStyle) -> list[str]:
+    """Pin one answer a target, and record them in the branch's entry. Gives the paths that changed."""
+    snapshot, top = change.head, change.head.tree.repository.top
+    files = {top / path: text for path, text in _Pinning(snapshot, targets).contents(answers, style).items()}
+    chosen = {config.key for target in targets for config in target.configs}
+    others = (pullable(master_pin(snapshot, key).text) for key in snapshot.pieces if key not in chosen)
+    in_use = [image for image in (*others, *(answer.image for answer in answers)) if image]
+
+    def is_outdated(line: str) -> bool:
+        old = read_record(line)
+        return old is not None and not any(
+            image.name == old.name and (image.tag == old.tag or image.digest == old.digest)
+            for image in in_use
+        )
+
+    files |= changelog_after(change, files, list(map(record, answers)), is_outdated)
+    write_atomically(files)
+    return [file.relative_to(top).as_posix() for file in files]
+
+
+class _Pinning:
+    """The values that a pin replaces."""
+
+    def __init__(self, snapshot: Snapshot, targets: list[Target]) -> None:
+        self._snapshot = snapshot
+        self._files: dict[str, tuple[str, Place]] = {}
+        self._spans: dict[Span, tuple[int, Pin, Reference | None]] = {}
+        for number, target in enumerate(targets):
+            for config in target.configs:
+                for pin, spelling in self._places(config):
+                    taken, other, _ = self._spans.setdefault(self._span(pin), (number, pin, spelling))
+                    if taken != number:
+                        raise self._shared(other, pin.config, "give both one family with --like")
+        self._refuse_bystanders({config.key for target in targets for config in target.configs})
+
+    def contents(self, answers: list[Answer], style: DigestStyle) -> dict[str, bytes]:
+        """The new content of each file that changes, for one answer a target."""
+        edits: dict[str, list[tuple[int, int, Pin, str]]] = defaultdict(list)
+        for (path, start, end), (number, pin, spelling) in self._spans.items():
+            answer = answers[number]
+            assert answer.build
+            image = _spelled(answer.family.image, spelling).pinned(
+                answer.build.tag, answer.build.digest, style
+            )
+            if str(image) != pin.text:
+                edits[path].append((start, end, pin, str(image)))
+        return {path: self._edited(path, found) for path, found in edits.items()}
+
+    def _places(self, config: Waiting) -> Iterator[tuple[Pin, Reference | None]]:
+        """Each value to replace, with the reference whose spelling it should keep."""
+        snapshot = self._snapshot
+        if config.key not in snapshot.pieces or master_pin(snapshot, config.key).text != config.text:
+            raise GovernError(f"the image of {config.key} was edited meanwhile", "run the command again")
+        snapshot.points([config.key])
+        own = pullable(config.text) or config.last
+        yield master_pin(snapshot, config.key), own
+        for keys, pin in recipe_pins(snapshot, config.key):
+            image = pullable(pin.text)
+            repeats = any(same_image(pin.text, str(old)) for old in (config.text, config.last) if old)
+            if keys in ENGINE_KEYS and placeholders.in_value(pin.text):
+                # An identity is compared with what Docker reports, so it never has enroot's `#`.
+                plain = own and own._replace(prefix=own.prefix.replace("#", "/"))
+                yield pin, plain if keys == IDENTITY else own
+            elif image and (keys in ENGINE_KEYS or repeats):
+                yield pin, image
+
+    def _refuse_bystanders(self, chosen: set[str]) -> None:
+        """Through a shared recipe or a YAML anchor, one value can be another config's image too."""
+        snapshot = self._snapshot
+        in_recipes = self._files.keys() - {master.path for master in snapshot.masters}
+        for key in (key for key in snapshot.pieces if key not in chosen):
+            pins = [master_pin(snapshot, key)]
+            pins += [pin for _, pin in recipe_pins(snapshot, key)] if in_recipes else []
+            for pin in pins:
+                if pin.path in self._files and pin.text and (found := self._spans.get(self._span(pin))):
+                    remedy = f"pin both with --for {found[1].config} --for {key}, or give each its own"
+                    raise self._shared(found[1], key, remedy)
+
+    def _shared(self, pin: Pin, other: str, remedy: str) -> GovernError:
+        where = f"{pin.path}:{pin.line(self._snapshot)}"
+        return GovernError(f"{where}: {pin.config} shares this image with {other}", remedy)
+
+    def _span(self, pin: Pin) -> Span:
+        if pin.path not in self._files:
+            # From the disk, whose line ends may differ from git's.
+            text = (self._snapshot.tree.repository.top / pin.path).read_bytes().decode()
+            self._files[pin.path] = text, outline(text)
+        assert isinstance(pin.at, tuple)
+        place = self._files[pin.path][1].find(pin.at)
+        if place is None:
+            raise self._unwritable(pin)
+        return pin.path, place.start, place.end
+
+    def _edited(self, path: str, edits: list[tuple[int, int, Pin, str]]) -> bytes:
+        text, places = self._files[path]
+        for start, end, pin, image in sorted(edits, reverse=True):
+            assert isinstance(pin.at, tuple)
+            # A span also holds the value's quotes, anchor and tag.
+            before, found, after = text[start:end].rpartition(pin.text)
+            holder = places.nearest(pin.at[:-1])
+            in_braces = text[holder.end - 1] in "]}"
+            is_plain = not before.endswith(("'", '"')) and "\n" not in before
+            if not found:
+                raise self._unwritable(pin)
+            value = json.dumps(image) if is_plain and (in_braces or image.startswith("[")) else image
+            text = text[:start] + before + value + after + text[end:]
+        document = load(text.encode()).value
+        for _, _, pin, image in edits:
+            assert isinstance(pin.at, tuple)
+            if dig(document, *pin.at) != image:
+                raise self._unwritable(pin)
+        return text.encode()
+
+    def _unwritable(self, pin: Pin) -> GovernError:
+        where = f"{pin.path}:{pin.line(self._snapshot)}"
+        return GovernError(f"{where}: cannot replace the image of {pin.config}", "write it on one line")
+
+
+def _spelled(image: Reference, old: Reference | None) -> Reference:
+    """The repository, as the value that it replaces spelled one."""
+    if old and old.name == image.name:
+        return old
+    if old and old.prefix and image.prefix:
+        return image._replace(prefix=image.prefix[:-1] + old.prefix[-1])
+    return image

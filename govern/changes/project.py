@@ -1,0 +1,116 @@
+"""A governed repository: the way in to its snapshots and changes."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from govern.changes.change import Change
+from govern.changes.snapshot import Snapshot
+from govern.git.base import describe, find_base
+from govern.git.repository import Repository
+from govern.git.trees import Tree, commit_tree, index_tree, working_tree
+from govern.settings.load import FILE, GATE, Settings, parse_settings, settings_for
+from govern.support.cache import Cache
+from govern.support.errors import GovernError
+from govern.support.hashing import hash_value
+
+
+class Project:
+    """Use it in a `with` block, which saves the cache at the end."""
+
+    def __init__(self, directory: Path, *, config: Path | None = None, use_cache: bool = True) -> None:
+        self.repository = Repository(directory)
+        self.cache = Cache(self.repository.common_dir / "govern-cache" if use_cache else None)
+        self._config = config
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.cache.close()
+
+    def at(self, rev: str | None = None) -> Snapshot:
+        """A commit, or the working tree."""
+        if rev is not None:
+            commit = self.repository.commit(rev)
+            return self.snapshot(commit_tree(self.repository, commit, describe(commit, rev)))
+        tip = commit_tree(self.repository, self.repository.find_commit("HEAD"), "HEAD")
+        return self.snapshot(working_tree(tip))
+
+    def change(self, base: str | None = None, head: str | None = None, *, staged: bool = False) -> Change:
+        """From the merge base with `base` to the commit `head`, the index, or the working tree."""
+        if staged and head is not None:
+            raise GovernError("--staged and --head cannot go together", "give one of them")
+        repository = self.repository
+        commit = None if head is None else repository.commit(head)
+        ancestor, label = find_base(repository, commit, base, self._on_disk.get("target-branch"))
+        old = commit_tree(repository, ancestor, label)
+        if commit and head:
+            new = commit_tree(repository, commit, describe(commit, head))
+        else:
+            new = index_tree(old) if staged or repository.in_hook else working_tree(old)
+        before, after = self.snapshot(old, lenient=True), self.snapshot(new)
+        if not after.masters:
+            after.require_masters()
+        return Change(before, after, self._gate(before, after))
+
+    def has_base(self, head: str | None) -> bool:
+        """Whether a merge base with the target branch can be found."""
+        commit = None if head is None else self.repository.commit(head)
+        with suppress(GovernError):
+            find_base(self.repository, commit, None, self._on_disk.get("target-branch"))
+            return True
+        return False
+
+    def snapshot(self, tree: Tree, *, lenient: bool = False) -> Snapshot:
+        """With `lenient`, a govern.toml that cannot be read counts as absent: history cannot be mended."""
+        written = None
+        with suppress(*[GovernError] * lenient):
+            written = self._written(tree)
+        if written is not None:
+            return Snapshot(self.cache, tree, settings_for(tree, written))
+        # From before govern was adopted: today's settings may describe it, and else a preset does.
+        settings = settings_for(tree, self._on_disk)
+        if self._on_disk and not settings.layout.master_paths(tree):
+            recognised = settings_for(tree, {})
+            settings = recognised if recognised.layout.master_paths(tree) else settings
+        return Snapshot(self.cache, tree, settings)
+
+    @property
+    def reading(self) -> str:
+        """A hash of all that decides a commit's points and is not in the commit."""
+        written = self._on_disk
+        return hash_value([bool(self._config), bool(written), written.get("preset"), written.get("layout")])
+
+    def _gate(self, base: Snapshot, head: Snapshot) -> Settings:
+        if self._config or base.tree.commit is None:
+            return head.settings
+        with suppress(GovernError):
+            if self._written(base.tree) is not None:
+                return base.settings
+        recognised = settings_for(base.tree, {})
+        if recognised.layout.master_paths(base.tree):
+            return recognised
+        return settings_for(
+            head.tree, {name: table for name, table in self._on_disk.items() if name not in GATE}
+        )
+
+    def _written(self, tree: Tree) -> dict[str, Any] | None:
+        if self._config:
+            return self._on_disk
+        path = tree.resolve(FILE)
+        name = f"{FILE} in {tree.label}" if tree.commit else FILE
+        return parse_settings(self.cache, tree.read(path), name) if path else None
+
+    @cached_property
+    def _on_disk(self) -> dict[str, Any]:
+        return read_settings_file(self.cache, self._config, self.repository.top)
+
+
+def read_settings_file(cache: Cache, config: Path | None, top: Path) -> dict[str, Any]:
+    """What `--config` says, or else the govern.toml in `top` if there is one."""
+    if config and not config.is_file():
+        raise GovernError(f"there is no settings file {config}", "check the path after --config")
+    file = config or top / FILE
+    return parse_settings(cache, file.read_bytes(), str(config or FILE)) if file.is_file() else {}

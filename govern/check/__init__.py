@@ -1,0 +1,1 @@
+"""The gate: a review of a change goes in, and findings come out."""

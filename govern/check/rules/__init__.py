@@ -1,0 +1,60 @@
+"""The rules. Each is a function from a review to faults, and its docstring is its manual page."""
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from inspect import cleandoc
+from typing import TYPE_CHECKING, NamedTuple
+
+from govern.check.findings import Fault
+
+if TYPE_CHECKING:
+    from govern.check.review import Review
+
+Find = Callable[["Review"], Iterable[Fault]]
+
+_MODULES = (
+    "syntax",
+    "schema",
+    "changelog_bytes",
+    "changelog_coverage",
+    "changelog_link",
+    "changelog_stale",
+    "placeholder",
+    "append_only",
+    "recipes",
+    "forbidden",
+    "speculation",
+    "curves",
+    "shared_input",
+    "results_missing",
+    "waivers",  # Last, because a waiver is unused only if it excused nothing in the rules before.
+)
+
+
+class Rule(NamedTuple):
+    id: str
+    severity: str
+    """The default: `error`, `warning` or `off`."""
+    waivable: bool
+    manual: str
+    """Markdown. The first line says when the rule fires."""
+    find: Find
+
+    @property
+    def summary(self) -> str:
+        return self.manual.partition("\n")[0]
+
+    @property
+    def standing(self) -> str:
+        return f"{self.severity} by default{'' if self.waivable else '; cannot be waived'}"
+
+
+def rule(name: str, severity: str, *, waivable: bool = True) -> Callable[[Find], Rule]:
+    return lambda find: Rule(name, severity, waivable, cleandoc(find.__doc__ or ""), find)
+
+
+def all_rules() -> dict[str, Rule]:
+    modules = (import_module(f"{__name__}.{name}") for name in _MODULES)
+    return {
+        found.id: found for module in modules for found in vars(module).values() if isinstance(found, Rule)
+    }

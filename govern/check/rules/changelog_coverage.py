@@ -1,0 +1,121 @@
+"""Rules on whether new entries name what really changed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from govern.changelog.entries import Entry, key_matches
+from govern.changes.events import Event
+from govern.changes.wording import concurrencies, fold
+from govern.check.findings import Fault
+from govern.check.review import Review
+from govern.check.rules import rule
+from govern.model.points import distinct
+from govern.support.words import capped, count
+
+_ADD = "govern changelog add"
+_SHOWN = 4
+
+
+@rule("changelog-missing", "error")
+def changelog_missing(review: Review) -> Iterator[Fault]:
+    """A config has added or changed points, and no new entry covers its key and scenario.
+
+    Without an entry nothing is measured again, and the old numbers stay published. An `evals-only` or
+    `all-evals` entry does not cover points. An entry with no `scenario-type` covers fixed-length and agentic
+    points, and not video. Points that are only removed get a warning.
+
+    `govern changelog add` drafts the entry. For a change with no effect on performance, such as a refactored
+    script, add a waiver with `rules: [changelog-missing]`; it covers only the change that adds it.
+    """
+    change = review.change
+    if change.changelog.fault:
+        return
+    entries = review.new_entries
+    uncovered: dict[str, list[Event]] = defaultdict(list)
+    for event in change.point_events:
+        point = event.point
+        assert point
+        if not any(
+            entry.covers(point.config, point.scenario) if event.after else entry.names(point.config)
+            for entry in entries
+        ):
+            uncovered[point.config].append(event)
+    for key, events in uncovered.items():
+        if key not in change.head.pieces:
+            message = f"{key} is removed with its {count(len(events), 'point')}, and no new entry retires it"
+            yield Fault(change.base.pieces[key].path, 1, message, _ADD, key, soft=True)
+            continue
+        config = change.head.config(key)
+        affected = [event for event in events if event.after]
+        verb = "loses points" if not affected else "changed" if key in change.base.pieces else "is new"
+        total = len(distinct(config.points)) + len(events) - len(affected)
+        lines = [
+            f"{len(points)} of {count(total, 'point')}: {text}"
+            + (f" at {concurrencies(points)}" if text.startswith(("added ", "removed ")) else "")
+            for text, points in fold(events).items()
+        ]
+        details = capped(lines, _SHOWN, ": see `govern diff`")
+        message = f"{key} {verb}, but {_shortfall(key, affected, entries)}"
+        yield Fault(config.path, (key,), message, _ADD, key, details=details, soft=not affected)
+
+
+def _shortfall(key: str, affected: list[Event], entries: list[Entry]) -> str:
+    naming = [entry for entry in entries if entry.names(key)]
+    if not naming:
+        return "no new entry names it"
+    if not any(entry.runs_throughput for entry in naming):
+        return "the entry that names it measures no throughput"
+    scenarios = dict.fromkeys(event.after.scenario for event in affected if event.after)
+    return f"no new entry covers its {' or '.join(scenarios)} points (see scenario-type)"
+
+
+@rule("changelog-unknown-key", "error")
+def changelog_unknown_key(review: Review) -> Iterator[Fault]:
+    """A key or pattern in a new entry matches no config.
+
+    `*` is the only wildcard, and the whole key must match. The keys of a `retired: true` entry must be in
+    base and gone from head. Old entries are not checked, since configs come and go.
+
+    ```yaml
+    - config-keys: [m-fp4-mtp]                 # fails
+    - config-keys: [m-fp4-vllm-agentic-mtp]    # passes
+    ```
+    """
+    change = review.change
+    if any(master.fault for side in (change.base, change.head) for master in side.masters):
+        return
+    for entry in review.new_entries:
+        for number, pattern in enumerate(entry.keys):
+            in_base, in_head = (
+                [key for key in side.pieces if key_matches(pattern, key)]
+                for side in (change.base, change.head)
+            )
+            if entry.says("retired") and in_head:
+                message, hint = (
+                    f"{pattern} is retired, but {in_head[0]} is still in a master",
+                    "remove the config",
+                )
+            elif in_head or (entry.says("retired") and in_base):
+                continue
+            elif in_base:
+                message = f"{pattern} matches only what this change removes"
+                hint = "leave it out, or name it in an entry with `retired: true`"
+            else:
+                message, hint = f"{pattern} matches no config", _suggestion(review, pattern)
+            yield Fault(entry.changelog.path, entry.line_of(("config-keys", number)), message, hint)
+
+
+def _suggestion(review: Review, pattern: str) -> str:
+    """A key that really changed is likelier than one that is merely spelled alike."""
+    change = review.change
+    parts = re.split(r"[\s,]+", pattern.strip())
+    if len(parts) > 1 and all(part in change.head.pieces for part in parts):
+        return "write each key as its own list item"
+    changed = list(dict.fromkeys(point.config for point in change.affected()))
+    unnamed = [key for key in changed if not any(entry.names(key) for entry in review.new_entries)]
+    if close := get_close_matches(pattern, unnamed, 1, 0) or get_close_matches(pattern, changed, 1):
+        return f"did you mean {close[0]}, which changed?"
+    close = get_close_matches(pattern, change.head.pieces, 1)
+    return f"did you mean {close[0]}?" if close else "`govern points` lists the configs"

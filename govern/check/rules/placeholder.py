@@ -1,0 +1,87 @@
+"""The rule against values that are still to be filled in."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from govern.changelog.links import PENDING, waiver_name
+from govern.check.findings import Fault
+from govern.check.review import Review, Scope
+from govern.check.rules import rule
+from govern.model.engines import decode
+from govern.model.sources import Sources
+from govern.shell.reach import is_shell
+from govern.support import placeholders
+from govern.yaml.document import Keys, leaves
+
+_FILL = "fill in the real value"
+
+
+@rule("placeholder", "error")
+def placeholder(review: Review) -> Iterator[Fault]:
+    """A governed value, or a new description, is a placeholder such as TBD, TODO or XXX.
+
+    Masters, recipes, the runner list and the variables that launch scripts set are searched in any letter
+    case, also for part of a value: `nightly-TBD`, `PLACEHOLDER`, `<fill in>`. Comments, `mktemp` templates
+    and prose about a placeholder are left alone. At the draft stage this only warns. A waiver may be called
+    `XXX.md` until the merge stage. Links are the business of `changelog-link`.
+
+    ```yaml
+    image: vllm/vllm-openai:nightly-TBD    # fails
+    image: vllm/vllm-openai:v0.20.1        # TODO: bump (passes)
+    ```
+    """
+    faults = [*review.introduced(_in_values), *_in_descriptions(review), *_in_waiver_names(review)]
+    return (replace(fault, soft=review.stage == "draft") for fault in faults)
+
+
+def _in_values(scope: Scope) -> Iterator[Fault]:
+    snapshot = scope.snapshot
+    for config in scope.configs:
+        for keys, text in _found(config.entry):
+            hint = "govern resolve-image --contains NAME#N --write" if keys == ("image",) else _FILL
+            yield Fault(config.path, (config.key, *keys), f"{config.key}: {text}", hint, config.key)
+    users = {point.recipe.path: point.config for point in reversed(scope.points) if point.recipe}
+    for path in sorted({*scope.files, *users}):
+        for keys, text in _found(snapshot.yaml(path).value):
+            yield Fault(path, keys, text, _FILL, users.get(path))
+    scripts = {script.path: point.config for point in reversed(scope.points) for script in point.scripts}
+    for path in sorted(filter(is_shell, scripts)):
+        for name, value, line in Sources(snapshot.answers).script(path)["assignments"]:
+            if placeholders.in_assignment(value):
+                yield Fault(path, line, f"{name} is a placeholder: {value:.100}", _FILL, scripts[path])
+
+
+def _found(document: Any) -> Iterator[tuple[Keys, str]]:
+    for keys, value in leaves(document):
+        for inner, text in leaves(decode(value), keys):
+            if isinstance(text, str) and placeholders.in_value(text):
+                name = next((key for key in reversed(inner) if isinstance(key, str)), "a value")
+                yield keys, f"{name} is a placeholder: {' '.join(text.split()):.100}"
+
+
+def _in_descriptions(review: Review) -> Iterator[Fault]:
+    for entry in review.new_entries:
+        for number, text in enumerate(entry.description):
+            judged = text if review.stage == "merge" else waiver_name(PENDING).sub("", text)
+            if found := placeholders.in_prose(judged):
+                message = f"a new description holds a placeholder: {found}"
+                yield Fault(
+                    entry.changelog.path, entry.line_of(("description", number)), message, "say what changed"
+                )
+
+
+def _in_waiver_names(review: Review) -> Iterator[Fault]:
+    change = review.change
+    for path in change.head.tree.under(change.head.layout.waivers):
+        name = posixpath.basename(path).partition(".")[0].removesuffix("_zh")
+        allowed = name == PENDING and review.stage != "merge"
+        unnumbered = placeholders.in_value(name) or name.upper().startswith("PENDING")
+        if unnumbered and not allowed and (review.audit or path not in change.base.tree.entries):
+            hint = (
+                "govern changelog link N"
+                if name == PENDING
+                else f"name it after the pull request, or {PENDING}.md"
+            )
+            yield Fault(path, 1, "the waiver's name is a placeholder", hint)

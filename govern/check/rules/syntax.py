@@ -1,0 +1,129 @@
+"""Rules on how governed YAML is written."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from govern.check.findings import Fault
+from govern.check.review import Review, Scope
+from govern.check.rules import rule
+from govern.git.repository import TooLarge
+from govern.yaml.document import dotted, unnumbered
+
+
+@rule("yaml-invalid", "error", waivable=False)
+def yaml_invalid(review: Review) -> Iterator[Fault]:
+    """A governed file does not parse, holds conflict markers, or passes a size, depth or alias limit.
+
+    The governed files are the masters, the runner list, recipes, shared blocks, golden curves and the
+    changelog. Scripts are searched for conflict markers only. The points behind an unreadable file are not
+    compared, so a change that repairs a master gets a warning that says so. See docs/limits.md.
+
+    ```yaml
+    conc-list: [4, 8     # fails
+    conc-list: [4, 8]    # passes
+    ```
+    """
+    change = review.change
+    unreadable = {master.path: master.fault for master in change.head.masters}
+    for master in change.base.masters:
+        if master.fault and unreadable.get(master.path, True) is None:
+            yield Fault(
+                master.path, 1, "base's version does not parse, so its points were not compared", soft=True
+            )
+    needed = {path for config in review.head.configs for path in config.unreadable}
+    unreadable |= {path: change.head.yaml(path).fault for path in sorted({*review.head.files, *needed})}
+    changelog = change.head.changelog
+    unreadable[changelog.path] = changelog.document.fault if review.audit else change.changelog.fault
+    for path, fault in unreadable.items():
+        if fault:
+            old = not (review.audit or change.differs(path) or path in needed)
+            hint = "correct the YAML" + (
+                "; it is unreadable in base too, and its points were not compared" * old
+            )
+            yield Fault(path, *fault, hint, soft=old)
+    yield from _conflicted_scripts(review)
+
+
+def _conflicted_scripts(review: Review) -> Iterator[Fault]:
+    change, tree = review.change, review.change.head.tree
+    reached = {path for point in review.head.points for path, _ in point.scripts}
+    for path in sorted(reached.union(change.shared_edits) & tree.entries.keys()):
+        if review.audit or change.differs(path):
+            with suppress(TooLarge):
+                opening, _, rest = (b"\n" + tree.read(path)).partition(b"\n<<<<<<< ")
+                if b"\n>>>>>>> " in rest:
+                    yield Fault(path, opening.count(b"\n") + 1, "it holds conflict markers", "resolve them")
+
+
+@rule("duplicate-key", "error", waivable=False)
+def duplicate_key(review: Review) -> Iterator[Fault]:
+    """A mapping key or a config key is repeated.
+
+    YAML readers keep the last value and drop the first in silence. All masters share one set of config keys.
+    In the changelog this is how two entries look when a merge has lost a `- config-keys:` line.
+
+    ```yaml
+    { tp: 4, ep: 1, tp: 8 }    # fails
+    { tp: 8, ep: 1 }           # passes
+    ```
+    """
+    yield from review.introduced(_repeats)
+    edits = review.change.changelog
+    if review.audit:
+        repeats = [(keys[1:], line) for keys, line in edits.head.document.duplicates]
+    else:
+        repeats = [] if edits.fault else edits.duplicates
+    for keys, line in repeats:
+        hint = "if two entries have fused, put back the second one's `- config-keys:` line"
+        yield Fault(edits.head.path, line, f"an entry has {dotted(keys)} twice", hint)
+
+
+def _repeats(scope: Scope) -> Iterator[Fault]:
+    hint = "keep one; the last value is the one in effect"
+    first_seen: dict[str, str] = {}
+    for master in scope.snapshot.masters:
+        for keys, line in master.duplicates:
+            message = f"{keys[0]} has {keys[-1]} twice" if keys[1:] else f"{keys[0]} is defined twice"
+            yield Fault(master.path, line, message, hint, str(keys[0]), subject=unnumbered(keys))
+        for piece in master.pieces:
+            if (other := first_seen.setdefault(piece.key, master.path)) != master.path:
+                message = f"{piece.key} is also defined in {other}"
+                yield Fault(
+                    master.path,
+                    (piece.key,),
+                    message,
+                    "rename or remove one",
+                    piece.key,
+                    subject=(piece.key,),
+                )
+    for path in scope.files:
+        for keys, line in scope.snapshot.yaml(path).duplicates:
+            yield Fault(path, line, f"{dotted(keys)} is set twice", hint)
+
+
+@rule("ambiguous-scalar", "warning")
+def ambiguous_scalar(review: Review) -> Iterator[Fault]:
+    """An unquoted value means one thing in YAML 1.1 and another in YAML 1.2.
+
+    govern reads YAML as PyYAML does: `on`, `off`, `yes` and `no` are booleans, `010` is 8, `1:30` is 90 and
+    `1e5` is text. Editors and other tools may disagree.
+
+    ```yaml
+    NCCL_P2P_LEVEL: off      # warns: the engine gets "False"
+    NCCL_P2P_LEVEL: "off"    # passes
+    ```
+    """
+    return review.introduced(_ambiguities)
+
+
+def _ambiguities(scope: Scope) -> Iterator[Fault]:
+    snapshot = scope.snapshot
+    found = [(master.path, True, master.ambiguous) for master in snapshot.masters]
+    found += [(path, False, snapshot.yaml(path).ambiguous) for path in scope.files]
+    for path, is_master, scalars in found:
+        for keys, line, text in scalars:
+            from govern.yaml.scalars import read_plain
+
+            message = f"{dotted(unnumbered(keys)[-1:])}: {text} is read as {read_plain(text)[0]!r}"
+            hint = "quote it if it is text, or else write true, false or a plain number"
+            yield Fault(path, line, message, hint, str(keys[0]) if is_master else None)

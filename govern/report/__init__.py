@@ -1,0 +1,1 @@
+"""Base against head: comparisons, curves and frontiers."""

@@ -1,0 +1,129 @@
+"""Put points and stored results together as whole curves."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from govern.changes.differences import Difference
+from govern.model.curves import CurveKey
+from govern.model.points import Point
+from govern.report.cautions import cautions
+from govern.report.comparison import Samples, carry, compare
+from govern.report.contents import Curve, Removal, Row, Status
+from govern.report.frontier import covered
+from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, Metric
+from govern.report.settings import ReportSettings
+from govern.results.curves import curve_of, labels
+from govern.results.evidence import Evidence, gather
+from govern.results.records import Need, Run
+from govern.results.store import Stored
+from govern.settings.scenarios import AGENTIC
+
+
+class Subject(NamedTuple):
+    """A point to report on, and what each side asks of a result."""
+
+    point: Point
+    """Head's, unless it is removed."""
+    status: Status
+    base: Need | None
+    head: Need | None
+    changes: Sequence[Difference] = ()
+    notes: Sequence[str] = ()
+
+
+def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettings) -> list[Curve]:
+    groups: defaultdict[CurveKey, list[Subject]] = defaultdict(list)
+    for subject in subjects:
+        groups[curve_of(subject.point)].append(subject)
+
+    curves = []
+    compared: list[tuple[Row, Metric, Samples]] = []
+    for key in sorted(groups):
+        statistic = "p90" if groups[key][0].point.scenario == AGENTIC else "median"
+        curves.append(curve := Curve(str(key), statistic, []))
+        for label, subject in _in_order(groups[key]):
+            evidence = gather(stored, subject.base, subject.head)
+            row = _row(subject, label, evidence)
+            row.notes += _scatter(row, settings)
+            if row.status == "removed":
+                curve.removed.append(Removal(row))
+            else:
+                curve.rows.append(row)
+            for metric in METRICS:
+                if row.status == "unchanged":
+                    row.metrics[metric.name] = carry(_values(row.head_runs, metric.key(statistic)))
+                else:
+                    compared.append((row, metric, _samples(evidence, metric, statistic)))
+
+    # All at once, since each interval widens with the number of comparisons in the report.
+    comparisons = compare([samples for _, _, samples in compared], settings)
+    for (row, metric, _), comparison in zip(compared, comparisons, strict=True):
+        row.metrics[metric.name] = comparison
+    for curve in curves:
+        _judge_removals(curve)
+        curve.warnings = cautions(curve, settings)
+    return curves
+
+
+def _in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
+    labelled = zip(labels([subject.point for subject in subjects]), subjects, strict=True)
+    return sorted(labelled, key=lambda pair: (pair[0].split("/")[:-1], pair[1].point.conc, pair[0]))
+
+
+def _row(subject: Subject, label: str, evidence: Evidence) -> Row:
+    point = subject.point
+    notes = [*subject.notes, *evidence.notes]
+    if subject.status == "changed" and evidence.head and not evidence.base:
+        notes.append("base has no result to compare with; measure it with `govern resweep --ab`")
+    if subject.status == "unchanged" and evidence.head and point.unresolved:
+        notes.append(f"taken as unchanged without seeing the content of {', '.join(point.unresolved)}")
+    return Row(
+        id=point.id,
+        label=label,
+        config=point.config,
+        scenario=point.scenario,
+        conc=point.conc,
+        image=point.image,
+        fingerprint=point.fingerprint,
+        status=subject.status,
+        changes=subject.changes,
+        base_runs=evidence.base,
+        head_runs=evidence.head,
+        notes=notes,
+    )
+
+
+def _scatter(row: Row, settings: ReportSettings) -> Iterator[str]:
+    """Noise that would pass for a regression is worth knowing, most of all where nothing changed."""
+    for side, runs in (("base", row.base_runs), ("head", row.head_runs)):
+        values = _values(runs, THROUGHPUT.name)
+        if values and (spread := (max(values) / min(values) - 1) * 100) > settings.regression_threshold:
+            whose = f"{side}'s" if row.status == "changed" else "its"
+            yield f"{whose} {len(values)} runs differ by {spread:.1f}% in throughput"
+
+
+def _values(runs: Sequence[Run], key: str) -> list[float]:
+    """A figure that is not positive is a client's way to say that it measured nothing."""
+    return [value for run in runs if (value := run.metrics.get(key, 0)) > 0]
+
+
+def _samples(evidence: Evidence, metric: Metric, statistic: str) -> Samples:
+    base, head = (_values(runs, metric.key(statistic)) for runs in (evidence.base, evidence.head))
+    paired = evidence.paired and len(base) == len(head) == len(evidence.base)
+    return Samples(metric.key(statistic), metric.higher_is_better, base, head, paired, evidence.comparable)
+
+
+def _judge_removals(curve: Curve) -> None:
+    if not curve.removed:
+        return
+    frontiers = {name for axis in (LATENCY, INTERACTIVITY) for name in curve.frontier("base", axis)}
+    places = curve.places("head", INTERACTIVITY)
+    edge = [places[name] for name in curve.frontier("head", INTERACTIVITY)]
+    for removal in curve.removed:
+        place = removal.row.place("base", INTERACTIVITY)
+        if place or removal.row.place("base", LATENCY):
+            removal.on_frontier = removal.row.id in frontiers
+        # A point that has no result yet may still turn out to cover it.
+        if place and ((reached := covered(place, edge)) or len(places) == len(curve.rows)):
+            removal.covered = reached

@@ -1,0 +1,105 @@
+"""The report on a change: every point of each curve that it touches."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from govern.changes.change import Change
+from govern.changes.differences import SCRIPT, Difference
+from govern.changes.project import Project
+from govern.changes.snapshot import Snapshot
+from govern.model.points import Point, distinct
+from govern.report.assemble import Subject, assemble
+from govern.report.contents import Report
+from govern.report.settings import ReportSettings
+from govern.results.curves import curve_of
+from govern.results.records import Need, masked
+from govern.results.store import Store, Stored, in_tree, parse
+
+
+def report_on(
+    project: Project,
+    change: Change,
+    points: Sequence[Point] | None = None,
+    *,
+    include_shared: bool = False,
+    settings: ReportSettings | None = None,
+) -> Report:
+    """The whole curves that these points of head lie on, or by default those that the change touches."""
+    change.require_readable()
+    head = change.head
+    settings = settings or change.gate.table("report", ReportSettings)
+    configs = [head.config(key) for key in head.pieces]
+    readable = distinct(point for config in configs if config.usable for point in config.points)
+    subjects = list(_subjects(change, readable, include_shared))
+    if points is None:
+        points = [subject.point for subject in subjects if subject.status != "unchanged"]
+    wanted = set(map(curve_of, points))
+    subjects = [subject for subject in subjects if curve_of(subject.point) in wanted]
+
+    needs = (need for subject in subjects for need in (subject.base, subject.head) if need)
+    stored = _read(project, head, {need.fingerprint for need in needs})
+    warnings = stored.skipped(project.repository.top)
+    if subjects and (unreadable := [config.key for config in configs if not config.usable]):
+        warnings.append(
+            f"a curve may lack points, since these configs cannot be read: {', '.join(unreadable)}"
+        )
+    if change.shared_edits and not include_shared:
+        warnings.append(
+            f"shared inputs changed ({', '.join(change.shared_edits)}), and results from before the edit "
+            "still count; --include-shared sets them aside"
+        )
+    entries = [] if change.changelog.fault else change.changelog.appended
+    descriptions = [" ".join(line.split()) for entry in entries for line in entry.description]
+    curves = assemble(subjects, stored, settings)
+    return Report(change.base.tree.label, head.tree.label, settings, curves, descriptions, warnings)
+
+
+def store_of(project: Project) -> Store:
+    """Results of any revision are kept where the working tree keeps them."""
+    return Store(project.repository.top / project.at().layout.results)
+
+
+def _read(project: Project, head: Snapshot, fingerprints: set[str]) -> Stored:
+    top = project.repository.top
+    if head.tree.commit is None:
+        return Store(top / head.layout.results).read(fingerprints)
+    # A branch that is not checked out brings its own results.
+    elsewhere = in_tree(head.tree, head.layout.results, fingerprints, skip=lambda path: (top / path).exists())
+    return parse(chain(store_of(project).contents(fingerprints), elsewhere))
+
+
+def _subjects(change: Change, points: Sequence[Point], include_shared: bool) -> Iterator[Subject]:
+    def need(side: Snapshot, point: Point) -> Need:
+        shared = side.shared_hash(point) if include_shared else None
+        return Need(point.fingerprint, shared_inputs=shared, allow_unverified=True)
+
+    events = {event.after.id: event for event in change.point_events if event.after}
+    edits = [
+        Difference(SCRIPT + path, change.base.digest(path), change.head.digest(path))
+        for path in change.shared_edits
+    ]
+    affected = {point.id for point in change.affected(include_shared=include_shared)}
+    for point in points:
+        now, event = need(change.head, point), events.get(point.id)
+        if event and (before := event.before):
+            then, notes = need(change.base, before), []
+            if (curve := curve_of(before)) != curve_of(point):
+                notes = [f"base's figures are from the curve {curve}"]
+                yield Subject(before, "removed", then, None, notes=[f"moved to {curve_of(point)}"])
+            yield Subject(point, "changed", then, now, list(map(_discreet, event.changes)), notes)
+        elif event:
+            yield Subject(point, "added", None, now)
+        elif point.id in affected:
+            yield Subject(point, "changed", need(change.base, point), now, edits)
+        else:
+            yield Subject(point, "unchanged", None, now)
+    for event in change.point_events:
+        if event.before and not event.after:
+            yield Subject(event.before, "removed", need(change.base, event.before), None)
+
+
+def _discreet(difference: Difference) -> Difference:
+    """Reports get pasted into pull requests."""
+    path, *values = difference
+    name = path.rpartition(".")[2]
+    return Difference(path, *(value and masked({name: value})[name] for value in values))

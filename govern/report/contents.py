@@ -1,0 +1,132 @@
+"""What a report holds. Every format is a view of this."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from govern.changes.differences import Difference
+from govern.report.comparison import Comparison
+from govern.report.frontier import Place, frontier
+from govern.report.metrics import LATENCY, METRICS, THROUGHPUT, Metric
+from govern.report.settings import ReportSettings
+from govern.results.records import Run
+
+Source = Literal["measured", "carried", "missing"]
+Status = Literal["added", "changed", "unchanged", "removed"]
+Side = Literal["base", "head"]
+
+
+@dataclass
+class Row:
+    """One point of a curve, before and after."""
+
+    id: str
+    label: str
+    """As much of the id as tells the curve's points apart."""
+    config: str
+    scenario: str
+    conc: int
+    image: str
+    fingerprint: str
+    status: Status
+    changes: Sequence[Difference] = ()
+    base_runs: Sequence[Run] = ()
+    head_runs: Sequence[Run] = ()
+    metrics: dict[str, Comparison] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    fresh: bool = False
+    """The sweep that prints this report has just measured it."""
+
+    @property
+    def source(self) -> Source:
+        if not self.head_runs:
+            return "missing"
+        return "carried" if self.status == "unchanged" and not self.fresh else "measured"
+
+    @property
+    def unverified(self) -> bool:
+        """Whether any figure shown for this point comes from a launch that govern did not make."""
+        return any(not run.verified for runs in (self.base_runs, self.head_runs) for run in runs)
+
+    @property
+    def regressions(self) -> list[Metric]:
+        return [metric for metric in METRICS if self.metrics[metric.name].regression]
+
+    def place(self, side: Side, axis: Metric) -> Place | None:
+        x, y = (getattr(self.metrics[metric.name], side) for metric in (axis, THROUGHPUT))
+        return None if x is None or y is None else (x, y)
+
+
+@dataclass
+class Removal:
+    row: Row
+    on_frontier: bool | None = None
+    """On either of base's frontiers. None without results."""
+    covered: bool | None = None
+    """Head's interactivity frontier is at least as good there. None without results."""
+
+
+@dataclass
+class Curve:
+    title: str
+    statistic: str
+    """`median` or `p90`: the one that is published for this scenario."""
+    rows: list[Row]
+    """Head's points."""
+    removed: list[Removal] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def all_rows(self) -> list[Row]:
+        return self.rows + [removal.row for removal in self.removed]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that some point has."""
+        rows = self.all_rows
+        return [
+            m
+            for m in METRICS
+            if any(r.metrics[m.name].base_runs or r.metrics[m.name].head_runs for r in rows)
+        ]
+
+    def places(self, side: Side, axis: Metric) -> dict[str, Place]:
+        rows = self.rows if side == "head" else self.all_rows
+        return {row.id: place for row in rows if (place := row.place(side, axis))}
+
+    def frontier(self, side: Side, axis: Metric = LATENCY) -> list[str]:
+        """Point ids. The latency frontier is the one that a sign-off counts."""
+        return frontier(self.places(side, axis), higher_x_is_better=axis.higher_is_better)
+
+
+@dataclass
+class Report:
+    base: str
+    head: str
+    settings: ReportSettings
+    curves: list[Curve]
+    descriptions: Sequence[str] = ()
+    """From the changelog entries that the change adds."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        for curve in self.curves:
+            yield from curve.rows
+
+    @property
+    def unjudged(self) -> list[Row]:
+        """Changed points that could hide a regression."""
+        return [row for row in self.rows if row.status == "changed" and not (row.base_runs and row.head_runs)]
+
+    @property
+    def totals(self) -> dict[str, int]:
+        sources = Counter(row.source for row in self.rows)
+        return {
+            "measured": sources["measured"],
+            "carried": sources["carried"],
+            "missing": sources["missing"],
+            "removed": sum(len(curve.removed) for curve in self.curves),
+            "regressions": sum(bool(row.regressions) for row in self.rows),
+        }

@@ -1,0 +1,1 @@
+"""Stored results: their format, their folder, and which of them count for a point."""

@@ -1,0 +1,1 @@
+"""govern.toml, the presets under it, and the layout that they give."""

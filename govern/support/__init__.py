@@ -1,0 +1,1 @@
+"""What any part may need: errors, limits, files, hashes, the cache and wording."""
