@@ -139,7 +139,7 @@ def real_vllm() -> Iterator[str]:
         command = commands.build(launch, commands.Site("benchmark", str(port), [], folder))
         with Process(command, folder, folder / "log") as engine:
             while not answers(url):
-                assert engine.code is None, engine.obituary()
+                assert engine.code is None, engine.describe_exit()
             yield url
 
 

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from govern.changes.project import Project
-from govern.model.canonical import SCHEME
+from govern.model.points import SCHEME
 from govern.results.records import Result
 from govern.results.store import Store
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from govern.changes.differences import SCRIPT, Difference
 from govern.changes.events import Event
 from govern.changes.wording import concurrencies, field_name, value_text
-from govern.model.points import Point, shape_name
+from govern.model.points import Point
 from govern.support import placeholders
 from govern.support.words import count
 
@@ -73,7 +73,7 @@ def _statements(event: Event) -> Iterator[str]:
     if event.before and event.after:
         yield from map(_statement, event.changes) if event.changes else ["Make 1 change"]
     elif point := event.point:
-        yield f"{'Add' if event.after else 'Remove'} `{point.workload}/{shape_name(point.job)}`"
+        yield f"{'Add' if event.after else 'Remove'} `{point.shape}`"
 
 
 def _statement(difference: Difference) -> str:

@@ -8,10 +8,10 @@ from govern.authoring.draft import changelog_after, own_entries
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
-from govern.images.pins import ENGINE_KEYS, IDENTITY, Pin, master_pin, pullable, recipe_pins
+from govern.images.pins import Pin, master_pin, pullable, recipe_pins
 from govern.images.record import read_record, record
-from govern.images.reference import DigestStyle, Reference, same_image
 from govern.images.waiting import Target, Waiting
+from govern.model.reference import DigestStyle, Reference, same_image
 from govern.support import placeholders
 from govern.support.errors import GovernError
 from govern.support.files import write_atomically
@@ -89,14 +89,14 @@ class _Pinning:
         snapshot.points([config.key])
         own = pullable(config.text) or config.last
         yield master_pin(snapshot, config.key), own
-        for keys, pin in recipe_pins(snapshot, config.key):
+        for use, pin in recipe_pins(snapshot, config.key):
             image = pullable(pin.text)
             repeats = any(same_image(pin.text, str(old)) for old in (config.text, config.last) if old)
-            if keys in ENGINE_KEYS and placeholders.in_value(pin.text):
+            if use != "other" and placeholders.in_value(pin.text):
                 # An identity is compared with what Docker reports, so it never has enroot's `#`.
                 plain = own and own._replace(prefix=own.prefix.replace("#", "/"))
-                yield pin, plain if keys == IDENTITY else own
-            elif image and (keys in ENGINE_KEYS or repeats):
+                yield pin, plain if use == "identity" else own
+            elif image and (use != "other" or repeats):
                 yield pin, image
 
     def _refuse_bystanders(self, chosen: set[str]) -> None:

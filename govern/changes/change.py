@@ -6,9 +6,10 @@ from typing import Any
 from govern.changelog.edits import Edits
 from govern.changelog.links import LinkForm
 from govern.changes.events import Event, point_events
-from govern.changes.snapshot import Snapshot, Unreadable
+from govern.changes.snapshot import Snapshot
+from govern.formats.configs import Unreadable
+from govern.formats.sources import Question
 from govern.model.points import Point, distinct
-from govern.model.sources import Question
 from govern.settings.load import Settings
 
 
@@ -37,24 +38,26 @@ class Change:
     @cached_property
     def dirty(self) -> list[str]:
         """The keys whose entry or inputs differ. Every other config has the same points on both sides."""
-        old, new = self.base.pieces, self.head.pieces
-        alike = [key for key, piece in new.items() if key in old and old[key].digest == piece.digest]
-        layout = self.head.layout
-        inert = {*(master.path for master in self.head.masters), layout.changelog}
-        if self.base.layout.digest != layout.digest:
-            alike = []
-        elif any(self.differs(path) for path in self.paths - inert):
-            traces = self.base.traces(alike)
-            asked: dict[Question, Any] = {}
-            for trace in traces.values():
-                asked |= trace.asked
-            revised = self.head.answers.revised(asked, self.base.tree, self.paths)
-            alike = [key for key in alike if traces[key].asked.keys().isdisjoint(revised)]
-        else:
-            self.base.prime()
-        self.head.inherit(self.base, alike)
-        clean = set(alike)
-        return [key for key in new | old if key not in clean and not self._hidden(key)]
+        clean = self._clean_keys()
+        self.head.inherit(self.base, clean)
+        others = (self.head.pieces | self.base.pieces).keys() - set(clean)
+        return [key for key in self.head.pieces | self.base.pieces if key in others and not self._hidden(key)]
+
+    def _clean_keys(self) -> list[str]:
+        base, head = self.base, self.head
+        if base.settings.digest != head.settings.digest:
+            return []
+        old = base.pieces
+        alike = [key for key, piece in head.pieces.items() if key in old and old[key].digest == piece.digest]
+        catalogue = base.catalogue & head.catalogue
+        if not any(map(self.differs, self.paths - catalogue)) and not base.reads_catalogue():
+            return alike
+        traces = base.traces(alike)
+        asked: dict[Question, Any] = {}
+        for trace in traces.values():
+            asked |= trace.asked
+        revised = head.answers.revised(asked, base.tree, self.paths)
+        return [key for key in alike if traces[key].asked.keys().isdisjoint(revised)]
 
     def _hidden(self, key: str) -> bool:
         """A config that one side lacks may only be in a master that does not parse there."""
@@ -71,13 +74,13 @@ class Change:
         """Why some points cannot be compared."""
         found = [Unreadable(master.path, *master.fault) for master in self.head.masters if master.fault]
         broken = {fault.path for fault in found}
-        found += [
-            Unreadable(master.path, master.fault[0], f"in base, {master.fault[1]}")
-            for master in self.base.masters
-            if master.fault and master.path not in broken and master.path in self.head.tree.entries
-        ]
+        for master in self.base.masters:
+            if master.fault and master.path not in broken and master.path in self.head.tree.entries:
+                line, reason = master.fault
+                found.append(Unreadable(master.path, line, f"in base, {reason}"))
         for key in self.dirty:
-            found += self.head.faults(self.head.config(key)) if key in self.head.pieces else []
+            if key in self.head.pieces:
+                found += self.head.faults(self.head.config(key))
         return list(dict.fromkeys(found))
 
     def require_readable(self) -> None:
@@ -85,14 +88,29 @@ class Change:
             raise fault.error(self.head.tree)
 
     @cached_property
+    def unread_edits(self) -> dict[str, list[str]]:
+        """For each config that can be read on neither side, the edited files that might feed it."""
+        edits = {}
+        for key in self.dirty:
+            if key not in self.base.pieces or key not in self.head.pieces:
+                continue
+            before, after = self.base.config(key), self.head.config(key)
+            if before.usable or after.usable:
+                continue
+            old, new = before.possible_inputs, after.possible_inputs
+            paths = {path for path, _ in old.items() ^ new.items()}
+            if before.entry != after.entry:
+                paths.add(after.path)
+            if paths:
+                edits[key] = sorted(paths)
+        return edits
+
+    @cached_property
     def point_events(self) -> list[Event]:
         events = []
         for key in self.dirty:
             if key not in self.head.pieces or self.head.config(key).usable:
-                sides = (
-                    side.config(key).points if key in side.pieces else [] for side in (self.base, self.head)
-                )
-                events += point_events(*sides)
+                events += point_events(self.base.points_of(key), self.head.points_of(key))
         return events
 
     @cached_property
@@ -117,31 +135,52 @@ class Change:
     @cached_property
     def events(self) -> list[Event]:
         faults = list(self.unreadable)
-        if fault := self.changelog.fault:
-            faults.append(Unreadable(self.head.changelog.path, *fault))
-        return [
-            *(Event("file-unreadable", unreadable=fault) for fault in faults),
-            *self.point_events,
-            *self.entry_events,
-        ]
+        if self.changelog.fault:
+            faults.append(Unreadable(self.head.changelog.path, *self.changelog.fault))
+        unreadable = [Event("file-unreadable", unreadable=fault) for fault in faults]
+        return [*unreadable, *self.point_events, *self.entry_events]
 
     @cached_property
     def shared_edits(self) -> list[str]:
         """Shared inputs whose content changed. Neither comments nor a move to another folder count."""
-        old, new = (
-            {
-                path: (path.rpartition("/")[2], side.digest(path))
-                for path in self.paths & side.tree.entries.keys()
-                if side.layout.is_shared(path) and self.differs(path)
-            }
-            for side in (self.base, self.head)
-        )
+        old, new = self._edited_shared_files(self.base), self._edited_shared_files(self.head)
         unmatched = set(old.values()) ^ set(new.values())
-        return sorted(path for path, content in (old | new).items() if content in unmatched)
+        whole = [path for path, content in (old | new).items() if content in unmatched]
+        return sorted({*whole, *self.shared_part_edits})
+
+    def _edited_shared_files(self, side: Snapshot) -> dict[str, tuple[str, str | None]]:
+        """Each with its name and a hash of what it says."""
+        edited = {}
+        for path in self.paths & side.tree.entries.keys():
+            if side.layout.is_shared(path) and self.differs(path):
+                edited[path] = (path.rpartition("/")[2], side.digest(path))
+        return edited
+
+    @cached_property
+    def shared_part_edits(self) -> dict[str, set[str]]:
+        """For each shared input of which points have only a part, the configs whose part changed."""
+        edits: dict[str, set[str]] = {}
+        for key in self.dirty:
+            before, after = self.base.points_of(key), self.head.points_of(key)
+            if not (before and after) or before[0].launch.hardware.label != after[0].launch.hardware.label:
+                continue
+            old, new = before[0].shared_parts, after[0].shared_parts
+            unmatched = set(old.values()) ^ set(new.values())
+            for path, digest in {**old, **new}.items():
+                if digest in unmatched:
+                    edits.setdefault(path, set()).add(key)
+        return edits
 
     def reaches_shared_edit(self, point: Point) -> bool:
         """A launcher or helper reaches the points that run it. Any other shared input may reach all."""
-        return any(path in point.shared or self.head.layout.reaches_all(path) for path in self.shared_edits)
+        for path in self.shared_edits:
+            if path in self.shared_part_edits:
+                reaches = point.config in self.shared_part_edits[path]
+            else:
+                reaches = path in point.shared or self.head.layout.reaches_all(path)
+            if reaches:
+                return True
+        return False
 
     def affected(self, *, include_shared: bool = False) -> list[Point]:
         """The added and changed points, each once."""

@@ -1,18 +1,19 @@
-"""Field-level reasons, for points whose fingerprints differ."""
+"""Field-level reasons, for points whose fingerprints differ and for entries that were rewritten."""
 
-import json
-import sys
-from functools import cache, lru_cache
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from govern.model import values
+from govern.model.labels import Labels
+from govern.model.launch import InputFile, Launch
+from govern.model.origins import UNWRITTEN
 from govern.model.points import Point
-from govern.yaml.document import Keys, dig, dotted, leaves
+from govern.support.hashing import hash_value
+from govern.yaml.document import Keys, dig, dotted
 
 SCRIPT = "script:"
-
-_OPTIONAL_FOR_DEEPDIFF = ("numpy", "pandas", "polars", "pydantic")
+_SHORT_DIGEST = 12
 
 
 class Difference(NamedTuple):
@@ -24,90 +25,125 @@ class Difference(NamedTuple):
 
 
 def point_differences(before: Point, after: Point) -> list[Difference]:
-    old, new = before.inputs, after.inputs
-    # The concurrency is left out so that sibling points, which change alike, are compared once.
-    found = value_differences(old["row"] | {"conc": None}, new["row"] | {"conc": None})
-    if before.recipe and after.recipe:
-        found += _recipe_differences(before, after)
-    elif before.reference != after.reference or before.recipe or after.recipe:
+    """Labels first, then the launch and the load, then files."""
+    found = _named(before, after, _label_edits(before.labels, after.labels))
+    last: list[Difference] = []
+    if _is_recipe_read(before) == _is_recipe_read(after):
+        loads = ({"load": point.load.settings} for point in (before, after))
+        edits = [*_launch_edits(before.launch, after.launch), *_edits(*loads)]
+        found += _named(before, after, [edit for edit in edits if edit.field != ("acceptance",)])
+        last = _named(before, after, [edit for edit in edits if edit.field == ("acceptance",)])
+    if _recipe_name(before) != _recipe_name(after) and not (
+        _is_recipe_read(before) and _is_recipe_read(after)
+    ):
         found.append(Difference("recipe", _recipe_name(before), _recipe_name(after)))
-    if old["scripts"] != new["scripts"]:
-        found += _script_differences(before, after)
-    if old["golden-acceptance"] != new["golden-acceptance"]:
-        found.append(Difference("golden-acceptance", old["golden-acceptance"], new["golden-acceptance"]))
-    unseen = [[name for name in point.unresolved if name != point.reference] for point in (before, after)]
-    if unseen[0] != unseen[1]:
-        found.append(Difference("unresolved", *unseen))
+    found += _file_differences(before, after)
+    found += last
+    old_unseen, new_unseen = _unseen_beside_recipe(before), _unseen_beside_recipe(after)
+    if old_unseen != new_unseen:
+        found.append(Difference("unresolved", old_unseen, new_unseen))
     return found
 
 
-def value_differences(old: dict[str, Any], new: dict[str, Any], prefix: Keys = ()) -> list[Difference]:
-    # Without the fields that are alike, an image bump is one comparison for all of a config's rows.
-    unlike = [key for key in old | new if repr(old.get(key, ...)) != repr(new.get(key, ...))]
-    sides = ({key: side[key] for key in unlike if key in side} for side in (old, new))
-    texts = (json.dumps(side, sort_keys=True) for side in sides)
-    return [
-        Difference(dotted((*prefix, *keys)), dig(old, *keys), dig(new, *keys)) for keys in _differing(*texts)
-    ]
+def entry_differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
+    """An entry may hold anything. A list is one value."""
+    # Its import takes as long as the whole hook, which compares no entries.
+    from deepdiff import DeepDiff
+
+    tree = DeepDiff(old, new, view="tree", threshold_to_diff_deeper=0, zip_ordered_iterables=True)
+    differing = set()
+    for levels in tree.values():
+        for level in levels:
+            keys = level.path(output_format="list")
+            in_list = [at for at, key in enumerate(keys) if isinstance(key, int)]
+            differing.add(tuple(keys[: min(in_list, default=len(keys))]))
+    return [Difference(dotted(keys), dig(old, *keys), dig(new, *keys)) for keys in sorted(differing)]
 
 
-@lru_cache(maxsize=256)
-def _differing(old_json: str, new_json: str) -> list[Keys]:
-    """Where two mappings differ. A list is one value, and a mapping that comes or goes is listed by leaf."""
-    if old_json == new_json:
+def short_digest(file: InputFile) -> str:
+    return file.digest[:_SHORT_DIGEST]
+
+
+class _Edit(NamedTuple):
+    field: Keys
+    old: Any
+    new: Any
+
+
+# Sibling points share their labels and their launch, which are then compared once.
+
+
+@lru_cache(maxsize=8)
+def _label_edits(old: Labels, new: Labels) -> list[_Edit]:
+    return list(_edits({"labels": old.settings}, {"labels": new.settings}))
+
+
+@lru_cache(maxsize=8)
+def _launch_edits(old: Launch, new: Launch) -> list[_Edit]:
+    if old.digest == new.digest:
         return []
-    old, new = json.loads(old_json), json.loads(new_json)
-    tree = _deepdiff().DeepDiff(old, new, view="tree", threshold_to_diff_deeper=0, zip_ordered_iterables=True)
-    found: set[Keys] = set()
-    for level in (level for levels in tree.values() for level in levels):
-        keys = tuple(level.path(output_format="list"))
-        sides = [dig(old, *keys), dig(new, *keys)]
-        whole = next((side for side in sides if isinstance(side, dict)), None) if None in sides else None
-        for inner, _ in (whole and leaves(whole, keys)) or [(keys, None)]:
-            found.add(inner[: next((at for at, key in enumerate(inner) if isinstance(key, int)), None)])
-    return sorted(found)
+    return list(_edits(old.settings, new.settings))
 
 
-@cache
-def _deepdiff() -> ModuleType:
-    """deepdiff as it is without its optional packages, which take most of the hook's time to load.
-
-    That copy is kept out of `sys.modules`, so a program that also imports deepdiff gets a whole one.
-    """
-    if "deepdiff" in sys.modules:
-        return sys.modules["deepdiff"]
-    hidden = [name for name in _OPTIONAL_FOR_DEEPDIFF if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        return import_module("deepdiff")
-    finally:
-        for name in [*hidden, *(name for name in sys.modules if name.partition(".")[0] == "deepdiff")]:
-            del sys.modules[name]
+def _edits(old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Edit]:
+    old_values, new_values = dict(values.flattened(old)), dict(values.flattened(new))
+    for field in old_values | new_values:
+        before, after = old_values.get(field), new_values.get(field)
+        # A mapping that gains its first value, or loses its last, is told by that value.
+        if before in ({}, None) and after in ({}, None):
+            continue
+        if not _is_same(field, before, after):
+            yield _Edit(field, before, after)
 
 
-def _recipe_differences(before: Point, after: Point) -> list[Difference]:
-    assert before.recipe and after.recipe
+def _is_same(field: Keys, old: Any, new: Any) -> bool:
+    is_flag = len(field) == 4 and field[2] == "args"
+    if is_flag:
+        old, new = values.hashed(old), values.hashed(new)
+    # Python holds 1, 1.0 and True to be equal, and a program may not.
+    return repr(old) == repr(new) or hash_value(old) == hash_value(new)
+
+
+def _named(before: Point, after: Point, edits: list[_Edit]) -> list[Difference]:
+    """The edits that a reader has a name for, in the order of those names."""
+    named = {}
+    for field, old, new in edits:
+        old_name, new_name = before.origins.name(field), after.origins.name(field)
+        name = new_name or old_name
+        if name is None:
+            continue
+        if old_name is None and before.origins.origin(field).layer in UNWRITTEN:
+            old = None
+        if new_name is None and after.origins.origin(field).layer in UNWRITTEN:
+            new = None
+        named[name] = Difference(dotted(name), old, new)
+    return [named[name] for name in sorted(named)]
+
+
+def _file_differences(before: Point, after: Point) -> list[Difference]:
+    sides = [list(point.launch.files) for point in (before, after)]
+    if _is_recipe_read(before) != _is_recipe_read(after):
+        sides = [[file for file in files if file.purpose != "unread"] for files in sides]
+    old, new = ({file.path: short_digest(file) for file in files} for files in sides)
+    if list(old.values()) == list(new.values()):
+        return []
+    kept = {None} | (set(old.values()) & set(new.values()))
     found = []
-    for path, old, new in value_differences(before.inputs["recipe"], after.inputs["recipe"], ("recipe",)):
-        # A value that only repeats the row is left out of the inputs, but it is not absent.
-        keys = path.split(".")[1:]
-        stated = [dig(point.recipe.variant.body, *keys) for point in (before, after) if point.recipe]
-        if keys[0] in ("model", "identity") and stated[0] != stated[1]:
-            old, new = stated
-        found.append(Difference(path, old, new))
-    return found
-
-
-def _script_differences(before: Point, after: Point) -> list[Difference]:
-    old, new = dict(before.scripts), dict(after.scripts)
-    moved = set(old.values()) & set(new.values())
-    found = [
-        Difference(SCRIPT + path, *(digests.get(path, "")[:12] or None for digests in (old, new)))
-        for path in old | new
-        if not {old.get(path), new.get(path)} - {None} <= moved
-    ]
+    for path in old | new:
+        if not {old.get(path), new.get(path)} <= kept:
+            found.append(Difference(SCRIPT + path, old.get(path), new.get(path)))
     return found or [Difference("scripts", list(old), list(new))]
 
 
+def _is_recipe_read(point: Point) -> bool:
+    return point.reference is not None and point.reference not in point.unresolved
+
+
 def _recipe_name(point: Point) -> str | None:
-    return point.reference and point.reference + ("" if point.recipe else " (unresolved)")
+    if point.reference in point.unresolved:
+        return f"{point.reference} (unresolved)"
+    return point.reference
+
+
+def _unseen_beside_recipe(point: Point) -> list[str]:
+    return [name for name in point.unresolved if name != point.reference]

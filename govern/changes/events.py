@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from govern.changelog.entries import Entry
-from govern.changes.differences import Difference, point_differences, value_differences
-from govern.changes.snapshot import Unreadable
+from govern.changes.differences import Difference, entry_differences, point_differences
+from govern.formats.configs import Unreadable
 from govern.model.points import Point, distinct
 
 TYPES = (
@@ -27,7 +27,7 @@ _PAIRINGS: tuple[Callable[[Point], Hashable], ...] = (
     lambda point: (point.identity, point.fingerprint),
     lambda point: (point.identity, point.reference),
     lambda point: point.identity,
-    lambda point: (point.workload, point.conc, point.reference, point.job["spec-decoding"]),
+    lambda point: (point.workload, point.conc, point.reference, point.labels.speculation),
     lambda point: (point.workload, point.conc),
 )
 
@@ -64,11 +64,11 @@ class Event:
         if self.before and self.after:
             return point_differences(self.before, self.after)
         if self.old_entry and self.new_entry:
-            return value_differences(self.old_entry.fields, self.new_entry.fields)
+            return entry_differences(self.old_entry.fields, self.new_entry.fields)
         return []
 
     def to_json(self) -> dict[str, Any]:
-        point = self.point
+        point, entry, fault = self.point, self.entry, self.unreadable
         data: dict[str, Any] = {
             "type": self.type,
             "config": self.config,
@@ -80,9 +80,9 @@ class Event:
             data["fingerprint"] = point.fingerprint
         if self.before and self.after:
             data["previous"] = {"point": self.before.id, "fingerprint": self.before.fingerprint}
-        if entry := self.entry:
+        if entry:
             data |= {"path": entry.changelog.path, "line": entry.line, "entry": entry.value}
-        if fault := self.unreadable:
+        if fault:
             data |= {"path": fault.path, "line": fault.line, "reason": fault.reason}
         # YAML has .nan and .inf, and JSON has neither.
         return dict(json.loads(json.dumps(data), parse_constant=str))
@@ -97,7 +97,8 @@ def point_events(before: list[Point], after: list[Point]) -> list[Event]:
         for point in old:
             waiting[pairing(point)].append(point)
         for point in new:
-            if point not in partners and (group := waiting.get(pairing(point))):
+            group = waiting.get(pairing(point))
+            if group and point not in partners:
                 partners[point] = group.pop(0)
         taken = set(partners.values())
         old = [point for point in old if point not in taken]

@@ -11,9 +11,11 @@ from govern.git.base import describe, find_base
 from govern.git.repository import Repository
 from govern.git.trees import Tree, commit_tree, index_tree, working_tree
 from govern.settings.load import FILE, GATE, Settings, parse_settings, settings_for
+from govern.support import plugins
 from govern.support.cache import Cache
 from govern.support.errors import GovernError
 from govern.support.hashing import hash_value
+from govern.yaml.document import dig
 
 
 class Project:
@@ -69,19 +71,23 @@ class Project:
         with suppress(*[GovernError] * lenient):
             written = self._written(tree)
         if written is not None:
-            return Snapshot(self.cache, tree, settings_for(tree, written))
+            return Snapshot(self.cache, tree, settings_for(tree, written), self._past_snapshot)
         # From before govern was adopted: today's settings may describe it, and else a preset does.
         settings = settings_for(tree, self._on_disk)
         if self._on_disk and not settings.layout.master_paths(tree):
             recognised = settings_for(tree, {})
             settings = recognised if recognised.layout.master_paths(tree) else settings
-        return Snapshot(self.cache, tree, settings)
+        return Snapshot(self.cache, tree, settings, self._past_snapshot)
+
+    def _past_snapshot(self, tree: Tree) -> Snapshot:
+        return self.snapshot(tree, lenient=True)
 
     @property
     def reading(self) -> str:
         """A hash of all that decides a commit's points and is not in the commit."""
         written = self._on_disk
-        return hash_value([bool(self._config), bool(written), written.get("preset"), written.get("layout")])
+        deciding = [written.get("preset"), written.get("layout"), dig(written, "sweep", "agentic")]
+        return hash_value([bool(self._config), bool(written), *deciding, plugins.code_version()])
 
     def _gate(self, base: Snapshot, head: Snapshot) -> Settings:
         if self._config or base.tree.commit is None:

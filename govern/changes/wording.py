@@ -1,4 +1,4 @@
-"""Short wording for counts, points and changed values."""
+"""Short wording for points and changed values."""
 
 import json
 import re
@@ -18,53 +18,39 @@ _WIDTH = 100
 
 
 def concurrencies(points: Iterable[Point]) -> str:
-    values = [f"c{conc}" for conc in sorted({point.conc for point in points})]
-    return ", ".join(values if len(values) <= 12 else [*values[:10], "...", values[-1]])
+    names = [f"c{conc}" for conc in sorted({point.conc for point in points})]
+    if len(names) > 12:
+        names = [*names[:10], "...", names[-1]]
+    return ", ".join(names)
 
 
 def field_name(path: str) -> str:
     """An engine's setting goes by its own name, after the role if there are several."""
-    if found := _ROLE_SETTING.match(path):
-        role = found[1] or found[2] or found[3]
-        return ("" if role in (None, "agg", "aggregated") else f"{role} ") + path[found.end() :]
-    return path
+    found = _ROLE_SETTING.match(path)
+    if found is None:
+        return path
+    role = found[1] or found[2] or found[3]
+    name = path[found.end() :]
+    if role in (None, "agg", "aggregated"):
+        return name
+    return f"{role} {name}"
 
 
 def value_text(value: Any) -> str:
     if value is None:
         return "unset"
-    return (
-        value
-        if isinstance(value, str) and value and value.isprintable()
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if isinstance(value, str) and value and value.isprintable():
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def difference_text(difference: Difference) -> str:
     path, old, new = difference
     if path.startswith(SCRIPT):
-        verb = "edited" if old and new else "added" if new else "dropped"
-        return f"{path.removeprefix(SCRIPT)} {verb}"
-    before, after = value_text(old), value_text(new)
-    if before == after:
-        before, after = json.dumps(old), json.dumps(new)
-    if (
-        isinstance(old, str)
-        and isinstance(new, str)
-        and old.partition(":")[:2] == (new.partition(":")[0], ":")
-        and path.endswith(("image", "container"))
-    ):
-        before, after = before.partition(":")[2], after.partition(":")[2]
-    short = [_LONG_HASH.sub(r"\1", text) for text in (before, after)]
-    before, after = short if short[0] != short[1] else (before, after)
+        return f"{path.removeprefix(SCRIPT)} {_file_verb(old, new)}"
+    before, after = _telling_texts(difference)
     if isinstance(old, list) and isinstance(new, list) and len(before + after) > _WIDTH:
-        gained, lost = [item for item in new if item not in old], [item for item in old if item not in new]
-        parts = [
-            f"{verb} {_cut(value_text(items))}"
-            for verb, items in (("gains", gained), ("loses", lost))
-            if items
-        ]
-        return f"{field_name(path)} {' and '.join(parts) or 'is reordered'}"
+        return f"{field_name(path)} {_list_edit(old, new)}"
     if _cut(before) != _cut(after):
         before, after = _cut(before), _cut(after)
     return f"{field_name(path)} {before} -> {after}"
@@ -78,12 +64,48 @@ def fold(events: Sequence[Event]) -> dict[str, list[Point]]:
         if event.type == "point-changed":
             texts = [difference_text(difference) for difference in event.changes] or ["changed"]
         else:
-            shape = event.point.id.removeprefix(f"{event.point.config}/").replace(f"/c{event.point.conc}", "")
-            texts = [f"{event.type.removeprefix('point-')} {shape.partition('@')[0]}"]
+            texts = [f"{event.type.removeprefix('point-')} {event.point.shape}"]
         for text in dict.fromkeys(texts):
             folded[text].append(event.point)
     return dict(sorted(folded.items(), key=lambda item: -len(item[1])))
 
 
+def _file_verb(old: str | None, new: str | None) -> str:
+    if old and new:
+        return "edited"
+    if new:
+        return "added"
+    return "dropped"
+
+
+def _telling_texts(difference: Difference) -> tuple[str, str]:
+    """The shortest words for the two values that still tell them apart."""
+    path, old, new = difference
+    before, after = value_text(old), value_text(new)
+    if before == after:
+        return json.dumps(old), json.dumps(new)
+    if path.endswith(("image", "container")) and isinstance(old, str) and isinstance(new, str):
+        repository, colon, _ = old.partition(":")
+        if colon and new.startswith(f"{repository}:"):
+            before, after = before.partition(":")[2], after.partition(":")[2]
+    short_before, short_after = _LONG_HASH.sub(r"\1", before), _LONG_HASH.sub(r"\1", after)
+    if short_before == short_after:
+        return before, after
+    return short_before, short_after
+
+
+def _list_edit(old: list[Any], new: list[Any]) -> str:
+    gained = [item for item in new if item not in old]
+    lost = [item for item in old if item not in new]
+    parts = []
+    if gained:
+        parts.append(f"gains {_cut(value_text(gained))}")
+    if lost:
+        parts.append(f"loses {_cut(value_text(lost))}")
+    return " and ".join(parts) or "is reordered"
+
+
 def _cut(text: str) -> str:
-    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 3]}..."
+    if len(text) <= _WIDTH:
+        return text
+    return f"{text[: _WIDTH - 3]}..."

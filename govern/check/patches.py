@@ -9,20 +9,10 @@ from typing import Any, NamedTuple
 from govern.changes.snapshot import Snapshot
 from govern.git.repository import TooLarge
 from govern.model.points import Point
-from govern.model.scripts import known_variables
-from govern.model.sources import Sources
-from govern.shell.reach import PatchFacts, is_shell, may_hold, reach, walk
+from govern.shell.reach import Patch, PatchFacts, is_shell, may_hold, reach, walk
 from govern.support.hashing import digest
-from govern.yaml.document import leaves
+from govern.yaml.document import Keys, leaves, unnumbered
 
-_POINT_VARIABLES = {
-    "TP": "tp",
-    "EP_SIZE": "ep",
-    "DP_ATTENTION": "dp-attn",
-    "CONC": "conc",
-    "SPEC_DECODING": "spec-decoding",
-    "KV_OFFLOADING": "kv-offloading",
-}
 _RUNS = re.compile(r"command|cmd|preamble|setup|script|hook", re.IGNORECASE)
 
 
@@ -41,22 +31,20 @@ class Patches:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._sources = Sources(snapshot.answers)
+        self._sources = snapshot.sources()
         self._of_config: dict[str, list[Site]] = {}
 
     def of_config(self, key: str) -> list[Site]:
         """Nothing where the tree has no such config."""
         if key not in self._of_config:
-            points = self._snapshot.config(key).points if key in self._snapshot.pieces else []
-            self._of_config[key] = list(
-                dict.fromkeys(site for point in points for site in self._of_point(point))
-            )
+            sites = [site for point in self._snapshot.points_of(key) for site in self._of_point(point)]
+            self._of_config[key] = list(dict.fromkeys(sites))
         return self._of_config[key]
 
     def _of_point(self, point: Point) -> list[Site]:
         """The patches in a point's own inputs, less the branches that its settings rule out."""
-        sites = list(self._in_recipe(point))
-        if not any(self._holds_patch(script.path) for script in point.scripts):
+        sites = list(self._in_settings(point))
+        if not any(self._holds_patch(file.path) for file in point.launch.files):
             return sites
         visits = [(self._facts(path), path, known) for path, known in self._visits(point)]
         routines = [(facts[""], path, known) for facts, path, known in visits if "" in facts]
@@ -103,36 +91,36 @@ class Patches:
 
     def _visits(self, point: Point) -> Iterator[tuple[str, dict[str, str]]]:
         """Each of the point's own files, with the variables known inside it."""
-        root, of_row = self._snapshot.layout.root, known_variables(point.row)
-        known = _point_variables(point) | of_row
+        root = self._snapshot.layout.root
+        of_row, of_point = self._snapshot.reader.script_variables(point)
+        known = of_point | of_row
         followed: set[str] = set()
-        for script in point.scripts:
-            if not is_shell(script.path) and script.path not in followed:
-                yield script.path, known
-            elif script.path not in followed:
-                followed.update(reach(self._sources, script.path, root, of_row).files)
-                visits = walk(self._sources, script.path, root, known)
-                yield from (visit for visit in visits if not self._sources.is_shared(visit[0]))
-
-    def _in_recipe(self, point: Point) -> Iterator[Site]:
-        """A recipe may mount files over the engine, or hold shell of its own."""
-        if not point.recipe:
-            return
-        for keys, value in leaves(point.recipe.variant.body):
-            name = next((key for key in reversed(keys) if isinstance(key, str)), "")
-            if isinstance(value, str) and any("mount" in str(key) for key in keys):
-                value = f"srun -v '{value if ':' in value else f'{name}:{value}'}'"
-            elif not (isinstance(value, str) and _RUNS.search(name)):
+        for path, _, purpose in point.launch.files:
+            if path in followed or purpose == "unread":
                 continue
-            text = value.encode(errors="replace")
-            facts = self._snapshot.cache.memo(f"patches:{digest(text)}", lambda: _read("a.sh", text))  # noqa: B023
-            for patch in facts[""]["patches"]:
-                line = self._line_of(point.recipe.path, name)
-                yield Site(point.recipe.path, line, patch["what"], patch["identity"])
+            if is_shell(path):
+                followed.update(reach(self._sources, path, root, of_row).files)
+                visits = walk(self._sources, path, root, known)
+                yield from (visit for visit in visits if not self._sources.is_shared(visit[0]))
+            else:
+                yield path, known
 
-    def _line_of(self, path: str, key: str) -> int:
-        content = self._snapshot.tree.read(path)
-        return content.count(b"\n", 0, max(content.find(f"{key}:".encode()), 0)) + 1
+    def _in_settings(self, point: Point) -> Iterator[Site]:
+        """A recipe may mount files over the engine, or hold shell of its own."""
+        if not point.origins.documents:
+            return
+        settings = point.settings
+        for field, value in leaves({part: settings[part] for part in ("roles", "extras", "load")}):
+            shell = _as_shell(field, value)
+            if shell is None:
+                continue
+            for patch in self._in_shell(shell.encode(errors="replace")):
+                _, path, keys = point.origins.origin(field)
+                yield Site(path, self._snapshot.line(path, keys), patch["what"], patch["identity"])
+
+    def _in_shell(self, text: bytes) -> list[Patch]:
+        facts = self._snapshot.cache.memo(f"patches:{digest(text)}", lambda: _read("a.sh", text))
+        return facts[""]["patches"]
 
     def _facts(self, path: str) -> PatchFacts:
         tree = self._snapshot.tree
@@ -143,25 +131,25 @@ class Patches:
         return {}
 
 
-def _point_variables(point: Point) -> dict[str, str]:
-    """What a launcher exports for this point alone. Roles of a multi-node point have sizes of their own."""
-    job: dict[str, Any] = point.job
-    known = {name: str(job[field]).lower() for name, field in _POINT_VARIABLES.items() if field in job}
-    if point.row.multinode:
-        known.pop("CONC")
-    if "kv-offloading" in job:
-        known["KV_OFFLOAD_BACKEND"] = job.get("kv-offload-backend", {}).get("name", "none")
-    return known
+def _as_shell(field: Keys, value: Any) -> str | None:
+    """The command that a setting is, or that does what it does. None for any other setting."""
+    if not isinstance(value, str):
+        return None
+    name = str(unnumbered(field)[-1])
+    if any("mount" in str(key) for key in field):
+        mount = value if ":" in value else f"{name}:{value}"
+        return f"srun -v '{mount}'"
+    if _RUNS.search(name):
+        return value
+    return None
 
 
 def _kind(path: str) -> str | None:
     if path.endswith(("sitecustomize.py", "usercustomize.py")):
         return "startup"
-    return (
-        "shell"
-        if is_shell(path)
-        else {".py": "python", ".patch": "diff", ".diff": "diff"}.get(posixpath.splitext(path)[1])
-    )
+    if is_shell(path):
+        return "shell"
+    return {".py": "python", ".patch": "diff", ".diff": "diff"}.get(posixpath.splitext(path)[1])
 
 
 def _read(path: str, content: bytes) -> PatchFacts:

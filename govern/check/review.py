@@ -7,11 +7,13 @@ from functools import cached_property
 
 from govern.changelog.entries import Entry
 from govern.changes.change import Change
-from govern.changes.snapshot import Config, Snapshot
+from govern.changes.snapshot import Snapshot
 from govern.check.excuses import Excuses
-from govern.check.findings import Fault
+from govern.formats.configs import Config
+from govern.formats.masters import Piece
+from govern.model.faults import Fault
 from govern.model.points import Point, distinct
-from govern.yaml.document import Keys, unnumbered
+from govern.yaml.document import unnumbered
 
 STAGES = ("draft", "commit", "merge")
 
@@ -34,12 +36,16 @@ class Review:
     def new_entries(self) -> list[Entry]:
         """The appended entries that can be read."""
         edits = self.change.changelog
-        return [] if edits.fault else [entry for entry in edits.appended if entry.fields]
+        if edits.fault:
+            return []
+        return [entry for entry in edits.appended if entry.fields]
 
     def introduced(self, find: Callable[["Scope"], Iterable[Fault]]) -> Iterator[Fault]:
         """Head's faults less base's. They are counted, so a second fault is new though the first is old."""
         faults = list(find(self.head))
-        before = list(find(self.base)) if faults and not self.audit else []
+        before = []
+        if faults and not self.audit:
+            before = list(find(self.base))
         old = Counter(map(_identity, before))
         causes = set(map(_cause, before))
         for fault in faults:
@@ -52,8 +58,12 @@ class Review:
             else:
                 yield fault
 
+    def of_format(self, rule: str) -> Iterator[Fault]:
+        """What the change introduces of the faults that only the repository's format can have."""
+        return self.introduced(lambda scope: scope.snapshot.reader.faults(rule, scope))
+
     def _is_added(self, point: Point) -> bool:
-        return all(old.identity != point.identity for old in self.change.base.config(point.config).points)
+        return all(old.identity != point.identity for old in self.change.base.points_of(point.config))
 
 
 class Scope:
@@ -61,45 +71,54 @@ class Scope:
 
     def __init__(self, review: Review, snapshot: Snapshot) -> None:
         self.review = review
+        self.policy = review.policy
         self.snapshot = snapshot
+        self.sources = snapshot.sources()
+
+    @property
+    def pieces(self) -> dict[str, Piece]:
+        return self.snapshot.pieces
 
     @cached_property
     def configs(self) -> list[Config]:
         """Those whose entry or inputs differ."""
-        pieces = self.snapshot.pieces
-        keys = pieces if self.review.audit else [key for key in self.review.change.dirty if key in pieces]
+        keys: Iterable[str] = self.pieces
+        if not self.review.audit:
+            keys = [key for key in self.review.change.dirty if key in self.pieces]
         return [self.snapshot.config(key) for key in keys]
 
     @cached_property
     def points(self) -> list[Point]:
-        return [point for config in self.configs if config.usable for point in distinct(config.points)]
+        points = []
+        for config in self.configs:
+            if config.usable:
+                points += distinct(config.points)
+        return points
 
     @cached_property
     def files(self) -> list[str]:
         """The recipes, shared blocks, golden curves and runner list that differ."""
-        snapshot, change = self.snapshot, self.review.change
+        tree, change = self.snapshot.tree, self.review.change
         used = {path for config in self.configs for path in config.unreadable}
-        used |= {point.recipe.path for point in self.points if point.recipe}
-        paths = (
-            snapshot.tree.entries
-            if self.review.audit
-            else filter(change.differs, change.paths & snapshot.tree.entries.keys())
-        )
-        governed = (path for path in paths if path in used or snapshot.layout.is_data(path))
-        return sorted(path for path in governed if snapshot.tree.resolve(path) == path)
-
-    def place(self, point: Point, *keys: str) -> tuple[str, Keys]:
-        """A point's row in its master, or a field of that row, as a fault's `path` and `at`."""
-        return self.snapshot.pieces[point.config].path, (point.config, *point.row.keys, *keys)
+        used |= {path for point in self.points for path in point.origins.documents}
+        paths: Iterable[str] = tree.entries
+        if not self.review.audit:
+            paths = filter(change.differs, change.paths & tree.entries.keys())
+        governed = [path for path in paths if path in used or self.snapshot.layout.is_data(path)]
+        return sorted(path for path in governed if tree.resolve(path) == path)
 
 
 def _identity(fault: Fault) -> Hashable:
-    point = (fault.point.workload, fault.point.conc) if fault.point and fault.per_point else None
+    point = None
+    if fault.point and fault.per_point:
+        point = (fault.point.workload, fault.point.conc)
     return fault.config, point, fault.soft, fault.subject or fault.message
 
 
 def _cause(fault: Fault) -> Hashable:
     """What a fault shares with the same fault at another concurrency of its row."""
-    row = fault.point and fault.point.identity.rpartition("/")[0]
-    keys = None if isinstance(fault.at, int) else unnumbered(fault.at)
+    row = fault.point and (fault.point.config, fault.point.shape)
+    keys = None
+    if not isinstance(fault.at, int):
+        keys = unnumbered(fault.at)
     return row, fault.path, keys, fault.soft, fault.subject or fault.message

@@ -13,10 +13,10 @@ from govern.images.changes import UpstreamChange, changes_in
 from govern.images.merges import find_merge
 from govern.images.pins import master_pin, pullable
 from govern.images.record import recorded_pins, with_tag
-from govern.images.reference import Reference
 from govern.images.resolve import resolve
 from govern.images.session import Session
 from govern.images.targets import family_like
+from govern.model.reference import Reference
 from govern.support.errors import GovernError
 
 State = Literal["in-pin", "in-newer", "not-merged", "not-built", "reverted", "unknown"]

@@ -1,7 +1,6 @@
 """`govern results`: import, list, export and revoke stored results."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,12 +8,12 @@ import click
 
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
 from govern.cli.options import complete_points
-from govern.support.errors import GovernError
 from govern.support.files import write_atomically
+from govern.support.words import one_line
 
 if TYPE_CHECKING:
     from govern.changes.project import Project
-    from govern.results.store import Store, Stored
+    from govern.results.store import Stored
 
 _names = click.argument("names", nargs=-1, metavar="[KEY]...", shell_complete=complete_points)
 
@@ -61,30 +60,21 @@ def import_(
       govern results import results-head.json --rev HEAD
     """
     from govern.output.report import results as output
-    from govern.report.build import store_of
-    from govern.results.importing import Importer, edited_since, read_rows
+    from govern.results.importing import import_rows, read_rows
 
     rows = {str(path): read_rows(invocation.directory / path) for path in files}
     with invocation.project() as project:
-        snapshot, store = project.at(rev), store_of(project)
-        points = snapshot.select(only) if only else snapshot.points()
-        importer = Importer(points, snapshot.tree.commit, _read(project, store))
-        outcomes = {name: importer.join(content) for name, content in rows.items()}
-        if not dry_run:
-            store.add(*importer.results)
-        # `--rev HEAD` is easily taken to mean the files on disk.
-        if rev in ("HEAD", "@") and (edited := edited_since(importer.results, project.at())):
-            progress(output.uncommitted_note(rev, edited))
-        folder = _shown(project, store.folder)
-
-    totals = Counter(outcome.status for joined in outcomes.values() for outcome in joined)
+        imported = import_rows(project, rows, rev, only, dry_run=dry_run)
+    _warn(project, imported.stored)
+    if imported.edited_since:
+        progress(output.uncommitted_note(rev, imported.edited_since))
+    outcomes, totals, tree = imported.outcomes, imported.totals, imported.snapshot.tree
     if output_format == "json":
-        print_json(
-            {"commit": snapshot.tree.commit, "dry_run": dry_run, **output.import_json(outcomes, totals)}
-        )
+        print_json({"commit": tree.commit, "dry_run": dry_run, **output.import_json(outcomes, totals)})
     else:
-        print_lines(output.import_lines(outcomes, totals, snapshot.tree.label, folder, dry_run=dry_run))
-    return int(bool(totals.keys() - {"imported", "present"}))
+        folder = _shown(project, imported.store.folder)
+        print_lines(output.import_lines(outcomes, totals, tree.label, folder, dry_run=dry_run))
+    return int(not imported.is_complete)
 
 
 @command.command("list")
@@ -94,19 +84,20 @@ def import_(
 def list_(invocation: Invocation, names: tuple[str, ...], output_format: str) -> None:
     """List stored results, with the id that `revoke` takes.
 
-    KEY is a config key, a point id or a pattern with `*`. A result is `outdated` when no point of the
-    working tree has its fingerprint.
+    KEY is a config key, a point id or a pattern with `*`. A result is `outdated` when it counts for no
+    point of the working tree.
 
     \b
     Example:
       govern results list 'kimik3*/*/*/c48'
     """
     from govern.output.report import results as output
-    from govern.report.build import store_of
-    from govern.results.listing import listed
+    from govern.results.listing import list_results
+    from govern.results.lookup import store_of
 
     with invocation.project() as project:
-        found = listed(_read(project, store_of(project)), project.at(), names)
+        found, stored = list_results(store_of(project), project.at(), names)
+    _warn(project, stored)
     if output_format == "json":
         print_json({"results": [output.listing_json(listing) for listing in found]})
     else:
@@ -136,24 +127,22 @@ def export_(
       govern results export --rev main -o agg_bmk.json
     """
     from govern.output.report import results as wording
-    from govern.report.build import store_of
-    from govern.results.curves import whole_curves
     from govern.results.exporting import export
+    from govern.results.lookup import store_of
 
     with invocation.project() as project:
         snapshot = project.at(rev)
-        points = whole_curves(snapshot.points(), snapshot.select(names) if names else None)
-        stored = _read(project, store_of(project), {point.fingerprint for point in points})
-    rows, gaps = export(points, stored)
-    content = json.dumps(rows, indent=2) + "\n"
-    refused = not rows or bool(gaps and not partial)
-    if output and not refused:
+        exported = export(store_of(project), snapshot, names)
+    _warn(project, exported.stored)
+    content = json.dumps(exported.rows, indent=2) + "\n"
+    is_publishable = exported.is_publishable(partial=partial)
+    if is_publishable and output:
         write_atomically({invocation.directory / output: content.encode()})
-    elif not refused:
+    elif is_publishable:
         click.echo(content, nl=False)
-    for line in wording.export_lines(len(rows), gaps, snapshot.tree.label, partial=partial):
+    for line in wording.export_lines(len(exported.rows), exported.gaps, snapshot.tree.label, partial=partial):
         progress(line)
-    return int(refused)
+    return int(not is_publishable)
 
 
 @command.command("revoke")
@@ -170,33 +159,28 @@ def revoke(invocation: Invocation, ids: tuple[str, ...], reason: str, output_for
     Example:
       govern results revoke 5f0c1e7a --reason "node 3 was throttled"
     """
-    from govern.report.build import store_of
-    from govern.results.listing import find
-    from govern.support.words import one_line
+    from govern.results import listing
+    from govern.results.lookup import store_of
 
-    if not reason.strip():
-        raise GovernError("the reason is empty", "say why the result must not be used")
     with invocation.project() as project:
-        stored = _read(project, store := store_of(project))
-        runs = {run.id: run for run in (find(stored, name) for name in ids)}
-        new = [run for run in runs.values() if run.id not in stored.revocations]
-        paths = [_shown(project, path) for path in store.revoke(new, one_line(reason.strip()))]
-    written = {run.id: path for run, path in zip(new, paths, strict=True)}
+        store = store_of(project)
+        stored = store.read()
+        _warn(project, stored)
+        outcomes = listing.revoke(store, stored, ids, reason)
     if output_format == "json":
-        print_json({"revoked": [{"id": name, "path": written.get(name)} for name in runs]})
+        revoked = [{"id": run.id, "path": path and _shown(project, path)} for run, _, path in outcomes]
+        print_json({"revoked": revoked})
         return
-    for name, run in runs.items():
-        if name in written:
-            click.echo(one_line(f"revoked {name} of {run.point}; commit {written[name]}"))
+    for run, why, path in outcomes:
+        if path:
+            click.echo(one_line(f"revoked {run.id} of {run.point}; commit {_shown(project, path)}"))
         else:
-            click.echo(one_line(f"{name} is already revoked: {stored.revocations[name].reason}"))
+            click.echo(one_line(f"{run.id} is already revoked: {why}"))
 
 
-def _read(project: "Project", store: "Store", fingerprints: set[str] | None = None) -> "Stored":
-    stored = store.read(fingerprints)
+def _warn(project: "Project", stored: "Stored") -> None:
     for warning in stored.skipped(project.repository.top):
         progress(f"warning: {warning}")
-    return stored
 
 
 def _shown(project: "Project", path: Path) -> str:

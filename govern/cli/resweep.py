@@ -1,67 +1,27 @@
-"""`govern resweep`: its options. They load without the code that plans and runs, for help and completion."""
+"""`govern resweep`. Its options load without the code that plans and runs, for help and completion."""
 
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import urlsplit
+import json
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from govern.cli.common import Invocation, format_option
+from govern.cli.common import Invocation, format_option, print_json, print_lines, progress, sides_json
 from govern.cli.options import change_options, complete_points
+from govern.sweep.options import AB_REPEATS, ResweepOptions, server_url
 
-AB_REPEATS = 3
-
-
-@dataclass(frozen=True)
-class Options:
-    names: tuple[str, ...]
-    affected: bool
-    everything: bool
-    dry_run: bool
-    repeat: int | None
-    force: bool
-    ab: bool
-    endpoint: str | None
-    executor: str | None
-    substitute: bool
-    include_shared: bool
-    partial: bool
-    base: str | None
-    head: str | None
-    staged: bool
-    output_format: str
-
-    def check(self) -> None:
-        as_matrix = self.output_format == "matrix"
-        runs = self.repeat or self.force or self.ab or self.endpoint or self.executor or self.substitute
-        for wrong, message in (
-            (
-                self.affected + self.everything + bool(self.names) != 1,
-                "give one of --affected, --all and POINT",
-            ),
-            (self.endpoint and self.ab, "--ab starts base and head itself, so it cannot use --endpoint"),
-            (self.endpoint and self.executor == "slurm", "--endpoint starts no engine, so it needs no Slurm"),
-            (self.partial and not as_matrix, "--partial goes with --format matrix"),
-            (as_matrix and runs, "--format matrix runs nothing, so it takes no option about running"),
-        ):
-            if wrong:
-                raise click.UsageError(message)
+if TYPE_CHECKING:
+    from govern.cli.sweep_progress import Progress
+    from govern.sweep.plan import Plan
+    from govern.sweep.resweep import Resweep
 
 
 def _server_url(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
     if text is None:
         return None
     try:
-        parts = urlsplit(text.strip())
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise click.BadParameter("write it like http://127.0.0.1:8000")
-    if "@" in parts.netloc or parts.query:
-        raise click.BadParameter("give no password or query in the URL; a key goes in GOVERN_API_KEY")
-    path = parts.path.rstrip("/").removesuffix("/completions").removesuffix("/chat").removesuffix("/v1")
-    return f"{parts.scheme}://{parts.netloc}{path}"
+        return server_url(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command("resweep")
@@ -109,9 +69,49 @@ def command(invocation: Invocation, /, **given: Any) -> int:
       govern resweep 'smol-*/*/*/c4' --repeat 3
       govern resweep --affected --format matrix
     """
-    from govern.cli.sweeping import resweep
+    from govern.sweep.resweep import Resweep
 
-    options = Options(**given)
-    options.check()
+    options = ResweepOptions(**given)
+    conflict = options.conflict()
+    if conflict:
+        raise click.UsageError(conflict)
     with invocation.project() as project:
-        return resweep(project, options)
+        resweep = Resweep(project, options, progress)
+        if options.as_matrix:
+            # One line and no `schema`: it goes into $GITHUB_OUTPUT, and the workflow refuses unknown fields.
+            click.echo(json.dumps(resweep.matrix(), default=str))
+            return 0
+        plan = resweep.carry_out(_display)
+        _print(resweep, plan, options)
+    if resweep.stopped:
+        progress("stopped; the same command goes on from here")
+        raise click.Abort
+    return int(not (options.dry_run or plan.is_satisfied))
+
+
+def _display(plan: "Plan") -> "Progress":
+    from govern.cli.sweep_progress import Progress
+
+    return Progress(plan)
+
+
+def _print(resweep: "Resweep", plan: "Plan", options: ResweepOptions) -> None:
+    from govern.output import sweep as output
+    from govern.output.report import text
+
+    change = resweep.change
+    if options.output_format == "json":
+        top = change.head.tree.repository.top
+        print_json(sides_json(change) | output.to_json(plan, top, dry_run=options.dry_run))
+    elif not plan.selected:
+        click.echo(output.nothing_text(plan, change))
+    elif options.dry_run:
+        click.echo(output.plan_text(plan))
+        control = resweep.drift_control(plan)
+        if control:
+            click.echo(output.drift_line(control))
+    else:
+        click.echo(output.outcome_text(plan))
+        report = resweep.report(plan)
+        if report:
+            print_lines(["", text.render(report).removesuffix("\n")])

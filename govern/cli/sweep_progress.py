@@ -9,9 +9,11 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from govern.cli.common import progress
 from govern.output import sweep
 from govern.output.report.wording import one_line
-from govern.sweep.running import Finished
+from govern.sweep.filing import FinishedRun
+from govern.sweep.plan import Plan
 
 _HEARTBEAT_SECONDS = 60
 
@@ -19,8 +21,10 @@ _HEARTBEAT_SECONDS = 60
 class Progress:
     """A terminal gets a line for each job, redrawn. A log gets a line when a job's stage changes."""
 
-    def __init__(self, total: int) -> None:
-        self._total = total
+    def __init__(self, plan: Plan) -> None:
+        self._total = plan.runs_to_make
+        if self._total:
+            progress(sweep.opening(plan))
         self._done = 0
         self._began = time.monotonic()
         self._console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
@@ -48,7 +52,7 @@ class Progress:
                 self._said[job] = stage, now
                 self._console.print(self._line(text))
 
-    def finished(self, done: Finished, *, counted: bool) -> None:
+    def finished(self, done: FinishedRun, *, counted: bool) -> None:
         self._done += counted
         self._console.print(self._line(sweep.finished_line(done)))
 

@@ -40,8 +40,8 @@ class Tree:
         if path not in self._hashed:
             if mode == _LINK:
                 self._hashed[path] = _hash(self.repository, b"blob", self.read(path))
-            elif (size := (self.repository.top / path).stat().st_size) > limits.FILE_BYTES:
-                self._hashed[path] = f"oversize:{size}:{path}"
+            elif (self.repository.top / path).stat().st_size > limits.FILE_BYTES:
+                self._hashed[path] = self.repository.hash_file(path)
             else:
                 self._hashed[path] = self._hash_working(path)
         return self._hashed[path]

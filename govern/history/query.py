@@ -6,18 +6,18 @@ from functools import cache
 from typing import NamedTuple
 
 from govern.changes.snapshot import may_name, names_point
-from govern.history.records import Chapter, Json
+from govern.history.records import ConfigRecord, Json
 from govern.history.timeline import Step
 
 
-class Found(NamedTuple):
+class CommitEvents(NamedTuple):
     """The part of one commit that was asked for."""
 
     step: Step
     points: list[Json]
     others: list[Json]
     rerun: dict[str, bool]
-    """As in a `Chapter`."""
+    """As in a `ConfigRecord`."""
 
 
 class Selection:
@@ -33,17 +33,19 @@ class Selection:
         self.unseen = set(names)
         """The names that have matched nothing so far."""
 
-    def walk(self, steps: Sequence[Step]) -> Iterator[Found]:
+    def walk(self, steps: Sequence[Step]) -> Iterator[CommitEvents]:
         """Newest first, with every commit."""
         for step in reversed(steps):
             record = step.record
-            chapters = {key: record.chapter(key) for key in record.chapters if self._concerns(key)}
+            configs = {key: record.of_config(key) for key in record.configs if self._concerns(key)}
             points: list[Json] = []
             rerun: dict[str, bool] = {}
             touched: set[str] = set()
-            for key, chapter in chapters.items():
-                events = [event for event in chapter.events if self._wants_event(event)]
-                asked = {point: doubt for point, doubt in chapter.rerun.items() if self._wants(point, key)}
+            for key, config_record in configs.items():
+                events = [event for event in config_record.events if self._wants_event(event)]
+                asked = {
+                    point: doubt for point, doubt in config_record.rerun.items() if self._wants(point, key)
+                }
                 points += events
                 rerun |= asked
                 touched |= {key} if events or asked else set()
@@ -54,8 +56,8 @@ class Selection:
                 if self._wants_other(event, touched)
             ]
             if len(self._whole) < len(self._names):
-                self._follow(chapters)
-            yield Found(step, points, others, rerun)
+                self._follow(configs)
+            yield CommitEvents(step, points, others, rerun)
 
     def _concerns(self, config: str) -> bool:
         return bool(self._naming(config)) or config in self._followed.values()
@@ -81,11 +83,11 @@ class Selection:
             return any(key in touched or self._naming(key) & self._whole for key in event["configs"])
         return self._everything or any(map(self._concerns, event["configs"]))
 
-    def _follow(self, chapters: dict[str, Chapter]) -> None:
+    def _follow(self, configs: dict[str, ConfigRecord]) -> None:
         earlier = {
             point: before
-            for key, chapter in chapters.items()
-            for point, before in _earlier_names(chapter).items()
+            for key, config_record in configs.items()
+            for point, before in _earlier_names(config_record).items()
             if self._wants(point, key)
         }
         kept = {point: config for point, config in self._followed.items() if point not in earlier}
@@ -95,27 +97,27 @@ class Selection:
 def lineage(steps: Sequence[Step], point: str, config: str) -> Iterator[tuple[Step, Json]]:
     """The events that made a point what it is after the last step, newest first, back to its addition."""
     for step in reversed(steps):
-        if config not in step.record.chapters:
+        if config not in step.record.configs:
             continue
-        chapter = step.record.chapter(config)
-        if point not in chapter.renamed:
-            events = (event for event in chapter.events if event["type"] != "point-removed")
+        config_record = step.record.of_config(config)
+        if point not in config_record.renamed:
+            events = (event for event in config_record.events if event["type"] != "point-removed")
             yield from ((step, event) for event in events if event["point"] == point)
-        if not (earlier := _earlier_names(chapter).get(point, (point, config))):
+        if not (earlier := _earlier_names(config_record).get(point, (point, config))):
             return
         point, config = earlier
 
 
-def _earlier_names(chapter: Chapter) -> dict[str, tuple[str, str] | None]:
+def _earlier_names(config_record: ConfigRecord) -> dict[str, tuple[str, str] | None]:
     """The id and config that each touched point had before the commit, or None if it is new."""
     return {
         event["point"]: (event["previous"]["point"], event["config"]) if "previous" in event else None
-        for event in chapter.events
+        for event in config_record.events
         if event["type"] != "point-removed"
-    } | chapter.renamed
+    } | config_record.renamed
 
 
-def narrowed(found: Found, types: Collection[str], fields: Sequence[str]) -> Found:
+def narrowed(found: CommitEvents, types: Collection[str], fields: Sequence[str]) -> CommitEvents:
     """Only events of these types, and only changes to these fields. An empty filter lets all through."""
 
     def kept(events: list[Json]) -> list[Json]:

@@ -18,7 +18,7 @@ Sides = tuple[list[Point], list[Point]]
 _LINKED = re.compile(r"/([0-9]{1,9})/?$")
 
 
-class Chapter(NamedTuple):
+class ConfigRecord(NamedTuple):
     """What a commit did to one config."""
 
     events: list[Json]
@@ -30,8 +30,8 @@ class Chapter(NamedTuple):
     """The unchanged points that a new entry asks for, and whether they may have changed unseen."""
 
 
-class Record(NamedTuple):
-    chapters: dict[str, bytes]
+class CommitRecord(NamedTuple):
+    configs: dict[str, bytes]
     """By config, packed: most questions are about one config, and should not pay for the others."""
     others: bytes
     """The events about entries and unreadable files, packed. Each lists the keys that it is about."""
@@ -42,8 +42,8 @@ class Record(NamedTuple):
     judged: bool
     """Whether it has a changelog that can be read."""
 
-    def chapter(self, config: str) -> Chapter:
-        return Chapter(*_unpack(self.chapters[config]))
+    def of_config(self, config: str) -> ConfigRecord:
+        return ConfigRecord(*_unpack(self.configs[config]))
 
     def other_events(self) -> list[Json]:
         return list(_unpack(self.others))
@@ -51,7 +51,7 @@ class Record(NamedTuple):
 
 def record(
     change: Change, sides: dict[str, Sides], others: Sequence[Event], held: Collection[str], judged: bool
-) -> Record:
+) -> CommitRecord:
     """`sides` has the points, before and after, of each config that may differ or that a new entry names.
 
     `held` are the configs that cannot be read after the commit.
@@ -67,13 +67,13 @@ def record(
         [event.before for group in events.values() for event in group if event.before and not event.after],
         [event.after for group in events.values() for event in group if event.after and not event.before],
     )
-    chapters = {}
+    configs = {}
     for key, (before, after) in sides.items():
         naming = {entry: value for entry, value in entries.items() if entry.names(key)}
         asking = [entry for entry in naming if not entry.says("append-only")]
         touched = {point for event in events[key] for point in (event.before, event.after)}
         old, kept = ([point for point in side if point not in touched] for side in (before, after))
-        chapter = Chapter(
+        config_record = ConfigRecord(
             [event.to_json() | {"entry": _covering(event.after, naming)} for event in events[key]],
             renamed(old, kept) | {point.id: moved[point.id] for point in after if point.id in moved},
             {
@@ -82,11 +82,13 @@ def record(
                 if any(entry.covers(key, point.scenario) for entry in asking)
             },
         )
-        if any(chapter):
-            chapters[key] = _pack(tuple(chapter))
+        if any(config_record):
+            configs[key] = _pack(tuple(config_record))
     numbers = {int(found[1]) if (found := _LINKED.search(entry.link)) else None for entry in entries}
     mentions = sorted({key for data in described for key in data["configs"]})
-    return Record(chapters, _pack(described), mentions, numbers.pop() if len(numbers) == 1 else None, judged)
+    return CommitRecord(
+        configs, _pack(described), mentions, numbers.pop() if len(numbers) == 1 else None, judged
+    )
 
 
 def _configs(change: Change, event: Event, held: Collection[str]) -> list[str]:

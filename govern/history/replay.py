@@ -6,9 +6,10 @@ from typing import NamedTuple
 from govern.changes.change import Change
 from govern.changes.events import Event
 from govern.changes.project import Project
-from govern.changes.snapshot import Snapshot, Unreadable
+from govern.changes.snapshot import Snapshot
+from govern.formats.configs import Unreadable
 from govern.git.trees import Entry, Tree, commit_tree
-from govern.history.records import Record, Sides, record
+from govern.history.records import CommitRecord, Sides, record
 from govern.model.points import Point, distinct
 from govern.settings.load import FILE
 from govern.support.errors import GovernError
@@ -35,7 +36,7 @@ class Replay:
         self._points: dict[str, list[Point]] = {}
         self.backlog = backlog
 
-    def step(self, commit: str, edits: Mapping[str, Entry | None]) -> Record:
+    def step(self, commit: str, edits: Mapping[str, Entry | None]) -> CommitRecord:
         self._tree = self._tree.edited(edits, commit[:8], commit)
         change, files, faults = self._change()
         head = change.head

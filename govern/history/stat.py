@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from govern.history.query import Found
+from govern.history.query import CommitEvents
 
 FIGURES = (
     "commits",
@@ -34,14 +34,14 @@ _COUNTED_AS = {
 }
 
 
-def sum_up(commits: Iterable[Found]) -> dict[str, int]:
+def sum_up(commits: Iterable[CommitEvents]) -> dict[str, int]:
     total: Counter[str] = Counter()
     for found in commits:
         total.update(_figures(found))
     return {name: total[name] for name in FIGURES}
 
 
-def _figures(found: Found) -> Counter[str]:
+def _figures(found: CommitEvents) -> Counter[str]:
     events = [*found.points, *found.others]
     figures = Counter(_COUNTED_AS.get(event["type"], "unreadable") for event in events)
     figures["commits"] = 1

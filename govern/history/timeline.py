@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from govern.changes.project import Project
 from govern.git.trees import commit_tree
 from govern.history.commits import Commit, changed_files, count_until, first_parents
-from govern.history.records import Record
+from govern.history.records import CommitRecord
 from govern.history.replay import Backlog, Replay, is_readable
 
 Watch = Callable[[Sequence[Commit]], Iterable[Commit]]
@@ -18,7 +18,7 @@ _SHORT = 50  # Replaying this many commits costs about as much as reading one wh
 
 class Step(NamedTuple):
     commit: Commit
-    record: Record
+    record: CommitRecord
 
     @property
     def pr(self) -> int | None:
@@ -49,7 +49,8 @@ def timeline(project: Project, tip: str, since: str | None = None, watch: Watch 
             if number % _COMMITS_PER_SAVE == 0:
                 cache.save()
     return [
-        Step(commit, Record(*kept[0])) for commit, kept in zip(commits[first:], known[first:], strict=True)
+        Step(commit, CommitRecord(*kept[0]))
+        for commit, kept in zip(commits[first:], known[first:], strict=True)
     ]
 
 

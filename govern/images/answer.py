@@ -9,7 +9,7 @@ from govern.images.changes import UpstreamChange
 from govern.images.effect import Evidence
 from govern.images.families import Family
 from govern.images.history import Commit
-from govern.images.reference import Reference
+from govern.model.reference import Reference
 
 Status = Literal["found", "not-merged", "not-built", "reverted", "unknown"]
 

@@ -9,8 +9,8 @@ from govern.changes.snapshot import Snapshot
 from govern.images.families import is_floating
 from govern.images.pins import Pin, all_pins, pullable
 from govern.images.record import recorded_pins, with_tag
-from govern.images.reference import Reference
 from govern.images.session import Session
+from govern.model.reference import Reference
 from govern.support import placeholders
 from govern.support.errors import GovernError
 from govern.support.words import count

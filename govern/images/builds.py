@@ -9,8 +9,8 @@ from typing import Literal
 from govern.images.catalog import Upstream, hosted_at
 from govern.images.families import Family, is_date
 from govern.images.history import Commit, History
-from govern.images.reference import Reference
 from govern.images.registry import Repository
+from govern.model.reference import Reference
 from govern.support.errors import GovernError
 
 # Reading labels costs up to two of the 100 pulls that Docker Hub allows an anonymous client.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from govern.images.changes import UpstreamChange, without_credentials
 from govern.images.families import Family, infer, match
-from govern.images.reference import Reference, parse
 from govern.images.settings import FamilySettings, ImageSettings
+from govern.model.reference import Reference, parse
 from govern.support.errors import GovernError
 
 

@@ -4,20 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from govern.changes.origins import recipe_origin
 from govern.changes.snapshot import Snapshot
-from govern.images.reference import Reference, parse
+from govern.formats.reader import ImageUse
 from govern.model.points import Point
+from govern.model.reference import Reference, parse
 from govern.shell.reach import is_shell
 from govern.support import placeholders
 from govern.yaml.document import Keys, dig, leaves
 
-IDENTITY = ("identity", "container", "image")
-ENGINE_KEYS = (("model", "container"), IDENTITY)
-"""Where a recipe repeats its config's image."""
-
 _MOST_COMMITS = 200
-_IMAGE_KEY = re.compile(r"(?:.*[_-])?(?:image|container)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:(?:export|local|readonly) +|: +"?\$\{)?\w*(?:IMAGE|CONTAINER)\w*:?=["']?"""
     r"""(?:\$\{\w+:?[-=]["']?)?([^\s"'$;}]+)(?![^\s"';}])""",
@@ -49,17 +44,11 @@ def master_pin(snapshot: Snapshot, key: str) -> Pin:
     return Pin(str(dig(piece.entry(snapshot.cache), "image") or ""), piece.path, (key, "image"), key)
 
 
-def recipe_pins(snapshot: Snapshot, key: str) -> Iterator[tuple[Keys, Pin]]:
-    """The image fields of the variants that a config runs, each with its keys inside the variant."""
+def recipe_pins(snapshot: Snapshot, key: str) -> Iterator[tuple[ImageUse, Pin]]:
+    """The image fields of the variants that a config runs, each with what it is for."""
     for point in snapshot.config(key).points:
-        if recipe := point.recipe:
-            for keys, value in leaves(recipe.variant.body):
-                is_image = isinstance(value, str) and keys and _IMAGE_KEY.fullmatch(str(keys[-1]))
-                if is_image and (origin := recipe_origin(snapshot, recipe, keys)):
-                    at, written = origin.keys, dig(snapshot.yaml(origin.path).value, *origin.keys)
-                    if isinstance(written, list):  # An axis of a zip group.
-                        at += ((recipe.variant.position or 0) if len(written) > 1 else 0,)
-                    yield keys, Pin(value, origin.path, at, key)
+        for text, path, keys, use in snapshot.reader.image_mentions(point):
+            yield use, Pin(text, path, keys, key)
 
 
 def all_pins(snapshot: Snapshot, keys: list[str]) -> list[Pin]:
@@ -99,7 +88,10 @@ def _is_surely_an_image(text: str) -> bool:
 
 
 def _scripts(points: list[Point]) -> list[str]:
-    paths = (path for point in points for path in (*dict(point.scripts), *point.shared))
+    paths: list[str] = []
+    for point in points:
+        paths += (file.path for file in point.launch.files if file.purpose != "unread")
+        paths += point.shared
     return [path for path in dict.fromkeys(paths) if is_shell(path)]
 
 

@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from govern.changelog.entries import Changelog
-from govern.images.reference import DIGEST, Reference, parse
+from govern.model.reference import DIGEST, Reference, parse
 
 if TYPE_CHECKING:
     from govern.images.answer import Answer, Proof

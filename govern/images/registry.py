@@ -10,8 +10,8 @@ import httpx
 from pydantic import BaseModel, Field
 
 from govern.images.credentials import Credentials, credentials_for
-from govern.images.reference import DIGEST, DOCKER_HUB, TAG, Reference
 from govern.images.web import Reply, Unreachable, Web, host_of, is_loopback, same_origin
+from govern.model.reference import DIGEST, DOCKER_HUB, TAG, Reference
 from govern.support.errors import GovernError
 
 MOST_PAGES = 1000

@@ -13,10 +13,10 @@ from govern.images.effect import Tracer
 from govern.images.families import Family
 from govern.images.git_mirror import Mirror, cache_directory
 from govern.images.history import History
-from govern.images.reference import Reference
 from govern.images.registry import Repository
 from govern.images.settings import ImageSettings
 from govern.images.web import Web
+from govern.model.reference import Reference
 from govern.support.errors import GovernError
 
 

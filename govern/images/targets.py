@@ -6,8 +6,8 @@ from dataclasses import replace
 from govern.images.catalog import Upstream
 from govern.images.changes import without_credentials
 from govern.images.families import Family, infer, is_floating
-from govern.images.reference import Reference, parse
 from govern.images.session import Session
+from govern.model.reference import Reference, parse
 from govern.support.errors import GovernError
 
 

@@ -9,12 +9,12 @@ from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
 from govern.images.catalog import Upstream
 from govern.images.families import Family, is_floating
-from govern.images.pins import ENGINE_KEYS, last_real_image, master_pin, pullable, recipe_pins
+from govern.images.pins import last_real_image, master_pin, pullable, recipe_pins
 from govern.images.record import recorded_pins, with_tag
-from govern.images.reference import Reference, parse
 from govern.images.session import Session
 from govern.images.targets import family_like, foreign_upstream, main_family
-from govern.model.rows import gpu_family
+from govern.model.launch import gpu_family
+from govern.model.reference import Reference, parse
 from govern.support import placeholders
 from govern.support.errors import GovernError
 from govern.yaml.document import dig
@@ -102,7 +102,7 @@ def _waiting(project: Project, snapshot: Snapshot, keys: list[str]) -> list[Wait
     recorded = recorded_pins(snapshot.changelog) if keys else []
     for key in keys:
         pin = master_pin(snapshot, key)
-        repeated = (pullable(other.text) for keys, other in recipe_pins(snapshot, key) if keys in ENGINE_KEYS)
+        repeated = (pullable(other.text) for use, other in recipe_pins(snapshot, key) if use != "other")
         last = last_real_image(back_in_time(pin.path), key) or next(filter(None, repeated), None)
         found.append(Waiting(key, pin.text, last and with_tag(last, recorded)))
     return found

@@ -1,1 +1,1 @@
-"""From masters, recipes and scripts to points."""
+"""What a point is, in a form that shows no file format: its launch, its load and its labels."""

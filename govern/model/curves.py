@@ -1,9 +1,9 @@
-"""Which curve a job's points fall on."""
+"""Which curve a point falls on, and what it is called there."""
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
-from govern.model.points import workload_name
-from govern.model.rows import ROLES, gpu_family
+from govern.model.points import Point, distinct
 from govern.settings.scenarios import FIXED
 
 
@@ -22,21 +22,36 @@ class CurveKey(NamedTuple):
         return " ".join(word for word in self if word not in ("", "none"))
 
 
-def published_curve(scenario: str, job: dict[str, Any]) -> CurveKey:
-    speculation = job["spec-decoding"] if scenario == FIXED else ""
-    workload, gpu = workload_name(scenario, job), gpu_family(job["runner"])
-    return CurveKey(job["model-prefix"], workload, gpu, job["framework"], job["precision"], speculation)
+def curve_of(point: Point) -> CurveKey:
+    labels = point.labels
+    speculation = ""
+    if point.scenario == FIXED:
+        speculation = labels.speculation
+    gpu = point.launch.hardware.family
+    return CurveKey(labels.model, point.workload, gpu, labels.framework, labels.precision, speculation)
 
 
-def appended_curve(scenario: str, job: dict[str, Any]) -> tuple[Any, ...]:
+def appended_curve(point: Point) -> Hashable:
     """The narrower curve that an append-only change may extend."""
-    hardware = tuple(str(job.get(role, {}).get("hardware")) for role in ROLES)
-    offloads = job.get("kv-offloading", "none") != "none"
-    return (
-        published_curve(scenario, job),
-        job["model"],
-        job["runner"],
-        bool(job.get("disagg")),
-        offloads,
-        hardware,
-    )
+    labels, launch = point.labels, point.launch
+    hardware = tuple(topology.hardware for topology in labels.topologies.values() if topology.hardware)
+    offloads = labels.offload != "none"
+    return curve_of(point), launch.model, launch.hardware.label, labels.disaggregated, offloads, hardware
+
+
+def whole_curves(points: Sequence[Point], through: Sequence[Point] | None) -> list[Point]:
+    """The points that share a curve with any of `through`, or all."""
+    if through is None:
+        return distinct(points)
+    wanted = set(map(curve_of, through))
+    return [point for point in distinct(points) if curve_of(point) in wanted]
+
+
+def short_names(points: Sequence[Point]) -> list[str]:
+    """The shortest ends of their ids that tell the points of one curve apart."""
+    concurrencies = [f"c{point.conc}" for point in points]
+    tails = [point.id.removeprefix(f"{point.config}/{point.workload}/") for point in points]
+    for names in (concurrencies, tails):
+        if len(set(names)) == len(names):
+            return names
+    return [f"{point.config}/{tail}" for point, tail in zip(points, tails, strict=True)]

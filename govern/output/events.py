@@ -56,12 +56,16 @@ def notes(change: Change) -> Iterator[str]:
     """What the events do not show."""
     if unseen := sorted({name for point in change.affected() for name in point.unresolved}):
         yield f"the content of {some(unseen)} could not be seen"
+    for key, paths in change.unread_edits.items():
+        yield f"{key} cannot be read, and may have changed with {some(paths)}"
     if change.shared_edits:
         yield f"shared inputs changed, and stay outside fingerprints: {', '.join(change.shared_edits)}"
 
 
 def summary(change: Change) -> str:
     configs = len({point.config for point in change.affected()})
+    if not change.point_events and change.unreadable:
+        return "some points could not be read, and no other point changed"
     if not change.point_events:
         return "no point changed"
     affected = count(len(change.affected()), "affected point")
@@ -71,7 +75,7 @@ def summary(change: Change) -> str:
 def config_rows(change: Change) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
     """Each touched config's key, tally and table."""
     for key, events in by_config(change.events).items():
-        points = change.head.config(key).points if key in change.head.pieces else []
+        points = change.head.points_of(key)
         yield key, tally(events), table_rows(events, points)
 
 

@@ -1,15 +1,17 @@
 """History, commit by commit, and its sums."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from click import style
 
 from govern.changes.differences import Difference
 from govern.changes.wording import difference_text
-from govern.history.query import Found
+from govern.history.query import CommitEvents
 from govern.history.records import Json
 from govern.history.timeline import Step
+from govern.model.points import shape_of
 from govern.output.events import aligned, by_config, table_rows, tally
 from govern.support.words import count, one_line, some
 from govern.yaml.document import mapping
@@ -21,6 +23,10 @@ class _Point(NamedTuple):
     id: str
     config: str
     conc: int
+
+    @property
+    def shape(self) -> str:
+        return shape_of(self.id, self.config, self.conc)
 
 
 class _Event(NamedTuple):
@@ -37,11 +43,51 @@ def commit_text(step: Step) -> str:
     return f"{step.commit.id[:8]} {step.commit.date}" + (f" #{step.pr}" if step.pr else "")
 
 
-def commit_page(found: Found) -> str:
-    return "\n".join(_commit_lines(found))
+class Page(NamedTuple):
+    """One commit's events, in words."""
+
+    events: int
+    text: str
 
 
-def _commit_lines(found: Found) -> Iterator[str]:
+def pages(commits: Iterable[CommitEvents], *, as_json: bool) -> list[Page]:
+    """Each commit is put into words at once: as data, a whole history takes hundreds of megabytes."""
+    worded = []
+    for found in commits:
+        events = found.points + found.others
+        if not events:
+            continue
+        if as_json:
+            # One event a line, since indenting a whole history takes seconds.
+            text = ",\n".join(json.dumps(found.step.to_json() | event) for event in events)
+        else:
+            text = "\n".join(_commit_lines(found))
+        worded.append(Page(len(events), text))
+    return worded
+
+
+def json_lines(newest_first: Sequence[Page]) -> Iterator[str]:
+    """Oldest first, as events fold."""
+    yield '{"schema": 1, "events": ['
+    yield from (f"{page.text}," for page in reversed(newest_first[1:]))
+    yield from (page.text for page in newest_first[:1])
+    yield "]}"
+
+
+def summary(shown: Sequence[Page], steps: Sequence[Step], fields: Sequence[str]) -> str:
+    commits = count(len(steps), "commit")
+    if shown:
+        return f"{count(sum(page.events for page in shown), 'event')} in {len(shown):,} of {commits}"
+    if fields:
+        wanted = one_line(" or ".join(fields))
+        return (
+            f"no change to {wanted} in {commits}; `govern show POINT` lists a point's "
+            "fields, and what a script sets counts as `--field script`"
+        )
+    return f"no such event in {commits}"
+
+
+def _commit_lines(found: CommitEvents) -> Iterator[str]:
     subject = found.step.commit.subject.replace(f" (#{found.step.pr})", "")
     yield f"{style(commit_text(found.step), fg='yellow')} {one_line(subject)}"
     events: list[Any] = [_event(data) for data in found.points]

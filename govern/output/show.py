@@ -3,29 +3,19 @@
 import shlex
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from click import style
 
 from govern.changes.wording import field_name, value_text
-from govern.history.provenance import Past, Setting
 from govern.history.timeline import Step
+from govern.model.origins import UNWRITTEN
 from govern.model.points import Point
 from govern.output.log import commit_text
 from govern.support.words import count, one_line
+from govern.sweep.showing import Shown
 
-_UNWRITTEN = ("default", "derived")
 _METRICS = {"tput_per_gpu": "tokens/s/GPU", "median_intvty": "tokens/s/user (median)"}
-
-
-class Shown(NamedTuple):
-    point: Point
-    label: str
-    """Words for the tree that it is from."""
-    settings: list[Setting]
-    past: Past
-    command: tuple[str, ...] | None
-    results: list[dict[str, Any]]
 
 
 def show_json(shown: Shown) -> dict[str, Any]:
@@ -39,7 +29,7 @@ def show_json(shown: Shown) -> dict[str, Any]:
         "settings": [
             setting._asdict() | commit(setting.last_change(shown.past)) for setting in shown.settings
         ],
-        "shared": list(point.shared),
+        "shared": [*point.shared, *point.shared_parts],
         "problems": [problem.message for problem in point.problems],
         "command": shown.command,
         "results": shown.results,
@@ -59,8 +49,9 @@ def show_lines(shown: Shown) -> Iterator[str]:
     notes = [f"unresolved: {problem.message}" for problem in point.problems]
     if point.golden and point.golden.missing:
         notes.append(f"no golden acceptance length: {point.golden.missing}")
-    if point.shared:
-        notes.append(f"shared inputs, outside the fingerprint: {', '.join(point.shared)}")
+    shared = [*point.shared, *point.shared_parts]
+    if shared:
+        notes.append(f"shared inputs, outside the fingerprint: {', '.join(shared)}")
     yield from ("", *map(one_line, notes)) if notes else ()
     yield f"\n{style('Engine command', bold=True)}"
     yield f"  {one_line(shlex.join(shown.command) if shown.command else _why_no_command(point))}"
@@ -76,11 +67,11 @@ def _settings_lines(shown: Shown) -> Iterator[str]:
     scripts = [setting for setting in shown.settings if setting.layer == "script"]
     values = (setting for setting in shown.settings if setting.layer != "script")
     for path, group in groupby(values, key=lambda setting: setting.path):
-        settings = sorted(group, key=lambda setting: setting.layer in _UNWRITTEN)
+        settings = sorted(group, key=lambda setting: setting.layer in UNWRITTEN)
         layer_width = max(len(setting.layer) for setting in settings)
         yield f"\n{style(one_line(path), bold=True)}"
         for name, value, layer, _, line in settings:
-            place = f"{'' if layer in _UNWRITTEN else line:>6}  {layer:<{layer_width}}"
+            place = f"{'' if layer in UNWRITTEN else line:>6}  {layer:<{layer_width}}"
             setting = f"{field_name(name).removeprefix('recipe.')}: {value_text(value)}"
             yield one_line(f"{place}  {dates[name]:<{date_width}}  {setting}")
     if scripts:
@@ -93,8 +84,8 @@ def _when(step: Step | None) -> str:
 
 
 def _why_no_command(point: Point) -> str:
-    if point.launch_scripts:
-        return f"{' or '.join(point.launch_scripts)} builds it"
+    if point.launch.scripts:
+        return f"{' or '.join(point.launch.scripts)} builds it"
     return "govern does not start this engine itself; `govern resweep --dry-run POINT` says what does"
 
 

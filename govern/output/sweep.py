@@ -8,47 +8,68 @@ from typing import Any, get_args
 
 from govern.changes.change import Change
 from govern.changes.wording import difference_text, field_name
+from govern.model.points import Point
+from govern.model.values import flattened
 from govern.output.report.wording import figure, one_line
 from govern.support.words import count, duration, some
+from govern.sweep.filing import FinishedRun
 from govern.sweep.launches import shown_command
-from govern.sweep.plan import Item, Plan, Status
-from govern.sweep.running import Finished, Task
-from govern.sweep.selection import Wanted
+from govern.sweep.plan import Plan, PointPlan, PointStatus
+from govern.sweep.selection import SelectedPoint
+from govern.sweep.starts import PlannedJob, PointSetup
+from govern.yaml.document import dotted
 from govern_runner.job import Endpoint, FixedLoad, Srtctl
 from govern_runner.redaction import is_secret
 
-_STATUSES: tuple[Status, ...] = get_args(Status)
+_STATUSES: tuple[PointStatus, ...] = get_args(PointStatus)
 _CHANGES_SHOWN = 4
 
 
 def to_json(plan: Plan, top: Path, *, dry_run: bool) -> dict[str, Any]:
     points = []
-    for wanted in plan.wanted:
-        point, item = wanted.point, plan.items[wanted.point.fingerprint]
+    for selected in plan.selected:
+        point, item = selected.point, plan.of(selected)
         status, setup = item.status(dry_run=dry_run), item.setup
-        ran = [done.outcome.provenance.command for done in item.finished if not done.of_base]
         paths = [plan.stored.paths[run.id] for run in item.kept] + [done.path for done in item.finished]
         entry = {
             "id": point.id,
             "config": point.config,
             "conc": point.conc,
             "status": status,
-            "reason": reason(wanted, item, dry_run=dry_run),
+            "reason": reason(selected, item, dry_run=dry_run),
             "fingerprint": point.fingerprint,
             "obstacle": item.obstacle,
-            "command": ran[-1] if ran else shown_command(setup.launch, setup.hardware) if setup else (),
+            "command": _command(item),
+            "unapplied": _unapplied(setup),
             "expected_seconds": item.run_seconds,
             "results": [str(path).removeprefix(f"{top}/") for path in paths if path],
         }
         points.append(entry)
     return {
         "engine_starts": _starts(plan, dry_run=dry_run),
-        "expected_seconds": plan.expected_seconds(plan.tasks),
+        "expected_seconds": plan.expected_seconds(plan.jobs),
         "points": points,
     }
 
 
-def reason(wanted: Wanted, item: Item, *, dry_run: bool) -> str:
+def _command(item: PointPlan) -> tuple[str, ...]:
+    """The one that ran, or else the one that would."""
+    for done in reversed(item.finished):
+        if not done.of_base:
+            return done.outcome.provenance.command
+    if item.setup is None:
+        return ()
+    return shown_command(item.setup.method, item.setup.devices)
+
+
+def _unapplied(setup: PointSetup | None) -> list[str]:
+    if setup is None:
+        return []
+    stated = [field for field, value in flattened(setup.unapplied) if value not in (None, {})]
+    return sorted(dotted(name) for name in map(setup.point.origins.name, stated) if name)
+
+
+def reason(selected: SelectedPoint, item: PointPlan, *, dry_run: bool) -> str:
     status = item.status(dry_run=dry_run)
     if status == "reused":
         return (
@@ -63,18 +84,18 @@ def reason(wanted: Wanted, item: Item, *, dry_run: bool) -> str:
         return f"on a substitute, which does not satisfy the point: {'; '.join(item.substitutions)}"
     notes = [f"an earlier result does not count: {objection}" for objection in item.objections[:1]]
     notes += [f"not interleaved with base: {item.unpaired}"] if item.unpaired else []
-    return "; ".join([_cause(wanted, item), *notes])
+    return "; ".join([_cause(selected, item), *notes])
 
 
 def plan_text(plan: Plan) -> str:
     """Each engine start with its command and points, and then the points that would not run."""
-    named: defaultdict[Item, list[Wanted]] = defaultdict(list)
-    for wanted in plan.wanted:
-        named[plan.items[wanted.point.fingerprint]].append(wanted)
+    named: defaultdict[PointPlan, list[SelectedPoint]] = defaultdict(list)
+    for selected in plan.selected:
+        named[plan.of(selected)].append(selected)
     lines = [sides(plan)]
-    shown: set[Item] = set()
+    shown: set[PointPlan] = set()
     number = 0
-    for task in plan.tasks:
+    for task in plan.jobs:
         commands: set[tuple[str, ...]] = set()
         for start, tree in zip(task.job.starts, task.trees, strict=True):
             number += 1
@@ -100,24 +121,28 @@ def plan_text(plan: Plan) -> str:
     if rest := [item for item in named if item not in shown]:
         lines.append("")
     for item in rest:
-        for wanted in named[item]:
+        for selected in named[item]:
             lines.append(
-                f"{item.status(dry_run=True):7} {wanted.point.id}: {reason(wanted, item, dry_run=True)}"
+                f"{item.status(dry_run=True):7} {selected.point.id}: {reason(selected, item, dry_run=True)}"
             )
         lines += [f"  cannot run: {item.obstacle}"] if item.obstacle else []
     lines += ["", summary(plan, dry_run=True)]
     return "\n".join(map(one_line, lines))
 
 
+def drift_line(control: Point) -> str:
+    return f"To check for drift, measure an unchanged point too: govern resweep --force {control.id}"
+
+
 def outcome_text(plan: Plan) -> str:
     """Points that fared alike share their reason, so a host without the hardware is told once."""
-    groups: defaultdict[tuple[Status, str], list[str]] = defaultdict(list)
-    for wanted in plan.wanted:
-        item = plan.items[wanted.point.fingerprint]
+    groups: defaultdict[tuple[PointStatus, str], list[str]] = defaultdict(list)
+    for selected in plan.selected:
+        item = plan.of(selected)
         status = item.status(dry_run=False)
         told = status != "measured" or item.substitutions or item.unpaired
-        why = "the sweep was stopped" if status == "planned" else reason(wanted, item, dry_run=False)
-        groups[status, why if told and status != "reused" else ""].append(wanted.point.id)
+        why = "the sweep was stopped" if status == "planned" else reason(selected, item, dry_run=False)
+        groups[status, why if told and status != "reused" else ""].append(selected.point.id)
     lines = []
     for (status, why), ids in sorted(groups.items(), key=lambda group: _STATUSES.index(group[0][0])):
         lines += [f"{status:8} {id}" for id in ids]
@@ -125,7 +150,7 @@ def outcome_text(plan: Plan) -> str:
     return "\n".join(map(one_line, [*lines, summary(plan, dry_run=False)]))
 
 
-def finished_line(done: Finished) -> str:
+def finished_line(done: FinishedRun) -> str:
     outcome, metrics = done.outcome, done.outcome.figures.metrics
     if outcome.status != "valid":
         log = f" (log: {outcome.provenance.log})" if outcome.provenance.log else ""
@@ -153,8 +178,9 @@ def nothing_text(plan: Plan, change: Change) -> str:
     return f"{one_line(sides(plan))}\n{why}, so there is nothing to measure."
 
 
-def opening(plan: Plan, total: int) -> str:
+def opening(plan: Plan) -> str:
     """What is said before the first engine starts."""
+    total = plan.runs_to_make
     adopted = total - sum(len(task.job.measurements) for task in plan.runnable)
     parts = [f"{count(total, 'run')} to measure"]
     parts += [f"re-attached to {adopted} in Slurm"] if adopted else []
@@ -163,52 +189,52 @@ def opening(plan: Plan, total: int) -> str:
 
 
 def summary(plan: Plan, *, dry_run: bool) -> str:
-    items = [plan.items[wanted.point.fingerprint] for wanted in plan.wanted]
+    items = [plan.of(selected) for selected in plan.selected]
     totals = Counter(item.status(dry_run=dry_run) for item in items)
     parts = [", ".join(f"{totals[status]:,} {status}" for status in _STATUSES if status in totals)]
     if dry_run and (blocked := sum(bool(item.obstacle) for item in items)):
         parts.append(f"{blocked:,} cannot run here")
-    if not plan.means.endpoint:
+    if not plan.execution.endpoint:
         parts.append(count(_starts(plan, dry_run=dry_run), "engine start"))
-    if dry_run and plan.tasks:
-        parts.append(expectation(plan, plan.tasks))
+    if dry_run and plan.jobs:
+        parts.append(expectation(plan, plan.jobs))
     if "reused" in totals and len(totals) == 1:
         parts.append("--force measures again")
     return f"{count(len(items), 'point')}: {'; '.join(parts)}"
 
 
-def expectation(plan: Plan, tasks: list[Task]) -> str:
+def expectation(plan: Plan, tasks: list[PlannedJob]) -> str:
     if (seconds := plan.expected_seconds(tasks)) is None:
         return "no earlier result tells the time"
-    starts_known = plan.means.endpoint or all(
-        item.startup_seconds for item in plan.items.values() if item.awaited
+    starts_known = plan.execution.endpoint or all(
+        item.startup_seconds for item in plan.by_fingerprint.values() if item.awaited
     )
     return f"{'about' if starts_known else 'over'} {duration(seconds)}{' in all' if len(tasks) > 1 else ''}"
 
 
 def _starts(plan: Plan, *, dry_run: bool) -> int:
-    tasks = [] if plan.means.endpoint else plan.tasks if dry_run else plan.runnable
+    tasks = [] if plan.execution.endpoint else plan.jobs if dry_run else plan.runnable
     return sum(len(task.job.starts) for task in tasks)
 
 
-def _point_lines(named: list[Wanted], item: Item, times: int, *, explain: bool) -> Iterator[str]:
+def _point_lines(named: list[SelectedPoint], item: PointPlan, times: int, *, explain: bool) -> Iterator[str]:
     facts = [count(times, "run")] if times > 1 else []
     facts += [f"about {duration(item.run_seconds * times)}"] if item.run_seconds else []
-    for wanted in named:
-        yield f"  {wanted.point.id}" + (f" ({', '.join(facts)})" if facts else "")
+    for selected in named:
+        yield f"  {selected.point.id}" + (f" ({', '.join(facts)})" if facts else "")
         if explain:
-            yield f"    {reason(wanted, item, dry_run=True)}"
+            yield f"    {reason(selected, item, dry_run=True)}"
 
 
-def _cause(wanted: Wanted, item: Item) -> str:
-    if wanted.before and wanted.event:
+def _cause(selected: SelectedPoint, item: PointPlan) -> str:
+    if selected.before and selected.event:
         changes = [
             field_name(change.path) if is_secret(change.path.rpartition(".")[2]) else difference_text(change)
-            for change in wanted.event.changes
+            for change in selected.event.changes
         ]
         return f"changed: {some(changes, _CHANGES_SHOWN)}"
-    if wanted.event:
+    if selected.event:
         return "added"
-    if wanted.shared_edits:
-        return f"shared inputs changed: {', '.join(wanted.shared_edits)}"
+    if selected.shared_edits:
+        return f"shared inputs changed: {', '.join(selected.shared_edits)}"
     return f"has {count(len(item.kept), 'result')}" if item.kept else "has no result"

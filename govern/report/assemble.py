@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from govern.changes.differences import Difference
-from govern.model.curves import CurveKey
+from govern.model.curves import CurveKey, curve_of, short_names
 from govern.model.points import Point
 from govern.report.cautions import cautions
 from govern.report.comparison import Samples, carry, compare
@@ -13,7 +13,6 @@ from govern.report.contents import Curve, Removal, Row, Status
 from govern.report.frontier import covered
 from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, Metric
 from govern.report.settings import ReportSettings
-from govern.results.curves import curve_of, labels
 from govern.results.evidence import Evidence, gather
 from govern.results.records import Need, Run
 from govern.results.store import Stored
@@ -67,7 +66,7 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
 
 
 def _in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
-    labelled = zip(labels([subject.point for subject in subjects]), subjects, strict=True)
+    labelled = zip(short_names([subject.point for subject in subjects]), subjects, strict=True)
     return sorted(labelled, key=lambda pair: (pair[0].split("/")[:-1], pair[1].point.conc, pair[0]))
 
 

@@ -1,19 +1,18 @@
 """The report on a change: every point of each curve that it touches."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 from govern.changes.change import Change
 from govern.changes.differences import SCRIPT, Difference
 from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
+from govern.model.curves import curve_of
 from govern.model.points import Point, distinct
 from govern.report.assemble import Subject, assemble
 from govern.report.contents import Report
 from govern.report.settings import ReportSettings
-from govern.results.curves import curve_of
+from govern.results.lookup import SidePoints, on_disk_or_in_head
 from govern.results.records import Need, masked
-from govern.results.store import Store, Stored, in_tree, parse
 
 
 def report_on(
@@ -36,8 +35,11 @@ def report_on(
     wanted = set(map(curve_of, points))
     subjects = [subject for subject in subjects if curve_of(subject.point) in wanted]
 
-    needs = (need for subject in subjects for need in (subject.base, subject.head) if need)
-    stored = _read(project, head, {need.fingerprint for need in needs})
+    compared = {subject.base.fingerprint for subject in subjects if subject.base}
+    in_base = [event.before for event in change.point_events if event.before]
+    in_base = [point for point in in_base if point.fingerprint in compared]
+    in_head = [subject.point for subject in subjects if subject.head]
+    stored = on_disk_or_in_head(project, SidePoints(head, in_head), SidePoints(change.base, in_base))
     warnings = stored.skipped(project.repository.top)
     if subjects and (unreadable := [config.key for config in configs if not config.usable]):
         warnings.append(
@@ -52,20 +54,6 @@ def report_on(
     descriptions = [" ".join(line.split()) for entry in entries for line in entry.description]
     curves = assemble(subjects, stored, settings)
     return Report(change.base.tree.label, head.tree.label, settings, curves, descriptions, warnings)
-
-
-def store_of(project: Project) -> Store:
-    """Results of any revision are kept where the working tree keeps them."""
-    return Store(project.repository.top / project.at().layout.results)
-
-
-def _read(project: Project, head: Snapshot, fingerprints: set[str]) -> Stored:
-    top = project.repository.top
-    if head.tree.commit is None:
-        return Store(top / head.layout.results).read(fingerprints)
-    # A branch that is not checked out brings its own results.
-    elsewhere = in_tree(head.tree, head.layout.results, fingerprints, skip=lambda path: (top / path).exists())
-    return parse(chain(store_of(project).contents(fingerprints), elsewhere))
 
 
 def _subjects(change: Change, points: Sequence[Point], include_shared: bool) -> Iterator[Subject]:

@@ -1,4 +1,4 @@
-"""Join rows of InferenceX's result JSON to the points of one revision."""
+"""Join rows of result JSON to the points of one revision."""
 
 import json
 from collections import Counter, defaultdict
@@ -6,14 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
-from govern.model.canonical import SCHEME
-from govern.model.matrix import recipe_fingerprint
-from govern.model.points import Point, distinct
-from govern.model.rows import gpu_family, job_gpus
+from govern.model.points import SCHEME, Point, distinct
+from govern.results.lookup import SidePoints, everything, store_of
 from govern.results.records import Result, masked
-from govern.results.rows import point_fields, read_metrics, scenario_of, unreadable_metrics
-from govern.results.store import Stored
+from govern.results.rows import read_metrics, scenario_of, unreadable_metrics
+from govern.results.store import Store, Stored
 from govern.support.errors import GovernError
 from govern.support.hashing import hash_value
 
@@ -21,19 +20,55 @@ LARGEST_FILE = 256 * 2**20
 _DEEPEST_ROW = 32
 _REMEDY = "give a JSON array of result rows, such as agg_bmk.json"
 
-Status = Literal["imported", "present", "unmatched", "ambiguous", "unusable"]
+RowStatus = Literal["imported", "present", "unmatched", "ambiguous", "unusable"]
 
 
-class Outcome(NamedTuple):
+class RowOutcome(NamedTuple):
     """What became of one row."""
 
     row: int
     """From 1."""
-    status: Status
+    status: RowStatus
     reason: str | None = None
     points: Sequence[str] = ()
     result: str | None = None
     """The id of the stored result."""
+
+
+class Imported(NamedTuple):
+    outcomes: dict[str, list[RowOutcome]]
+    """By file."""
+    snapshot: Snapshot
+    store: Store
+    stored: Stored
+    edited_since: int
+    """Under `--rev HEAD`, how many of the new results' points differ in the working tree."""
+
+    @property
+    def totals(self) -> Counter[RowStatus]:
+        return Counter(outcome.status for outcomes in self.outcomes.values() for outcome in outcomes)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.totals.keys() <= {"imported", "present"}
+
+
+def import_rows(
+    project: Project, files: dict[str, list[Any]], rev: str, only: Sequence[str], *, dry_run: bool
+) -> Imported:
+    snapshot = project.at(rev)
+    store = store_of(project)
+    points = snapshot.select(only) if only else snapshot.points()
+    stored = everything(store, SidePoints(snapshot, points))
+    importer = Importer(snapshot, points, stored)
+    outcomes = {name: importer.join(rows) for name, rows in files.items()}
+    if not dry_run:
+        store.add(*importer.results)
+    edited = 0
+    # `--rev HEAD` is easily taken to mean the files on disk.
+    if rev in ("HEAD", "@"):
+        edited = _edited_since(importer.results, project.at())
+    return Imported(outcomes, snapshot, store, stored, edited)
 
 
 def read_rows(path: Path) -> list[Any]:
@@ -44,44 +79,53 @@ def read_rows(path: Path) -> list[Any]:
     if len(content) > LARGEST_FILE:
         raise GovernError(f"{path} is past the limit of {LARGEST_FILE // 2**20} MiB", "split it")
     try:
-        document = json.loads(content, parse_constant=lambda _: None)
+        rows = json.loads(content, parse_constant=lambda _: None)
     except json.JSONDecodeError as error:
         raise GovernError(f"{path}:{error.lineno}: not JSON ({error.msg})", _REMEDY) from None
     except (ValueError, RecursionError) as error:
         raise GovernError(f"{path}: not JSON ({error})", _REMEDY) from None
-    rows = [document] if isinstance(document, dict) else document
+    if isinstance(rows, dict):
+        rows = [rows]
     if not isinstance(rows, list) or not any(isinstance(row, dict) and "conc" in row for row in rows):
         raise GovernError(f"{path} holds no result row", _REMEDY)
-    if _too_deep(rows):
+    if _is_too_deep(rows):
         raise GovernError(f"{path} nests past the limit of {_DEEPEST_ROW} levels", _REMEDY)
     return rows
 
 
-def _too_deep(level: list[Any]) -> bool:
+def _is_too_deep(level: list[Any]) -> bool:
     for _ in range(_DEEPEST_ROW):
-        level = [
-            item
-            for value in level
-            if isinstance(value, dict | list)
-            for item in (value.values() if isinstance(value, dict) else value)
-        ]
+        inner: list[Any] = []
+        for value in level:
+            if isinstance(value, dict):
+                inner += value.values()
+            elif isinstance(value, list):
+                inner += value
+        level = inner
     return bool(level)
 
 
+class _Candidate(NamedTuple):
+    point: Point
+    fields: dict[str, str]
+    """What a row that names it may state."""
+
+
 class Importer:
-    def __init__(self, points: Iterable[Point], commit: str | None, stored: Stored) -> None:
+    def __init__(self, snapshot: Snapshot, points: Iterable[Point], stored: Stored) -> None:
         self.results: list[Result] = []
         """Those that are new to the store. The importer writes nothing."""
-        self._commit = commit
+        self._reader = snapshot.reader
+        self._commit = snapshot.tree.commit
+        self._stored = stored
         self._known = set(stored.paths)
-        self._revocations = stored.revocations
-        imported = (run for run in stored if run.origin == "imported" and run.id not in stored.revocations)
-        self._joined = {run.row_digest: run for run in imported}
-        self._points: defaultdict[str, list[tuple[Point, dict[str, Any]]]] = defaultdict(list)
+        standing = (run for run in stored if run.origin == "imported" and run.id not in stored.revocations)
+        self._joined = {run.row_digest: run for run in standing}
+        self._candidates: defaultdict[str, list[_Candidate]] = defaultdict(list)
         for point in distinct(points):
-            self._points[str(point.conc)].append((point, _comparable(_naming_fields(point))))
+            self._candidates[str(point.conc)].append(_Candidate(point, self._naming_fields(point)))
 
-    def join(self, rows: Iterable[Any]) -> list[Outcome]:
+    def join(self, rows: Iterable[Any]) -> list[RowOutcome]:
         """One file's rows. Equal rows are repeats within a file, and one result across files."""
         seen: Counter[str] = Counter()
         outcomes = []
@@ -91,51 +135,62 @@ class Importer:
             outcomes.append(self._join(number, row, hash_value([digest, seen[digest]])[:12]))
         return outcomes
 
-    def _join(self, number: int, row: Any, digest: str) -> Outcome:
-        if (
-            not isinstance(row, dict)
-            or "conc" not in row
-            or not {"model", "infmax_model_prefix"} & row.keys()
-        ):
-            return Outcome(number, "unusable", "a row needs `conc`, and `model` or `infmax_model_prefix`")
+    def _join(self, number: int, row: Any, digest: str) -> RowOutcome:
+        if not _names_a_point(row):
+            return RowOutcome(number, "unusable", "a row needs `conc`, and `model` or `infmax_model_prefix`")
         stated = _comparable(row | {"scenario_type": scenario_of(row)})
-        candidates = self._points.get(str(stated.get("conc")), [])
-        matches = [point for point, fields in candidates if _agrees(stated, fields)]
+        candidates = self._candidates.get(str(stated.get("conc")), [])
+        matches = [candidate.point for candidate in candidates if not self._differences(stated, candidate)]
         if not matches:
-            return Outcome(number, "unmatched", _near_miss(row, stated, candidates))
+            return RowOutcome(number, "unmatched", self._near_miss(row, stated, candidates))
         if len(matches) > 1:
             given = row.get("recipe_fingerprint")
-            matches = [p for p in matches if given in (p.fingerprint, recipe_fingerprint(p))] or matches
+            matches = [point for point in matches if given in self._hashes_of(point)] or matches
         names = [point.id for point in matches]
         # Configs that run the very same thing share their results.
         if len({point.fingerprint for point in matches}) > 1:
-            return Outcome(number, "ambiguous", f"it fits {', '.join(names)}; choose with --only", names)
-        if not (metrics := read_metrics(row)):
-            return Outcome(number, "unusable", "it holds no metric", names)
+            return RowOutcome(number, "ambiguous", f"it fits {', '.join(names)}; choose with --only", names)
+        metrics = read_metrics(row)
+        if not metrics:
+            return RowOutcome(number, "unusable", "it holds no metric", names)
 
-        result = self._result(matches[0], row, metrics, digest)
-        for name in (result.id, str(row.get("govern_result"))):
-            if name in self._known:
-                revoked = self._revocations.get(name)
-                reason = f"it stays revoked: {revoked.reason}" if revoked else None
-                return Outcome(number, "present", reason, names, name)
+        point = matches[0]
+        present = self._stored_copy(point, row, digest)
+        if present:
+            revoked = self._stored.revocations.get(present)
+            reason = f"it stays revoked: {revoked.reason}" if revoked else None
+            return RowOutcome(number, "present", reason, names, present)
+        result = self._result(point, row, metrics, digest)
         self._known.add(result.id)
         self.results.append(result)
-        warning = f"stored as invalid: {result.reasons[0]}" if result.reasons else None
-        if unread := unreadable_metrics(row):
-            warning = warning or f"left out, as it is not a number: {', '.join(unread)}"
-        if twin := self._joined.get(digest):
-            warning = (
+        return RowOutcome(number, "imported", self._warning(result, row, digest), names, result.id)
+
+    def _stored_copy(self, point: Point, row: dict[str, Any], digest: str) -> str | None:
+        """The id under which the store has this row for this point already."""
+        ids = [_result_id(point, digest), str(row.get("govern_result"))]
+        if self._stored.of_first_scheme:
+            ids += [
+                run.id for run in self._stored.runs.get(point.fingerprint, ()) if run.row_digest == digest
+            ]
+        return next((name for name in ids if name in self._known), None)
+
+    def _warning(self, result: Result, row: dict[str, Any], digest: str) -> str | None:
+        twin = self._joined.get(digest)
+        if twin:
+            return (
                 f"this row was already imported, as {twin.id}, for other settings of {twin.point}; "
                 "one of the two is wrong, so check --rev and revoke it"
             )
-        return Outcome(number, "imported", warning, names, result.id)
+        if result.reasons:
+            return f"stored as invalid: {result.reasons[0]}"
+        unread = unreadable_metrics(row)
+        if unread:
+            return f"left out, as it is not a number: {', '.join(unread)}"
+        return None
 
     def _result(self, point: Point, row: dict[str, Any], metrics: dict[str, float], digest: str) -> Result:
-        # A load generator whose requests all failed reports zeros.
-        empty = metrics.get("tput_per_gpu", 1) <= 0
-        return Result(
-            id=f"{digest}-{point.fingerprint[:8]}",
+        result = Result(
+            id=_result_id(point, digest),
             fingerprint=point.fingerprint,
             fingerprint_scheme=SCHEME,
             point=point.id,
@@ -143,45 +198,89 @@ class Importer:
             conc=point.conc,
             commit=self._commit,
             origin="imported",
-            validity="invalid" if empty else "valid",
-            reasons=("its throughput is not positive",) if empty else (),
-            hardware=point.job["runner"],
-            gpus=job_gpus(point.job),
-            engine=point.job["framework"],
+            validity="valid",
+            hardware=point.launch.hardware.label,
+            gpus=point.labels.gpus,
+            engine=point.labels.framework,
             image=point.image,
             image_digest=point.image.partition("@")[2] or None,
-            model=point.job["model"],
+            model=point.launch.model,
             metrics=metrics,
             inputs=masked(point.inputs),
             imported_row=masked(row),
         )
+        # A load generator whose requests all failed reports zeros.
+        if metrics.get("tput_per_gpu", 1) <= 0:
+            return result.model_copy(
+                update={"validity": "invalid", "reasons": ("its throughput is not positive",)}
+            )
+        return result
+
+    def _naming_fields(self, point: Point) -> dict[str, str]:
+        fields = self._reader.result_fields(point)
+        fields |= {"scenario_type": point.scenario, "govern_fingerprint": point.fingerprint}
+        if fields.get("decode_num_workers") == 0:
+            # Rows of an aggregated deployment have described its idle decode side in several ways.
+            fields = {name: value for name, value in fields.items() if not name.startswith("decode_")}
+            fields["decode_num_workers"] = 0
+        return _comparable(fields)
+
+    def _hashes_of(self, point: Point) -> list[str]:
+        """Each hash by which a row may name the point. An export by an earlier release has scheme 1's."""
+        hashes = [point.fingerprint, self._reader.published_fingerprint(point)]
+        earlier = self._reader.first_scheme(point)
+        if earlier:
+            hashes.append(earlier.fingerprint)
+        return hashes
+
+    def _differences(self, stated: dict[str, str], candidate: _Candidate) -> list[str]:
+        """The names of the fields that a row states otherwise."""
+        point = candidate.point
+        names = [name for name, value in candidate.fields.items() if stated.get(name, value) != value]
+        if "hw" in names and stated["hw"] == point.launch.hardware.family:
+            names.remove("hw")
+        if names == ["govern_fingerprint"] and stated["govern_fingerprint"] in self._hashes_of(point):
+            return []
+        return names
+
+    def _near_miss(
+        self, row: dict[str, Any], stated: dict[str, str], candidates: Sequence[_Candidate]
+    ) -> str:
+        if not candidates:
+            return f"no point has concurrency {json.dumps(row['conc'])}"
+        nearest = min(candidates, key=lambda candidate: len(self._differences(stated, candidate)))
+        names = self._differences(stated, nearest)
+        differences = [f"{name} {nearest.fields[name]}, not {stated[name]}" for name in names]
+        return f"the nearest point, {nearest.point.id}, has {'; '.join(differences)}"
 
 
-def edited_since(results: Iterable[Result], snapshot: Snapshot) -> int:
+def _names_a_point(row: Any) -> bool:
+    return isinstance(row, dict) and "conc" in row and bool({"model", "infmax_model_prefix"} & row.keys())
+
+
+def _result_id(point: Point, digest: str) -> str:
+    return f"{digest}-{point.fingerprint[:8]}"
+
+
+def _edited_since(results: Iterable[Result], snapshot: Snapshot) -> int:
     """How many of these results' points have other settings in a later snapshot, or are gone."""
     configs = {result.fingerprint: result.config for result in results}
-    keys = snapshot.pieces.keys() & configs.values()
-    return len(configs.keys() - {point.fingerprint for key in keys for point in snapshot.config(key).points})
+    present = {point.fingerprint for key in set(configs.values()) for point in snapshot.points_of(key)}
+    return len(configs.keys() - present)
 
 
-def _naming_fields(point: Point) -> dict[str, Any]:
-    fields = point_fields(point) | {"scenario_type": point.scenario, "govern_fingerprint": point.fingerprint}
-    if fields.get("decode_num_workers") == 0:
-        # Rows of an aggregated deployment have described its idle decode side in several ways.
-        return {k: v for k, v in fields.items() if not k.startswith("decode_") or k == "decode_num_workers"}
-    return fields
-
-
-def _comparable(fields: dict[str, Any]) -> dict[str, Any]:
+def _comparable(fields: dict[str, Any]) -> dict[str, str]:
     """Stated values as text, since rows spell one value as 8 or "8", and as false or "false"."""
     texts = {}
-    for name, written in fields.items():
-        value = written.get("name") if isinstance(written, dict) else written
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            value = value.get("name")
         if isinstance(value, float) and value.is_integer():
             value = int(value)
+        if str(value) in ("True", "False"):
+            value = str(value).lower()
         if value is not None and value != "":
-            text = str(value)
-            texts[name] = text.lower() if text in ("True", "False") else text
+            texts[name] = str(value)
     if "image" in texts:
         texts["image"] = texts["image"].replace("#", "/", 1)
     if "hw" in texts:
@@ -192,24 +291,3 @@ def _comparable(fields: dict[str, Any]) -> dict[str, Any]:
     if "is_multinode" not in texts and ("tp" in texts or "prefill_tp" in texts):
         texts["is_multinode"] = str("prefill_tp" in texts).lower()
     return texts
-
-
-def _differs(name: str, stated: dict[str, Any], value: str) -> bool:
-    return stated.get(name, value) != value and not (name == "hw" and stated[name] == gpu_family(value))
-
-
-def _agrees(stated: dict[str, Any], fields: dict[str, Any]) -> bool:
-    return not any(_differs(name, stated, value) for name, value in fields.items())
-
-
-def _near_miss(
-    row: dict[str, Any], stated: dict[str, Any], candidates: Sequence[tuple[Point, dict[str, Any]]]
-) -> str:
-    if not candidates:
-        return f"no point has concurrency {json.dumps(row['conc'])}"
-    misses = [
-        (point, [f"{k} {v}, not {stated[k]}" for k, v in fields.items() if _differs(k, stated, v)])
-        for point, fields in candidates
-    ]
-    point, differences = min(misses, key=lambda miss: len(miss[1]))
-    return f"the nearest point, {point.id}, has {'; '.join(differences)}"

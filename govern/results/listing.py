@@ -1,12 +1,17 @@
-"""Find stored results, and say how each stands with the points of a tree."""
+"""Find stored results, say how each stands with the points of a tree, and revoke them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from govern.changes.snapshot import Snapshot, names_point
+from govern.model.points import Point
+from govern.results.lookup import SidePoints, everything
 from govern.results.records import Run
-from govern.results.store import Stored
+from govern.results.store import Store, Stored
 from govern.support.errors import GovernError
+from govern.support.words import one_line
 
 
 class Listing(NamedTuple):
@@ -18,33 +23,66 @@ class Listing(NamedTuple):
     reason: str | None
 
 
-def listed(stored: Stored, snapshot: Snapshot, names: Sequence[str]) -> list[Listing]:
-    ids: dict[str, list[str]] = {}
-    for key in snapshot.pieces:
-        for point in snapshot.config(key).points:
-            ids.setdefault(point.fingerprint, []).append(point.id)
+class Revoked(NamedTuple):
+    run: Run
+    reason: str
+    path: Path | None
+    """The file that was written. None where the result was revoked before."""
+
+
+def list_results(store: Store, snapshot: Snapshot, names: Sequence[str]) -> tuple[list[Listing], Stored]:
+    points = [point for key in snapshot.pieces for point in snapshot.points_of(key)]
+    stored = everything(store, SidePoints(snapshot, points))
+    measured = defaultdict(list)
+    for point in points:
+        for run in stored.runs.get(point.fingerprint, ()):
+            measured[run.id].append(point)
     found = []
     for run in stored:
-        present = ids.get(run.fingerprint, [])
-        if names and not any(names_point(name, known) for name in names for known in (run.point, *present)):
-            continue
-        point_id = present[0] if present and run.point not in present else run.point
-        if revocation := stored.revocations.get(run.id):
-            found.append(Listing(run, point_id, "revoked", revocation.reason))
-        else:
-            state = "outdated" if run.validity == "valid" and not present else run.validity
-            found.append(Listing(run, point_id, state, "; ".join(run.reasons) or None))
+        ids = [run.point, *(point.id for point in measured[run.id])]
+        if not names or any(names_point(name, known) for name in names for known in ids):
+            found.append(_listing(stored, run, measured[run.id]))
     if names and not found:
         snapshot.select(names)  # It refuses a misspelled name, with a suggestion.
-    return sorted(found, key=lambda one: (one.run.config, one.run.conc, one.point, one.run.created))
+    found.sort(key=lambda one: (one.run.config, one.run.conc, one.point, one.run.created))
+    return found, stored
 
 
-def find(stored: Stored, name: str) -> Run:
+def revoke(store: Store, stored: Stored, names: Sequence[str], reason: str) -> list[Revoked]:
+    reason = one_line(reason.strip())
+    if not reason:
+        raise GovernError("the reason is empty", "say why the result must not be used")
+    runs = {run.id: run for run in (_find(stored, name) for name in names)}
+    new = [run for run in runs.values() if run.id not in stored.revocations]
+    paths = dict(zip((run.id for run in new), store.revoke(new, reason), strict=True))
+    outcomes = []
+    for run in runs.values():
+        if run.id in paths:
+            outcomes.append(Revoked(run, reason, paths[run.id]))
+        else:
+            outcomes.append(Revoked(run, stored.revocations[run.id].reason, None))
+    return outcomes
+
+
+def _listing(stored: Stored, run: Run, points: list[Point]) -> Listing:
+    """`points` are those whose fingerprint the run is filed under."""
+    point_id = run.point
+    if points and all(point.id != run.point for point in points):
+        point_id = points[0].id
+    if run.id in stored.revocations:
+        return Listing(run, point_id, "revoked", stored.revocations[run.id].reason)
+    outdated = [stored.outdated.get((point.fingerprint, run.id)) for point in points]
+    if run.validity == "valid" and all(outdated):
+        return Listing(run, point_id, "outdated", "; ".join(run.reasons) or next(iter(outdated), None))
+    return Listing(run, point_id, run.validity, "; ".join(run.reasons) or None)
+
+
+def _find(stored: Stored, name: str) -> Run:
     """The result with this id, or the only one whose id starts so."""
-    runs = [run for run in stored if run.id == name] or [
-        run for run in stored if name and run.id.startswith(name)
-    ]
-    if len(runs) != 1:
-        found = f"{len(runs)} results have" if runs else "no result has"
-        raise GovernError(f"{found} an id that starts with {name!r}", "`govern results list` shows the ids")
-    return runs[0]
+    runs = [run for run in stored if run.id == name]
+    if name and not runs:
+        runs = [run for run in stored if run.id.startswith(name)]
+    if len(runs) == 1:
+        return runs[0]
+    found = f"{len(runs)} results have" if runs else "no result has"
+    raise GovernError(f"{found} an id that starts with {name!r}", "`govern results list` shows the ids")

@@ -12,7 +12,7 @@ from govern_runner.redaction import MASK, is_secret
 
 FORMAT = 1
 
-Origin = Literal["measured", "imported", "endpoint", "substitute"]
+ResultOrigin = Literal["measured", "imported", "endpoint", "substitute"]
 Validity = Literal["valid", "invalid", "failed"]
 
 Name = Annotated[str, Field(pattern=r"^[0-9A-Za-z][0-9A-Za-z_-]*$")]
@@ -69,7 +69,7 @@ class Run(_Stored):
     commit: str | None = None
     """The commit that the point was read from, or that the working tree stood on."""
 
-    origin: Origin
+    origin: ResultOrigin
     """`measured`: govern launched the point as written. `imported` and `endpoint`: the launch was not
     verified. `substitute`: other hardware, another image or another model stood in."""
     validity: Validity
@@ -153,9 +153,11 @@ class Revocation(_Stored):
 
 def masked(value: Any) -> Any:
     """A copy of a point's inputs with no token or password in it."""
-    if isinstance(value, dict):
-        return {key: MASK if is_secret(str(key)) else masked(item) for key, item in value.items()}
-    return [masked(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [masked(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {key: MASK if is_secret(str(key)) else masked(item) for key, item in value.items()}
 
 
 @dataclass(frozen=True)
@@ -171,10 +173,10 @@ class Need:
 
 
 def objection(run: Run, need: Need, revocations: Mapping[str, Revocation]) -> str | None:
-    """Why the result does not satisfy the point, or None when it does."""
-    because = f": {'; '.join(run.reasons)}" if run.reasons else ""
-    if run.fingerprint != need.fingerprint:
-        return "the point was edited after this run"
+    """Why a result that is filed under a point's fingerprint does not satisfy it, or None when it does."""
+    because = ""
+    if run.reasons:
+        because = f": {'; '.join(run.reasons)}"
     if run.id in revocations:
         return f"revoked: {revocations[run.id].reason}"
     if run.validity != "valid":
@@ -189,10 +191,16 @@ def objection(run: Run, need: Need, revocations: Mapping[str, Revocation]) -> st
     ):
         if then and now and then != now:
             return f"the {name} moved from {then} to {now}"
-    if need.shared_inputs and run.shared_inputs != need.shared_inputs:
-        return (
-            "a shared input was edited after this run"
-            if run.shared_inputs
-            else "its shared inputs are unknown"
-        )
+    return _shared_objection(run, need.shared_inputs)
+
+
+def _shared_objection(run: Run, wanted: str | None) -> str | None:
+    if wanted is None:
+        return None
+    if run.shared_inputs is None:
+        return "its shared inputs are unknown"
+    if run.fingerprint_scheme == 1:
+        wanted = wanted.partition("+")[0]  # It recorded whole files, and no part of the runner list.
+    if run.shared_inputs != wanted:
+        return "a shared input was edited after this run"
     return None

@@ -2,11 +2,14 @@
 
 import json
 import os
+import posixpath
 import re
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
@@ -15,6 +18,7 @@ from govern.git.repository import TooLarge
 from govern.git.trees import Tree
 from govern.results.records import FORMAT, Name, Need, Result, Revocation, Run, objection
 from govern.support import limits
+from govern.support.errors import GovernError
 from govern.support.files import write_atomically
 
 _SHELF_LENGTH = 16
@@ -22,6 +26,10 @@ _SHELF = re.compile(rf"[0-9a-f]{{{_SHELF_LENGTH}}}")
 _TOO_LARGE = OSError(f"it is over the limit of {limits.FILE_BYTES >> 20} MiB")
 _REVOCATION_SUFFIX = ".revoked.json"
 _REVOCATION_NAME = re.compile(r"\d{8}T\d{12}-([0-9A-Za-z][0-9A-Za-z_-]*)\.revoked\.json$")
+_SCHEME_FIELD = re.compile(rb'"fingerprint_scheme"\s*:\s*([0-9]+)')
+
+ResultFiles = Iterable[tuple[str, bytes | OSError]]
+"""Paths, each with its content or with why that cannot be had."""
 
 
 class _Written(Run):
@@ -29,6 +37,12 @@ class _Written(Run):
 
     id: Name
     created: AwareDatetime
+
+
+class FirstSchemeRun(_Written):
+    """Its fingerprint does not say all that ran, so its command is kept at hand."""
+
+    command: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,23 +67,41 @@ class Stored:
     revocations: dict[str, Revocation] = field(default_factory=dict)
     """By result id."""
     damaged: list[Damaged] = field(default_factory=list)
+    of_first_scheme: list[FirstSchemeRun] = field(default_factory=list)
+    outdated: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By fingerprint and result id, why a result of scheme 1 that is filed there does not count."""
 
     def __iter__(self) -> Iterator[Run]:
-        for runs in self.runs.values():
-            yield from runs
+        """Each result once, under however many fingerprints it is filed."""
+        for fingerprint, runs in self.runs.items():
+            yield from (run for run in runs if run.fingerprint == fingerprint)
+
+    def file_under(self, fingerprint: str, run: Run, outdated: str | None) -> None:
+        """Tie a result of scheme 1 to one of today's fingerprints."""
+        runs = self.runs.setdefault(fingerprint, [])
+        if all(other.id != run.id for other in runs):
+            insort(runs, run, key=lambda other: other.created)
+        if outdated:
+            self.outdated[fingerprint, run.id] = outdated
 
     def skipped(self, top: Path) -> list[str]:
         """A warning for each damaged file, with its path from the top of the repository."""
         return [str(damaged).removeprefix(f"{top}{os.sep}") for damaged in self.damaged]
 
+    def objection(self, run: Run, need: Need) -> str | None:
+        found = objection(run, need, self.revocations)
+        outdated = self.outdated.get((need.fingerprint, run.id))
+        if found is None and outdated:
+            return f"outdated: {outdated}"
+        return found
+
     def satisfying(self, need: Need) -> list[Run]:
-        runs = self.runs.get(need.fingerprint, [])
-        return [run for run in runs if objection(run, need, self.revocations) is None]
+        return [run for run in self.runs.get(need.fingerprint, []) if self.objection(run, need) is None]
 
     def objections(self, need: Need) -> list[str]:
         """Why results with the right fingerprint do not count, newest first, each reason once."""
-        runs = reversed(self.runs.get(need.fingerprint, []))
-        return list(dict.fromkeys(filter(None, (objection(run, need, self.revocations) for run in runs))))
+        reasons = [self.objection(run, need) for run in reversed(self.runs.get(need.fingerprint, []))]
+        return list(dict.fromkeys(filter(None, reasons)))
 
 
 class Store:
@@ -94,12 +126,14 @@ class Store:
         """Read the results of these fingerprints, or all. `Run`s keep a large store small in memory."""
         return parse(self.contents(fingerprints))
 
-    def contents(self, fingerprints: Collection[str] | None) -> Iterator[tuple[str, bytes | OSError]]:
+    def contents(self, fingerprints: Collection[str] | None) -> ResultFiles:
         wanted = _shelves(fingerprints)
         for parent, folders, names in os.walk(self.folder):
-            folders[:] = sorted(name for name in folders if _may_hold(name, wanted))
-            paths = (f"{parent}{os.sep}{name}" for name in sorted(names) if name.endswith(".json"))
-            yield from ((path, _content(path)) for path in paths)
+            folders.sort()
+            paths = [
+                f"{parent}{os.sep}{name}" for name in sorted([*names, *folders]) if name.endswith(".json")
+            ]
+            yield from _of_folder(parent.rpartition(os.sep)[2], paths, wanted, _content)
 
     def _path(self, run: Run, created: datetime, suffix: str) -> Path:
         # The time keeps two branches that import or revoke the same result from writing one path.
@@ -109,52 +143,88 @@ class Store:
 
 def in_tree(
     tree: Tree, folder: str, fingerprints: Collection[str], skip: Callable[[str], bool] = lambda _: False
-) -> Iterator[tuple[str, bytes | OSError]]:
+) -> ResultFiles:
     """The files of these fingerprints as a commit, the index or the working tree holds them."""
     wanted = _shelves(fingerprints)
+    by_folder = defaultdict(list)
     for path in tree.under(folder):
-        *folders, name = path.removeprefix(folder).split("/")
-        if name.endswith(".json") and all(_may_hold(part, wanted) for part in folders) and not skip(path):
-            try:
-                yield path, tree.read(path)
-            except TooLarge:
-                yield path, _TOO_LARGE
+        if path.endswith(".json") and not skip(path):
+            by_folder[posixpath.dirname(path)].append(path)
+    for parent, paths in by_folder.items():
+        yield from _of_folder(posixpath.basename(parent), paths, wanted, partial(_content_in, tree))
 
 
 def _shelves(fingerprints: Collection[str] | None) -> set[str] | None:
     """The names of these fingerprints' subfolders."""
-    return None if fingerprints is None else {fingerprint[:_SHELF_LENGTH] for fingerprint in fingerprints}
+    if fingerprints is None:
+        return None
+    return {fingerprint[:_SHELF_LENGTH] for fingerprint in fingerprints}
 
 
-def _may_hold(folder: str, wanted: set[str] | None) -> bool:
+def _of_folder(
+    name: str, paths: list[str], wanted: set[str] | None, read: Callable[[str], bytes | OSError]
+) -> ResultFiles:
     """Only another fingerprint's subfolder is passed over: files that were moved by hand still count."""
-    return wanted is None or folder in wanted or not _SHELF.fullmatch(folder)
+    is_another = wanted is not None and name not in wanted and _SHELF.fullmatch(name)
+    if is_another and not _is_of_first_scheme(map(read, paths)):
+        return []
+    return ((path, read(path)) for path in paths)
 
 
-def parse(files: Iterable[tuple[str, bytes | OSError]]) -> Stored:
+def _is_of_first_scheme(contents: Iterable[bytes | OSError]) -> bool:
+    """The results in one subfolder have one scheme, so the first that can be read tells it."""
+    for content in contents:
+        found = isinstance(content, bytes) and _SCHEME_FIELD.search(content)
+        if found:
+            return found[1] == b"1"
+    return False
+
+
+def parse(files: ResultFiles) -> Stored:
     """Read results and revocations from paths and their contents, wherever those came from."""
     stored = Stored()
-    runs: defaultdict[str, list[Run]] = defaultdict(list)
     for path, content in files:
-        if isinstance(content, OSError):
-            stored.damaged.append(Damaged(path, content.strerror or str(content)))
+        problem = _add(stored, path, content)
+        if problem is None:
             continue
-        try:
-            if path.endswith(_REVOCATION_SUFFIX):
-                revocation = Revocation.model_validate_json(content)
-                stored.revocations.setdefault(revocation.revokes, revocation)
-            elif (run := _Written.model_validate_json(content)).id not in stored.paths:
-                stored.paths[run.id] = path
-                runs[run.fingerprint].append(run)
-        except ValidationError as error:
-            stored.damaged.append(Damaged(path, _problem(error)))
-            # Skipping a revocation would bring a bad result back, and its name says which.
-            if named := _REVOCATION_NAME.search(path):
-                stored.revocations.setdefault(
-                    named[1], Revocation(revokes=named[1], reason="its reason is lost")
-                )
-    stored.runs = {key: sorted(group, key=lambda run: run.created) for key, group in runs.items()}
+        stored.damaged.append(Damaged(path, problem))
+        # Skipping a revocation would bring a bad result back, and its name says which.
+        named = _REVOCATION_NAME.search(path)
+        if named:
+            stored.revocations.setdefault(named[1], Revocation(revokes=named[1], reason="its reason is lost"))
+    for runs in stored.runs.values():
+        runs.sort(key=lambda run: run.created)
     return stored
+
+
+def _add(stored: Stored, path: str, content: bytes | OSError) -> str | None:
+    """Gives what is wrong with the file, if anything is."""
+    if isinstance(content, OSError):
+        return content.strerror or str(content)
+    try:
+        if path.endswith(_REVOCATION_SUFFIX):
+            revocation = Revocation.model_validate_json(content)
+            stored.revocations.setdefault(revocation.revokes, revocation)
+            return None
+        shape = FirstSchemeRun if _is_of_first_scheme([content]) else _Written
+        run = shape.model_validate_json(content)
+    except ValidationError as error:
+        return _problem(error)
+    if run.id not in stored.paths:
+        stored.paths[run.id] = path
+        stored.runs.setdefault(run.fingerprint, []).append(run)
+        if isinstance(run, FirstSchemeRun):
+            stored.of_first_scheme.append(run)
+    return None
+
+
+def _content_in(tree: Tree, path: str) -> bytes | OSError:
+    try:
+        return tree.read(path)
+    except TooLarge:
+        return _TOO_LARGE
+    except (GovernError, OSError) as error:
+        return OSError(str(error))
 
 
 def _content(path: str) -> bytes | OSError:

@@ -1,26 +1,25 @@
 """Where a repository keeps its files: the `[layout]` table, with paths from the top of the repository."""
 
-import json
 import posixpath
 from functools import lru_cache
 from typing import Any
 
 from govern.git.trees import Tree, matches
-from govern.support.hashing import digest
 
 
 class Layout:
     def __init__(self, table: dict[str, Any]) -> None:
-        self.digest = digest(json.dumps(table, sort_keys=True).encode())
+        self.reader: str = table["reader"]
         self.root: str = _normal(table["root"])
         self.masters = [self.path(pattern) for pattern in table["masters"]]
+        self.marker: str = table["marker"]
         self.runners = self.path(table["runners"])
         self.changelog = self.path(table["changelog"])
         self.waivers = self.path(table["waivers"])
         self.results = self.path(table["results"])
         self.golden = self.path(table["golden"])
         self.shared_blocks = self.path(table["shared-blocks"])
-        self.video_specs = self.path(table["video-specs"])
+        self.video_specs = self._here_or_at_top(table["video-specs"])
         self.setup_scripts = [self.path(folder) for folder in table["setup-scripts"]]
         self.launcher: str = table["launcher"] and self.path(table["launcher"])
         self.schema = self.path(table["schema"]) if "schema" in table else None
@@ -33,6 +32,10 @@ class Layout:
         self.agentic_client: str = table["agentic-client"]
         self.golden_curves: dict[str, dict[str, Any]] = table["golden-curves"]
         self.eagle_methods: dict[str, str] = table["eagle-methods"]
+        self.exact_golden: bool = table["exact-golden"]
+        self.worker_memory: bool = table["worker-memory"]
+        self.installers: dict[str, dict[str, str]] = table["installers"]
+        self._archives = tuple(map(self.path, table["archives"]))
         self._recipes = [_normal(table["recipes"]), _normal(table.get("multinode-recipes", table["recipes"]))]
         self._config_files: dict[str, str] = table["config-files"]
         self._shared = tuple(self.path(name) for name in table["shared"] if not name.startswith("!"))
@@ -61,6 +64,9 @@ class Layout:
         prefixes = sorted(filter(name.startswith, self._config_files), key=len, reverse=True)
         return [self.path(self._config_files[prefix] + name[len(prefix) :]) for prefix in prefixes]
 
+    def is_archived(self, path: str) -> bool:
+        return _any_match(path, self._archives)
+
     def is_shared(self, path: str) -> bool:
         if self.is_launcher(path):
             return True
@@ -78,6 +84,11 @@ class Layout:
         folders = (*map(self.path, self._recipes), self.shared_blocks, self.golden)
         inside = path.startswith(tuple(f"{folder}/" for folder in folders if folder != self.root))
         return path == self.runners or (inside and path.endswith((".yaml", ".yml")) and not _is_hidden(path))
+
+    def _here_or_at_top(self, folders: str | list[str]) -> list[str]:
+        if isinstance(folders, str):
+            folders = [folders]
+        return list(dict.fromkeys([*map(self.path, folders), *map(_normal, folders)]))
 
 
 def _is_hidden(path: str) -> bool:

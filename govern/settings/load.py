@@ -1,16 +1,20 @@
 """Read govern.toml, and lay it over the preset that fits a tree."""
 
+import re
 import tomllib
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from govern.git.repository import TooLarge
 from govern.git.trees import Tree
 from govern.settings.layout import Layout
 from govern.support.cache import Cache
 from govern.support.errors import GovernError
-from govern.support.hashing import digest
-from govern.yaml.document import dotted, underlay
+from govern.support.hashing import digest, hash_value
+from govern.yaml.document import dig, dotted, mapping, nested, underlay
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -19,14 +23,21 @@ Model = TypeVar("Model", bound="BaseModel")
 
 FILE = "govern.toml"
 FORMAT = 1
-ERAS = ("inferencex-d", "inferencex-b", "inferencex-a")
-"""Newest first: a move can leave the older folder behind."""
 GATE = ("severity", "policy", "changelog", "report")
 """The tables that decide whether a change passes."""
 
+_RECOGNISED = {
+    "inferencex": ("inferencex-e", "inferencex-d", "inferencex-b", "inferencex-a"),
+    "inferencex-d": ("inferencex-e", "inferencex-d"),
+}
+"""The presets that each of these stands for. Newest first: a move can leave the older folder behind."""
+_WITHOUT_MASTERS = {"inferencex": "inferencex-b", "inferencex-d": "inferencex-d"}
+_DATASETS = ("sweep", "agentic", "datasets")
+
 
 class Settings:
-    def __init__(self, values: dict[str, Any], preset: str) -> None:
+    def __init__(self, preset: str, written: dict[str, Any]) -> None:
+        values = _over(_preset(preset), written)
         self.values = values
         self.preset = preset
         self.layout = Layout(values["layout"])
@@ -34,6 +45,19 @@ class Settings:
         self.link: str | None = values["changelog"].get("link")
         self.severity: dict[str, str] = values["severity"]
         self.policy: dict[str, Any] = values["policy"]
+        self.replay: dict[str, Any] = values["sweep"]["agentic"]
+        self.stated_replay_settings = set(mapping(written, "sweep", "agentic"))
+        # The first pattern that fits wins, so their order counts.
+        datasets = list(self.replay["datasets"].items())
+        self.digest = hash_value([values["layout"], datasets, self.replay["args"]])[:32]
+        """A hash of every setting that has a part in a point."""
+
+    def trace_dataset(self, model: str) -> str | None:
+        """The public traces for a model's short name."""
+        for pattern, dataset in self.replay["datasets"].items():
+            if fnmatchcase(model, pattern):
+                return str(dataset)
+        return None
 
     def table(self, name: str, model: type[Model]) -> Model:
         """A table as its pydantic model, for the commands that can afford the import."""
@@ -52,35 +76,64 @@ def parse_settings(store: Cache, content: bytes, name: str) -> dict[str, Any]:
 
 
 def settings_for(tree: Tree | None, written: dict[str, Any]) -> Settings:
-    """`written` over its preset. InferenceX's era is the one whose masters are in the tree."""
-    preset = written.get("preset", "none" if "masters" in written.get("layout", {}) else "inferencex")
-    if preset != "inferencex":
-        return Settings(_over(_preset(preset), written), preset)
-    eras = _eras(written) if written else _plain_eras()
-    return next((era for era in eras if tree and era.layout.master_paths(tree)), eras[1])
+    """`written` over its preset. Where that stands for several, the tree's masters decide."""
+    preset = written.get("preset", "inferencex")
+    if "preset" not in written and "masters" in written.get("layout", {}):
+        preset = "none"
+    if preset not in _RECOGNISED:
+        return _settings(preset, written)
+    for candidate in _RECOGNISED[preset]:
+        settings = _settings(candidate, written)
+        if tree and _fits(settings.layout, tree):
+            return settings
+    return _settings(_WITHOUT_MASTERS[preset], written)
 
 
-def _eras(written: dict[str, Any]) -> list[Settings]:
-    return [Settings(_over(_preset(era), written), era) for era in ERAS]
+def _fits(layout: Layout, tree: Tree) -> bool:
+    masters = layout.master_paths(tree)
+    if not layout.marker:
+        return bool(masters)
+    field = re.compile(rb"""(?m)^[^#\n]*(?<![\w-])%b["']?[ \t]*:""" % re.escape(layout.marker.encode()))
+    for path in filter(None, map(tree.resolve, masters)):
+        with suppress(TooLarge):
+            content = tree.read(path)
+            if layout.marker.encode() in content and field.search(content):
+                return True
+    return False
+
+
+def _settings(preset: str, written: dict[str, Any]) -> Settings:
+    if written:
+        return Settings(preset, written)
+    return _plain_settings(preset)
 
 
 @cache
-def _plain_eras() -> list[Settings]:
+def _plain_settings(preset: str) -> Settings:
     """A replay of history asks for these at every commit."""
-    return _eras({})
+    return Settings(preset, {})
 
 
 @cache
 def _preset(name: str) -> dict[str, Any]:
-    own = tomllib.loads((Path(__file__).parent / "presets" / f"{name}.toml").read_text(encoding="utf-8"))
-    return own if name == "none" else _over(_preset(own.get("preset", "none")), own)
+    file = Path(__file__).parent / "presets" / f"{name}.toml"
+    own = tomllib.loads(file.read_text(encoding="utf-8"))
+    if name == "none":
+        return own
+    return _over(_preset(own.get("preset", "none")), own)
 
 
 def _over(under: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge and lists replace, except that bans add up: adding one must not lift the others."""
+    """Tables merge and lists replace, with two exceptions."""
     merged = underlay(under, written)
-    if added := written.get("policy", {}).get("forbidden"):
+    # Adding a ban must not lift the others.
+    added = dig(written, "policy", "forbidden")
+    if added:
         merged["policy"] = merged["policy"] | {"forbidden": under["policy"]["forbidden"] + added}
+    # These are patterns in order, and a catch-all underneath would hide those that are written.
+    datasets = dig(written, *_DATASETS)
+    if datasets is not None:
+        merged = underlay(underlay(merged, nested(_DATASETS, None)), nested(_DATASETS, datasets))
     return merged
 
 
@@ -94,9 +147,8 @@ def _validated(content: bytes, name: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise GovernError(f"{name} is not valid TOML: {error}", "correct it") from None
     if type(written.get("format")) is int and written["format"] > FORMAT:
-        raise GovernError(
-            f"{name} has format {written['format']}, and this release reads {FORMAT}", "upgrade govern"
-        )
+        cause = f"{name} has format {written['format']}, and this release reads {FORMAT}"
+        raise GovernError(cause, "upgrade govern")
     for violation in validate(shipped_schema("settings"), written):
         raise GovernError(f"{name}: {violation.message}", violation.hint or "see docs/settings.md")
     return written

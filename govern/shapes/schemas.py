@@ -4,10 +4,10 @@ import json
 
 from pydantic import BaseModel
 
+from govern.changelog.shapes import Changelog
+from govern.formats.inferencex.shapes import Master
+from govern.formats.srt_slurm.shapes import Recipe
 from govern.results.records import Result, Revocation
-from govern.shapes.changelog import Changelog
-from govern.shapes.master import Master
-from govern.shapes.recipe import Recipe
 from govern.shapes.settings import Settings
 
 _SHAPES: dict[str, type[BaseModel]] = {

@@ -7,7 +7,7 @@ from pydantic import Field
 from govern.check.rules import all_rules
 from govern.images.settings import ImageSettings
 from govern.report.settings import ReportSettings
-from govern.shapes.fields import Scenario, Shape, Text
+from govern.settings.shapes import Scenario, Shape, Text
 from govern.sweep.settings import SweepSettings
 
 _INSIDE = {
@@ -40,10 +40,16 @@ class ScriptRule(Shape):
 class Layout(Shape):
     """Where the files are, relative to `root`. In patterns, `*` stays in a folder and `**` does not."""
 
+    reader: Text | None = None
+    """The format of the masters: `inferencex`, or a reader that another package registers."""
     root: Inside | None = None
     """The project's folder in the repository."""
     masters: Annotated[list[Inside], Field(min_length=1)] | None = None
     """Patterns for the master files."""
+    marker: str | None = None
+    """In a preset, a field that some master must have for the preset to be recognised."""
+    archives: list[Inside] | None = None
+    """Patterns for files that retired configs may be moved to."""
     runners: Inside | None = None
     """The runner list. Without that file, any label is accepted."""
     changelog: Inside | None = None
@@ -60,14 +66,20 @@ class Layout(Shape):
     """The folder of blocks that go underneath every recipe of a scenario."""
     setup_scripts: list[Inside] | None = None
     """The folders in which a recipe's `setup_script` is looked for."""
-    video_specs: Inside | None = None
-    """The folder of video specs."""
+    video_specs: Inside | list[Inside] | None = None
+    """The folders of video specs. Each is looked for under `root`, and then at the top of the repository."""
     golden: Inside | None = None
     """The folder of golden acceptance curves."""
     golden_curves: dict[str, dict[str, Any]] | None = None
     """Selectors by file stem, for curves not called `<prefix>_<method>`, if there is no identities.yaml."""
     eagle_methods: dict[str, Text] | None = None
     """For a model prefix, the golden method that `eagle` and `nextn` mean, if not `mtp`."""
+    exact_golden: bool | None = None
+    """A selector in identities.yaml fits only engines that have each choice it names, and just one may fit."""
+    worker_memory: bool | None = None
+    """Each worker is limited to its GPUs' share of the node's memory, and jobs have no `total-cpu-dram-gb`."""
+    installers: dict[str, dict[Literal["router", "kv-offload-backend"], Text]] | None = None
+    """For a setup script, the component whose version it is told, such as `{ router = "vllm-router" }`."""
     shared: list[Inside] | None = None
     """Patterns for shared inputs, which stay outside fingerprints. A leading `!` excludes."""
     helpers: list[Inside] | None = None
@@ -127,8 +139,48 @@ class Ban(Shape):
     """The scenarios that it applies to. By default, all."""
     reason: Text | None = None
     """Why, for the finding."""
+    engines: list[Text] | None = None
+    """The engines that it applies to. By default, all."""
+    gpus: list[Text] | None = None
+    """Patterns for the GPU families that it applies to. By default, all."""
+    except_models: list[Text] | None = None
+    """Patterns for the model prefixes that are exempt."""
+    required: bool | None = None
+    """Every role must set the variable, to a value that `allow` lists."""
+    absolute: bool | None = None
+    """Judge every added or changed point, even if base has the same setting. No waiver excuses it."""
     warn: bool | None = None
     """Only warn."""
+    warn_unless: list[Text] | None = None
+    """Only warn, unless the model prefix fits one of these patterns."""
+
+
+class BoundValues(Shape):
+    """Values that the launcher binds from the master, and that no block of a recipe may set."""
+
+    fields: list[Text] | None = None
+    """Dotted paths in a variant."""
+    client: list[Text] | None = None
+    """Variables in `benchmark.env`."""
+    anywhere: list[Text] | None = None
+    """Variables in any `env` or `environment`."""
+    scenarios: list[Scenario] | None = None
+    """The scenarios that it applies to. By default, all."""
+    multinode: bool | None = None
+    """Apply only to multi-node rows, or only to single-node ones."""
+    overrides_may: bool | None = None
+    """An override or a zip group may set them."""
+    warn: bool | None = None
+    """Only warn."""
+
+
+class DraftChain(Shape):
+    """Agentic points whose drafts must be one chain, since their golden lengths were measured so."""
+
+    engine: Text
+    """The engine."""
+    models: list[Text] | None = None
+    """The model prefixes that it applies to. By default, all."""
 
 
 class Policy(Shape):
@@ -140,6 +192,18 @@ class Policy(Shape):
     """Agentic and video configs must name a `cluster:` runner."""
     fragments: bool | None = None
     """Warn when a recipe states the image, model or concurrencies that the master binds."""
+    gpus_per_worker: bool | None = None
+    """Every worker must state `gpus-per-worker` and fit its nodes, and no block may have `dram-utilization`."""
+    speculation_labels: bool | None = None
+    """A multi-node point's decoding role must speculate exactly when its `spec-decoding` is not `none`."""
+    fabric_names: list[Text] | None = None
+    """The names that may follow `@fabric.`. With any listed, each use must be set in the runner list."""
+    video_frameworks: list[Text] | None = None
+    """The frameworks that may generate video. With any listed, video specs and recipes are checked."""
+    bound: list[BoundValues] | None = None
+    """The `[[policy.bound]]` tables."""
+    draft_chains: list[DraftChain] | None = None
+    """The `[[policy.draft-chains]]` tables."""
     image_sources: list[ImageSource] | None = None
     """The `[[policy.image-sources]]` tables."""
     forbidden: list[Ban] | None = None
@@ -151,7 +215,9 @@ class Settings(Shape):
 
     format: Literal[1] = 1
     """The version of this file's format."""
-    preset: Literal["none", "inferencex", "inferencex-a", "inferencex-b", "inferencex-d"] | None = None
+    preset: (
+        Literal["none", "inferencex", "inferencex-a", "inferencex-b", "inferencex-d", "inferencex-e"] | None
+    ) = None
     """The defaults to start from. `inferencex` recognises the era of each commit, and is the default unless
     `layout.masters` is set."""
     target_branch: Text | None = None

@@ -6,6 +6,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,8 +16,7 @@ _MAX_BYTES = 256 * 2**20
 _STORES_KEPT = 3  # The hook's govern and the user's may be different releases.
 _KEYS_PER_QUERY = 500
 _RECENT_KEPT = 24
-_NO_FACTS = {"__pycache__", "authoring", "cli", "images", "output", "sweep"}
-"""Folders of the package whose code derives nothing that is kept here."""
+_PARSERS = ("_ruamel_yaml", "tree_sitter_bash", "jsonschema")
 
 
 class Cache:
@@ -128,10 +128,17 @@ def _column(key: str) -> bytes:
 
 def _code_version() -> str:
     """Facts are only as good as the code that derived them, so any other code gets its own store."""
+    package = Path(__file__).parents[1]
     checksum = marshal.version
-    for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
-        subfolders[:] = sorted(set(subfolders) - _NO_FACTS)
-        for name in sorted(names):
-            with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (a Path triples the time)
-                checksum = zlib.crc32(file.read(), checksum)
+    # A checkout has its schemas beside the package, and a wheel has them inside.
+    for top in (package, package.with_name("schemas")):
+        for folder, subfolders, names in os.walk(top):
+            subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+            for name in sorted(names):
+                with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (a Path triples the time)
+                    checksum = zlib.crc32(file.read(), checksum)
+    # Asking for a library's version would cost more than all of this. An upgrade rewrites its files.
+    for spec in map(find_spec, _PARSERS):
+        if spec and spec.origin:
+            checksum = zlib.crc32(str(Path(spec.origin).stat().st_mtime_ns).encode(), checksum)
     return f"{checksum:08x}"

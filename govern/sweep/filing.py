@@ -4,10 +4,62 @@ A measurement carries a draft of its result, so that a later sweep can file what
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
+from govern.model import reference
+from govern.model.points import SCHEME
 from govern.results.records import Counts, Result, masked
+from govern.sweep.starts import PointSetup
 from govern_runner.job import Measurement, Outcome
+
+
+class FinishedRun(NamedTuple):
+    measurement: Measurement
+    outcome: Outcome
+    path: Path | None
+    """The result's file. A measurement that was skipped has none."""
+
+    @property
+    def of_base(self) -> bool:
+        pairing = draft_of(self.measurement).pairing
+        return pairing is not None and pairing.side == "base"
+
+
+def draft(setup: PointSetup, endpoint: str | None) -> Result:
+    """What is known of a point's result before it runs."""
+    point, launch = setup.point, setup.point.launch
+    role = launch.decoding_role
+    facts: dict[str, Any] = {}
+    if endpoint:
+        facts["node"] = endpoint_node(endpoint)
+    else:
+        image = reference.parse(point.image)
+        facts["image"] = point.image
+        facts["image_digest"] = image and image.digest
+        if setup.devices is None:
+            facts["hardware"] = launch.hardware.label
+    return Result(
+        fingerprint=point.fingerprint,
+        fingerprint_scheme=SCHEME,
+        point=point.id,
+        config=point.config,
+        conc=point.conc,
+        origin="endpoint" if endpoint else "measured",
+        validity="failed",
+        gpus=setup.gpu_counts.gpus,
+        engine=role.engine if role else point.labels.framework,
+        model=launch.model,
+        shared_inputs=setup.side.shared_hash(point),
+        inputs=point.inputs,
+        **facts,
+    )
+
+
+def endpoint_node(endpoint: str) -> str:
+    """The server's address, without any password."""
+    parts = urlsplit(endpoint)
+    return parts.netloc.rpartition("@")[2] + parts.path
 
 
 def record(draft: Result, results: Path) -> dict[str, Any]:

@@ -1,36 +1,38 @@
-"""How a point is started: by govern, by the repository's script, or by srt-slurm."""
+"""How a point's launch is started: by govern, by the repository's script, or by srt-slurm.
+
+Everything that the runner is handed comes from the point's `Launch`, from its reader, or from this sweep's
+options. So what is hashed is what runs.
+"""
 
 import os
 import posixpath
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from govern.images import reference
-from govern.images.reference import PYPI
-from govern.model import engines
-from govern.model.points import Point, Recipe
-from govern.model.rows import exported, gpu_family, job_gpus
+from govern.changes.snapshot import Snapshot
+from govern.engines import engine_named
+from govern.engines.base import Engine
+from govern.formats.files import SETUP_MOUNT
+from govern.model.launch import FABRIC, Launch, Role
+from govern.model.points import Point
 from govern.settings.layout import Layout
-from govern.settings.scenarios import FIXED, VIDEO
-from govern.sweep import acceptance
-from govern.sweep.environment import workflow_environment
+from govern.settings.scenarios import VIDEO
 from govern.sweep.loads import CannotRun
 from govern.sweep.settings import SweepSettings
-from govern.yaml.document import dig, mapping
-from govern_runner import commands, gpus, host, slurm
-from govern_runner.engines import ENGINES, serve_command, served_names
-from govern_runner.job import Container, Endpoint, Hardware, Launch, Pin, Runtime, Script, Serve, Srtctl
+from govern.sweep.software import software
+from govern_runner import commands, gpus, slurm
+from govern_runner.job import Devices, Dialect, Endpoint, Script, Serve, Srtctl, StartMethod
 from govern_runner.redaction import secrets_in
 
 _PORT = "PORT"
+_WORKSPACE_MOUNT = "/govern-workspace"
 
 
 @dataclass(frozen=True)
-class Means:
-    """What this sweep may use."""
+class Execution:
+    """Where and how this sweep runs its points."""
 
     settings: SweepSettings
     slurm: bool = False
@@ -38,216 +40,199 @@ class Means:
     substitute: bool = False
 
 
+def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequence[int]) -> StartMethod:
+    """A multi-node deployment is started once for all of `concs`. Any other start ignores them."""
+    launch, layout = point.launch, side.layout
+    if execution.endpoint:
+        return _endpoint(point, execution.endpoint)
+    _require_runnable(point)
+    if not launch.multinode:
+        concs = [point.conc]
+    if launch.multinode and (launch.scripts or not _has_recipe(point)):
+        return Script(path=_launcher(point, layout), env=side.reader.job_variables(point, concs))
+    if not _has_recipe(point):
+        if not launch.scripts:
+            raise CannotRun(_first_problem(point, "its recipe cannot be read"))
+        path = in_project(launch.scripts[0], layout)
+        env = side.reader.job_variables(point, concs)
+        return Script(path=path, env=env, **software(point.image, execution, may_stand_in=False))
+    if why_cluster(point):
+        recipe = _with_fabric(side.reader.cluster_recipe(point, concs), execution.settings.fabric)
+        return Srtctl(
+            recipe=_with_setup_mounts(recipe, launch, layout), env=side.reader.job_variables(point, concs)
+        )
+
+    role = launch.roles["agg"]
+    fabric = execution.settings.fabric
+    role = role._replace(args=_with_fabric(role.args, fabric), env=_with_fabric(role.env, fabric))
+    around = {
+        "setup": _setup_script(launch, layout),
+        "binds": _binds(point, layout),
+        **software(point.image, execution, may_stand_in=True),
+    }
+    return _serve(role, launch.model).model_copy(update=around)
+
+
 def engine_command(point: Point) -> tuple[str, ...] | None:
     """The engine's own command, outside any container. None where govern does not start the engine."""
-    try:
-        if point.recipe is None or point.scenario == VIDEO or _beyond_govern(point, point.recipe):
-            return None
-        launch = _serve(point, point.recipe, _runnable_body(point, point.recipe))
-    except CannotRun:
+    if not point.launch.is_one_engine or point.scenario == VIDEO or point.refusal or why_cluster(point):
         return None
-    return commands.Command(
-        serve_command(launch, _PORT), launch.env, [], secrets_in(launch.env, launch.args)
-    ).shown()
+    return commands.bare(_serve(point.launch.roles["agg"], point.launch.model), _PORT).shown()
 
 
-def shown_command(launch: Launch, needs: Hardware | None) -> tuple[str, ...]:
+def shown_command(method: StartMethod, devices: Devices | None) -> tuple[str, ...]:
     """The command that would run, with stand-ins for the port, the GPUs and the folders."""
-    if isinstance(launch, Endpoint):
+    if isinstance(method, Endpoint):
         return ()
-    if isinstance(launch, Srtctl):
+    if isinstance(method, Srtctl):
         return tuple(slurm.srtctl_command("recipe.yaml", "outputs"))
-    site = commands.Site("NAME", _PORT, gpus.imagined(needs) if needs else [], Path("WORKSPACE"))
-    return commands.build(launch, site).shown()
+    imagined = gpus.imagined(devices) if devices else []
+    return commands.build(method, commands.Site("NAME", _PORT, imagined, Path("WORKSPACE"))).shown()
 
 
-def launch(point: Point, layout: Layout, means: Means) -> Launch:
-    recipe = point.recipe
-    if means.endpoint:
-        role = engines.roles(recipe.body).get("agg") if recipe else None
-        return Endpoint(
-            url=means.endpoint,
-            engine=recipe.engine if recipe else engines.framework_engine(point.job["framework"]),
-            model=point.job["model"],
-            served_names=served_names(point.job["model"], role.args if role else {}),
-        )
-    if broken := [problem.message for problem in point.problems if problem.certain]:
-        raise CannotRun(broken[0])
-    if point.row.multinode and (recipe is None or point.launch_scripts):
-        return Script(path=_launcher(point, layout), env=workflow_environment(point, [point.conc]))
-    if recipe is None:
-        if not point.launch_scripts:
-            raise CannotRun(point.problems[0].message if point.problems else "its recipe cannot be read")
-        path = _in_root(point.launch_scripts[0], layout)
-        return Script(path=path, env=workflow_environment(point, [point.conc]), **_software(point, means))
-    body = _with_fabric(_runnable_body(point, recipe), means.settings)
-    if _beyond_govern(point, recipe):
-        return _srtctl(point, body, layout)
-    name = body.get("setup_script")
-    setup = _setup_script(point, str(name)) if name else None
-    if name and not setup:
-        raise CannotRun(f"the setup script {name} is not in the repository")
-    extra = {"setup": setup and _in_root(setup, layout), **_software(point, means)}
-    return _serve(point, recipe, body).model_copy(update=extra)
+def asks_slurm(method: StartMethod) -> bool:
+    """Whether it gets its own nodes, so that govern reserves nothing for it."""
+    if isinstance(method, Script):
+        return method.pin is None and method.container is None
+    return isinstance(method, Srtctl)
 
 
-def at_concurrencies(launch: Launch, point: Point, concurrencies: Sequence[int]) -> Launch:
-    """A multi-node deployment is started once for several concurrencies."""
-    if not (point.row.multinode and isinstance(launch, Srtctl | Script)):
-        return launch
-    update: dict[str, Any] = {"env": workflow_environment(point, concurrencies)}
-    if isinstance(launch, Srtctl) and "concurrencies" in (client := mapping(launch.recipe, "benchmark")):
-        update["recipe"] = launch.recipe | {"benchmark": client | {"concurrencies": list(concurrencies)}}
-    return launch.model_copy(update=update)
-
-
-def asks_slurm(launch: Launch) -> bool:
-    """Whether the launch gets its own nodes, so that govern reserves nothing for it."""
-    return isinstance(launch, Srtctl) or (isinstance(launch, Script) and "IS_MULTINODE" in launch.env)
-
-
-def why_slurm(point: Point) -> str:
-    return (point.recipe and _beyond_govern(point, point.recipe)) or "it runs on several nodes"
-
-
-def hardware(point: Point, launch: Launch, settings: SweepSettings) -> Hardware | None:
-    if isinstance(launch, Endpoint) or asks_slurm(launch):
-        return None
-    family = gpu_family(point.job["runner"])
-    count = 0 if family == "cpu" else job_gpus(point.job)
-    return Hardware(family=family, gpus=count, device_name=settings.gpu_names.get(family))
-
-
-def start_timeout(point: Point, settings: SweepSettings) -> float:
-    check = mapping(point.recipe.body, "health_check") if point.recipe else {}
-    attempts = engines.whole_number(check.get("max_attempts"))
-    interval = engines.whole_number(check.get("interval_seconds", 10))
-    return attempts * interval if attempts and interval else settings.start_timeout
-
-
-def _beyond_govern(point: Point, recipe: Recipe) -> str | None:
-    """Why one engine process would not be the deployment that the recipe describes."""
-    frontend = dig(recipe.body, "frontend", "type")
-    if point.row.multinode:
+def why_cluster(point: Point) -> str | None:
+    """Why one engine process that govern starts would not be the point's launch."""
+    launch = point.launch
+    if launch.multinode:
         return "it runs on several nodes"
-    if recipe.engine not in ENGINES:
-        return f"only srt-slurm can start {recipe.engine}"
-    if recipe.body.get("services"):
-        return "its recipe starts services beside the engine"
-    if frontend not in (None, recipe.engine):
-        return f"its recipe puts {frontend} in front of the engine"
+    for role in launch.roles.values():
+        if not engine_named(role.engine).program:
+            return f"only srt-slurm can start {role.engine}"
+    if launch.companion:
+        return f"its recipe {launch.companion}"
+    if list(launch.roles) != ["agg"]:
+        return "it has no single engine"
     return None
 
 
-def _runnable_body(point: Point, recipe: Recipe) -> dict[str, Any]:
-    if point.golden:
-        if point.golden.length is None:
-            raise CannotRun(f"its golden acceptance length is unknown: {point.golden.missing}")
-        return acceptance.inject(recipe.body, recipe.engine, point.golden.length)
-    asked = exported(point.job)
-    if asked.get("SYNTHETIC_ACCEPTANCE") != "true" or not engines.speculation(recipe.engine, recipe.body):
-        return recipe.body
-    try:
-        return acceptance.inject(recipe.body, recipe.engine, float(asked["SYNTHETIC_ACCEPTANCE_LENGTH"]))
-    except (KeyError, ValueError):
-        raise CannotRun("SYNTHETIC_ACCEPTANCE needs a number in SYNTHETIC_ACCEPTANCE_LENGTH") from None
+def devices_for(point: Point, method: StartMethod, settings: SweepSettings) -> Devices | None:
+    if isinstance(method, Endpoint) or asks_slurm(method):
+        return None
+    family = point.launch.hardware.family
+    count = 0 if family == "cpu" else point.labels.gpus
+    return Devices(family=family, gpus=count, device_name=settings.gpu_names.get(family))
 
 
-def _with_fabric(value: Any, settings: SweepSettings) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_fabric(item, settings) for key, item in value.items()}
+def in_project(path: str, layout: Layout) -> str:
+    """A path in the repository, from the project's root."""
+    return posixpath.relpath(f"/{path}", f"/{layout.root}")
+
+
+def _has_recipe(point: Point) -> bool:
+    return bool(point.launch.roles or point.launch.extras)
+
+
+def _require_runnable(point: Point) -> None:
+    for problem in point.problems:
+        if problem.certain:
+            raise CannotRun(problem.message)
+    if point.refusal:
+        raise CannotRun(point.refusal)
+
+
+def _first_problem(point: Point, otherwise: str) -> str:
+    return next((problem.message for problem in point.problems), otherwise)
+
+
+def _dialect(engine: Engine) -> Dialect:
+    return Dialect(**engine.dialect._asdict())
+
+
+def _endpoint(point: Point, url: str) -> Endpoint:
+    launch = point.launch
+    role = launch.roles.get("agg") or launch.decoding_role
+    engine = engine_named(role.engine if role else point.labels.framework)
+    names = engine.served_names(role) if role else []
+    return Endpoint(
+        url=url, dialect=_dialect(engine), model=launch.model, served_names=tuple(names or [launch.model])
+    )
+
+
+def _serve(role: Role, model: str) -> Serve:
+    engine = engine_named(role.engine)
+    role = engine.standing_alone(role, model)
+    return Serve(
+        engine=engine.name,
+        dialect=_dialect(engine),
+        model=model,
+        argv=tuple(engine.command(role, model)),
+        env=dict(role.env),
+        served_names=tuple(engine.served_names(role) or [model]),
+        revision=engine.revision(role),
+        api_key=engine.api_key(role),
+        api_key_variable=engine.api_key_variable,
+        secrets=tuple(secrets_in(role.args)),
+    )
+
+
+def _setup_script(launch: Launch, layout: Layout) -> str | None:
+    if launch.setup is None:
+        return None
+    if launch.setup.path is None:
+        raise CannotRun(f"the setup script {launch.setup.name} is not in the repository")
+    return in_project(launch.setup.path, layout)
+
+
+def _binds(point: Point, layout: Layout) -> dict[str, str]:
+    """Where a container must see the project, so that the engine finds the files that it is told of."""
+    files = [
+        file for file in point.launch.files if file.purpose != "setup" and file.path != point.load.trace_file
+    ]
+    if not files:
+        return {}
+    binds = dict.fromkeys([_WORKSPACE_MOUNT, *layout.mounts], ".")
+    for folder in layout.setup_scripts[:1]:
+        if not point.launch.setup and any(file.path.startswith(f"{folder}/") for file in files):
+            binds[SETUP_MOUNT] = in_project(folder, layout)
+    return binds
+
+
+def _with_setup_mounts(recipe: dict[str, Any], launch: Launch, layout: Layout) -> dict[str, Any]:
+    """srt-slurm would look in its own checkout, and run other files than the fingerprint hashed."""
+    folders = list(layout.setup_scripts)
+    if launch.setup and launch.setup.path:
+        folders.insert(0, launch.setup.path.removesuffix(f"/{launch.setup.name}"))
+    mounts = []
+    for file in launch.files:
+        folder = next((folder for folder in folders if file.path.startswith(f"{folder}/")), None)
+        if folder is not None:
+            inside = SETUP_MOUNT + file.path.removeprefix(folder)
+            mounts.append(f"$INFMAX_WORKSPACE/{in_project(file.path, layout)}:{inside}")
+    if not mounts:
+        return recipe
+    return recipe | {"extra_mount": [*(recipe.get("extra_mount") or []), *mounts]}
+
+
+def _with_fabric(value: Any, fabric: Mapping[str, str]) -> Any:
+    """Fill in the references that the runner list left open."""
+    if isinstance(value, Mapping):
+        return {key: _with_fabric(item, fabric) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_fabric(item, settings) for item in value]
-    if isinstance(value, str) and value.startswith("@fabric."):
-        if (name := value.removeprefix("@fabric.")) not in settings.fabric:
-            raise CannotRun(f"its recipe uses {value}; set {name} under [sweep.fabric] in govern.toml")
-        return settings.fabric[name]
-    return value
-
-
-def _serve(point: Point, recipe: Recipe, body: dict[str, Any]) -> Serve:
-    role = engines.roles(body)["agg"]
-    env = {name: str(value) for name, value in role.env.items() if value is not None}
-    return Serve(engine=recipe.engine, model=point.job["model"], args=role.args, env=env)
-
-
-def _srtctl(point: Point, body: dict[str, Any], layout: Layout) -> Srtctl:
-    job = point.job
-    # An older recipe names both by aliases that only one cluster's launcher knows.
-    recipe = body | {
-        "model": mapping(body, "model") | {"path": f"hf:{job['model']}", "container": job["image"]}
-    }
-    if name := exported(job).get("SRTCTL_SETUP_SCRIPT") or body.get("setup_script"):
-        recipe["setup_script"] = name
-        if setup := _setup_script(point, str(name)):
-            # srt-slurm would look in its own checkout, and run another file than the fingerprint hashed.
-            folder = setup.removesuffix(str(name))
-            recipe["extra_mount"] = list(body.get("extra_mount") or []) + [
-                f"$INFMAX_WORKSPACE/{_in_root(path, layout)}:/configs/{path.removeprefix(folder)}"
-                for path, _ in point.scripts
-                if path.startswith(folder)
-            ]
-    if point.scenario == FIXED and dig(body, "benchmark", "type") != "custom":
-        recipe["benchmark"] = mapping(body, "benchmark") | {"concurrencies": [point.conc]}
-    return Srtctl(recipe=recipe, env=workflow_environment(point, [point.conc]))
-
-
-def _setup_script(point: Point, name: str) -> str | None:
-    return next((path for path, _ in point.scripts if f"/{path}".endswith(f"/{name}")), None)
+        return [_with_fabric(item, fabric) for item in value]
+    if not (isinstance(value, str) and value.startswith(FABRIC)):
+        return value
+    name = value.removeprefix(FABRIC)
+    if name not in fabric:
+        raise CannotRun(f"its recipe uses {value}; set {name} under [sweep.fabric] in govern.toml")
+    return fabric[name]
 
 
 def _launcher(point: Point, layout: Layout) -> str:
     """As in the workflow, RUNNER_NAME picks among the launchers that a label reaches."""
-    named = os.environ.get("RUNNER_NAME", "").partition("_")[0]
     found = [path for path in point.shared if layout.is_launcher(path)]
-    if len(found) > 1:
-        found = [path for path in found if path == layout.launcher.replace("{launcher}", named)] or found
+    name = os.environ.get("RUNNER_NAME", "").partition("_")[0]
+    named = layout.launcher.replace("{launcher}", name)
+    if named in found:
+        found = [named]
     if not found:
-        raise CannotRun(point.problems[0].message if point.problems else "its runner has no launcher")
+        raise CannotRun(_first_problem(point, "its runner has no launcher"))
     if len(found) > 1:
         raise CannotRun(f"its runner has the launchers {', '.join(found)}; set RUNNER_NAME to pick one")
-    return _in_root(found[0], layout)
-
-
-def _in_root(path: str, layout: Layout) -> str:
-    return posixpath.relpath(f"/{path}", f"/{layout.root}")
-
-
-def _software(point: Point, means: Means) -> dict[str, Any]:
-    """The pin or the container of a launch."""
-    if point.image.startswith("pypi:"):
-        if not (pin := re.fullmatch(PYPI, point.image)):
-            raise CannotRun(f"the image {point.image} pins no version; write it as pypi:NAME==VERSION")
-        return {"pin": Pin(package=pin[1], version=pin[2])}
-    runtime = _runtime(means)
-    if means.substitute and point.recipe and not means.slurm and host.runtime_problem(runtime):
-        return {}
-    settings = means.settings
-    image = _spelled(point.image, runtime)
-    return {
-        "container": Container(
-            runtime=runtime, image=image, mounts=tuple(settings.mounts), args=tuple(settings.container_args)
-        )
-    }
-
-
-def _runtime(means: Means) -> Runtime:
-    if means.settings.container != "auto":
-        return means.settings.container
-    first: Runtime = "pyxis" if means.slurm else "docker"
-    return "apptainer" if host.which("apptainer") and host.runtime_problem(first) else first
-
-
-def _spelled(image: str, runtime: Runtime) -> str:
-    parsed = reference.parse(image)
-    if parsed is None:
-        return image
-    name = parsed.path if parsed.registry == reference.DOCKER_HUB else parsed.name
-    # Only docker takes a tag and a digest together, and the digest is what pins.
-    version = f"@{parsed.digest}" if parsed.digest else f":{parsed.tag or 'latest'}"
-    if runtime == "docker":
-        return f"{name}:{parsed.tag}{version}" if parsed.tag and parsed.digest else name + version
-    if runtime == "apptainer":
-        return f"docker://{name}{version}"
-    registry = "" if parsed.registry == reference.DOCKER_HUB else f"{parsed.registry}#"
-    return registry + parsed.path + version.replace("@", ":")
+    return in_project(found[0], layout)

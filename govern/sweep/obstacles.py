@@ -1,70 +1,96 @@
 """What keeps a point from running: something in the point, or something that this host lacks."""
 
 import os
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 from govern.changes.snapshot import Snapshot
-from govern.model import engines
+from govern.engines import engine_named
+from govern.model.labels import Labels
+from govern.model.launch import Launch
 from govern.model.points import Point
-from govern.model.sources import Sources
 from govern.shell.reach import is_shell
 from govern.support import placeholders
 from govern.sweep import launches
-from govern.sweep.launches import Means
+from govern.sweep.launches import Execution
 from govern.sweep.loads import CannotRun
-from govern.yaml.document import leaves
+from govern.yaml.document import leaves, unnumbered
 from govern_runner import gpus, host, hub
-from govern_runner.job import Job, Launch, Script, Serve, Srtctl
+from govern_runner.job import Job, Script, Serve, Srtctl, StartMethod
 
 
 def require_settled(point: Point, side: Snapshot) -> None:
     """A value that is still to be filled in would waste the hardware, or be published as it stands."""
-    written = leaves({"row": point.inputs["row"], "recipe": point.inputs["recipe"]})
-    found = [
-        (next(key for key in reversed(keys) if isinstance(key, str)), value)
-        for keys, value in written
-        if isinstance(value, str) and placeholders.in_value(value)
-    ]
-    found += [
-        (f"{name} in {path}", value)
-        for path in filter(is_shell, (script.path for script in point.scripts))
-        for name, value, _ in Sources(side.answers).script(path)["assignments"]
-        if placeholders.in_assignment(value)
-    ]
-    for name, value in found:
+    for name, value in (*_unsettled(point.labels, point.launch, side), *_placeholders(point.load.settings)):
         raise CannotRun(f"{name} is still a placeholder ({value:.100}); fill it in")
 
 
+@lru_cache(maxsize=8)
+def _unsettled(labels: Labels, launch: Launch, side: Snapshot) -> list[tuple[str, str]]:
+    found = [*_placeholders(dict(labels.stated)), *_placeholders(launch.inputs | {"unseen": None})]
+    for file in launch.files:
+        if not is_shell(file.path):
+            continue
+        for name, value, _ in side.sources().script(file.path)["assignments"]:
+            if placeholders.in_assignment(value):
+                found.append((f"{name} in {file.path}", value))
+    return found
+
+
+def _placeholders(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for keys, value in leaves(settings):
+        if isinstance(value, str) and placeholders.in_value(value):
+            yield str(unnumbered(keys)[-1]), value
+
+
 class Host:
-    def __init__(self, means: Means) -> None:
-        self._means = means
+    def __init__(self, execution: Execution) -> None:
+        self._execution = execution
         self._digests = cache(host.image_digest)
+        self._revisions = cache(self._cached_revision)
 
     def obstacle(self, job: Job, point: Point) -> str | None:
-        launch = job.starts[0].launch
-        if not self._means.slurm:
-            if launches.asks_slurm(launch):
-                return f"{launches.why_slurm(point)}, which needs --executor slurm"
-            return host.refusal(job, self._devices if job.hardware and job.hardware.gpus else [])
-        # The rest is for the compute node to judge.
-        programs = ["sbatch", "squeue", *(["srtctl"] if isinstance(launch, Srtctl) else [])]
-        return next((f"{program} is not on PATH" for program in programs if not host.which(program)), None)
+        method = job.starts[0].launch
+        if self._execution.slurm:
+            return _missing_slurm_program(method)  # The rest is for the compute node to judge.
+        if launches.asks_slurm(method):
+            return f"{launches.why_cluster(point)}, which needs --executor slurm"
+        needs_gpus = job.hardware and job.hardware.gpus
+        return host.refusal(job, self._gpus if needs_gpus else [])
 
-    def image_digest(self, launch: Launch) -> str | None:
-        """What the launch's tag stands for here."""
-        here = isinstance(launch, Serve | Script) and not self._means.slurm and launch.container
-        return self._digests(here) if here else None
+    def image_digest(self, method: StartMethod) -> str | None:
+        """What the image's tag stands for here."""
+        if self._execution.slurm or not isinstance(method, Serve | Script) or method.container is None:
+            return None
+        return self._digests(method.container)
 
     def model_revision(self, point: Point) -> str | None:
         """The commit that an engine here would load, as far as this host's cache tells."""
-        if self._means.slurm or self._means.endpoint:
+        if self._execution.slurm or self._execution.endpoint:
             return None
-        role = engines.roles(point.recipe.body).get("agg") if point.recipe else None
-        revision = role.arg("revision") if role else None
-        env = role.env if role and point.image.startswith("pypi:") else {}
-        names = {**os.environ, **{name: str(value) for name, value in env.items()}}
-        return hub.cached_revision(point.job["model"], revision and str(revision), names)
+        return self._revisions(point.launch)
+
+    @staticmethod
+    def _cached_revision(launch: Launch) -> str | None:
+        role = launch.roles.get("agg")
+        variables = dict(os.environ)
+        if role is None:
+            return hub.cached_revision(launch.model, None, variables)
+        if launch.image.startswith("pypi:"):
+            variables |= role.env
+        return hub.cached_revision(launch.model, engine_named(role.engine).revision(role), variables)
 
     @cached_property
-    def _devices(self) -> list[gpus.Gpu]:
+    def _gpus(self) -> list[gpus.Gpu]:
         return gpus.visible()
+
+
+def _missing_slurm_program(method: StartMethod) -> str | None:
+    programs = ["sbatch", "squeue"]
+    if isinstance(method, Srtctl):
+        programs.append("srtctl")
+    for program in programs:
+        if not host.which(program):
+            return f"{program} is not on PATH"
+    return None

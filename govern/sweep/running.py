@@ -10,7 +10,6 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -18,35 +17,15 @@ from govern.git.trees import Tree
 from govern.results.records import Result
 from govern.results.store import Store
 from govern.sweep import filing, workspace
-from govern.sweep.launches import Means, asks_slurm
+from govern.sweep.filing import FinishedRun
+from govern.sweep.launches import Execution, asks_slurm
+from govern.sweep.starts import PlannedJob
 from govern_runner import gpus, local, locks, slurm
 from govern_runner.folder import JobFolder
 from govern_runner.job import Job, Measurement, Outcome, Provenance, RunnerError, Script
 
 _CLOSED = "closed"
 _POLL_SECONDS = 0.1
-
-
-class Task(NamedTuple):
-    """A job, and what the runner does not know about it."""
-
-    job: Job
-    trees: tuple[Tree, ...]
-    """The tree of each start."""
-    runner: str
-    """The runner label."""
-
-
-class Finished(NamedTuple):
-    measurement: Measurement
-    outcome: Outcome
-    path: Path | None
-    """The result's file. A measurement that was skipped has none."""
-
-    @property
-    def of_base(self) -> bool:
-        pairing = filing.draft_of(self.measurement).pairing
-        return pairing is not None and pairing.side == "base"
 
 
 @dataclass
@@ -63,12 +42,12 @@ class _Followed:
 
 
 class Sweep:
-    def __init__(self, work: Path, store: Store, means: Means) -> None:
+    def __init__(self, work: Path, store: Store, execution: Execution) -> None:
         self._work = work
         self._store = store
-        self._means = means
+        self._execution = execution
         self._queue = slurm.Queue()
-        self._waiting: list[Task] = []
+        self._waiting: list[PlannedJob] = []
         self._followed: list[_Followed] = []
         self._exported: dict[Tree, Path] = {}
         self.stopping = threading.Event()
@@ -107,7 +86,9 @@ class Sweep:
                 self._close(followed)
         return underway
 
-    def run(self, tasks: Sequence[Task], on_activity: Callable[[dict[str, str]], None]) -> Iterator[Finished]:
+    def run(
+        self, tasks: Sequence[PlannedJob], on_activity: Callable[[dict[str, str]], None]
+    ) -> Iterator[FinishedRun]:
         self._waiting = list(tasks)
         devices = (
             gpus.visible() if any(task.job.hardware and task.job.hardware.gpus for task in tasks) else []
@@ -144,13 +125,13 @@ class Sweep:
                     results = os.path.relpath(self._store.folder, tree.repository.top)
                     workspace.export(tree, self._exported[tree], without=results)
 
-    def _start_what_fits(self, devices: list[gpus.Gpu]) -> Iterator[Finished]:
+    def _start_what_fits(self, devices: list[gpus.Gpu]) -> Iterator[FinishedRun]:
         busy = set()
         for task in list(self._waiting):
             job, reservation = task.job, None
             if self.stopping.is_set():
                 return
-            if not self._means.slurm or _is_launcher(job):
+            if not self._execution.slurm or _is_launcher(job):
                 # A launcher takes a whole runner's share of the cluster, so they take turns.
                 in_turn = not (_is_launcher(job) and any(_is_launcher(f.folder.job) for f in self._followed))
                 if in_turn and job.hardware not in busy:
@@ -161,7 +142,7 @@ class Sweep:
             self._waiting = [other for other in self._waiting if other is not task]
             yield from self._start(task, reservation)
 
-    def _start(self, task: Task, reservation: local.Reservation | None) -> Iterator[Finished]:
+    def _start(self, task: PlannedJob, reservation: local.Reservation | None) -> Iterator[FinishedRun]:
         folder = JobFolder.create(self._work / "jobs")
         claim = locks.claim(folder.path / "followed.lock")
         assert claim is not None
@@ -174,20 +155,22 @@ class Sweep:
             self._followed.append(_Followed(folder, local.LocalRun(folder, reservation), claim, reservation))
             return
         followed = _Followed(folder, slurm.SlurmRun(folder, self._queue), claim)
-        settings = self._means.settings.slurm
+        settings = self._execution.settings.slurm
         try:
             python, checkout = settings.python or sys.executable, settings.srtctl_dir or folder.path
-            options = settings.options(task.runner, task.job.hardware.gpus if task.job.hardware else 0)
+            options = settings.options(task.hardware, task.job.hardware.gpus if task.job.hardware else 0)
             slurm.submit(folder, self._queue, options, python, str(Path(checkout).expanduser()))
             self._followed.append(followed)
         except RunnerError as error:
             # The job may have been queued even so, if only the answer was lost.
             followed.run.cancel()
             for measurement in followed.pending:
-                yield Finished(measurement, Outcome.failure(measurement.id, str(error), Provenance()), None)
+                yield FinishedRun(
+                    measurement, Outcome.failure(measurement.id, str(error), Provenance()), None
+                )
             self._close(followed)
 
-    def _follow(self) -> Iterator[Finished]:
+    def _follow(self) -> Iterator[FinishedRun]:
         for followed in list(self._followed):
             ended = followed.run.ended()
             yield from self._harvest(followed)
@@ -201,7 +184,7 @@ class Sweep:
             self._followed.remove(followed)
             self._close(followed)
 
-    def _harvest(self, followed: _Followed) -> Iterator[Finished]:
+    def _harvest(self, followed: _Followed) -> Iterator[FinishedRun]:
         for measurement in list(followed.pending):
             if outcome := followed.folder.outcome(measurement.id):
                 path = None
@@ -210,7 +193,7 @@ class Sweep:
                 followed.folder.mark(f"filed-{measurement.id}")
                 followed.pending.remove(measurement)
                 followed.sound &= outcome.status in ("valid", "skipped")
-                yield Finished(measurement, outcome, path)
+                yield FinishedRun(measurement, outcome, path)
 
     def _close(self, followed: _Followed) -> None:
         folder = followed.folder

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from govern.model.rows import gpu_family
+from govern.model.launch import Hardware
 
 
 class _Table(BaseModel):
@@ -35,9 +35,11 @@ class SlurmSettings(_Table):
         default=None, description="The folder that srtctl runs in, which holds its srtslurm.yaml."
     )
 
-    def options(self, runner: str, gpus: int) -> list[str]:
-        """The arguments for sbatch of a job with this runner label."""
-        partition = self.partitions.get(runner) or self.partitions.get(gpu_family(runner)) or self.partition
+    def options(self, hardware: Hardware, gpus: int) -> list[str]:
+        """The arguments for sbatch of a job on this hardware."""
+        partition = (
+            self.partitions.get(hardware.label) or self.partitions.get(hardware.family) or self.partition
+        )
         stated = {"partition": partition, "account": self.account, "time": self.time_limit}
         extra = [argument.replace("{gpus}", str(gpus)) for argument in self.args]
         return [f"--{name}={value}" for name, value in stated.items() if value] + extra
@@ -49,13 +51,7 @@ class AgenticSettings(_Table):
     aiperf: str = Field(default="aiperf", description="The aiperf program, if it is not on PATH.")
     args: list[str] = Field(default=[], description="More arguments for `aiperf profile`.")
     datasets: dict[str, str] = Field(
-        default={
-            "dsv4*": "semianalysis_cc_traces_weka_062126",
-            "glm5.2*": "semianalysis_cc_traces_weka_062126",
-            "kimik3*": "semianalysis_cc_traces_weka_062126",
-            "minimaxm3*": "semianalysis_cc_traces_weka_062126",
-            "*": "semianalysis_cc_traces_weka_062126_256k",
-        },
+        default={},
         description="aiperf's public data set for each pattern of model prefixes, where the recipe names "
         "no traces. The first match wins. The default is InferenceX's choice.",
     )
@@ -75,7 +71,9 @@ class SweepSettings(_Table):
         default={},
         description="For a GPU family that a device's name does not spell, text that the name contains.",
     )
-    fabric: dict[str, str] = Field(default={}, description="The value of each `@fabric.NAME` in a recipe.")
+    fabric: dict[str, str] = Field(
+        default={}, description="The value of each `@fabric.NAME` that the runner list does not give."
+    )
     start_timeout: float = Field(
         default=3600,
         gt=0,

@@ -1,113 +1,171 @@
-"""Put measurements together: those with one launch share an engine start, and starts make up jobs."""
+"""Put runs together: those with one launch share an engine start, and starts make up jobs."""
 
+import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
+from govern.changes.snapshot import Snapshot
+from govern.engines.ambient import tuning_variables
 from govern.git.trees import Tree
+from govern.model.launch import Hardware
 from govern.model.points import Point
-from govern.settings.layout import Layout
 from govern.support.hashing import hash_value
 from govern.sweep import launches, loads
-from govern.sweep.launches import Means
-from govern.sweep.running import Task
-from govern_runner.job import (
-    Endpoint,
-    FixedLoad,
-    Hardware,
-    Job,
-    Launch,
-    Measurement,
-    Serve,
-    Start,
-    Topology,
-    TraceLoad,
-)
+from govern.sweep.launches import Execution
+from govern.sweep.loads import CannotRun
+from govern_runner.job import Endpoint, Job, Measurement, Serve, Start, StartMethod, TraceLoad
 
 
-class Setup(NamedTuple):
-    """All that it takes to run one point."""
+class PointSetup:
+    """All that it takes to run one point. Making one raises `CannotRun` where the point cannot be."""
 
-    point: Point
-    tree: Tree
-    root: str
-    launch: Launch
-    hardware: Hardware | None
-    timeout: float
-    load: FixedLoad | TraceLoad
-    topology: Topology
+    def __init__(self, point: Point, side: Snapshot, execution: Execution) -> None:
+        self.point = point
+        self.side = side
+        self._execution = execution
+        self.load = loads.runner_load(point, side, execution.settings.agentic)
+        self.method = self.method_for([point.conc])
+        self.devices = launches.devices_for(point, self.method, execution.settings)
+        self.timeout = point.launch.start_timeout or execution.settings.start_timeout
+        self.gpu_counts = loads.gpu_counts(point)
+        if self.has_own_client and point.load.unsupported:
+            raise CannotRun(point.load.unsupported[0])
 
     @property
-    def key(self) -> str:
+    def has_own_client(self) -> bool:
+        return isinstance(self.method, Serve | Endpoint)
+
+    @property
+    def needs_workspace(self) -> bool:
+        if isinstance(self.method, Endpoint):
+            return self.point.load.trace_file is not None
+        return bool(self.point.launch.files) or not self.has_own_client
+
+    def method_for(self, concs: Sequence[int]) -> StartMethod:
+        return launches.start_method(self.point, self.side, self._execution, concs)
+
+    @cached_property
+    def start_key(self) -> str:
         """The same for points that one engine can serve."""
-        launch = launches.at_concurrencies(self.launch, self.point, [])
-        hardware = self.hardware and self.hardware.model_dump()
-        runner = self.hardware and self.point.job["runner"]
-        return hash_value([launch.model_dump(mode="json"), hardware, runner])
+        method = self.method_for([]) if self.point.launch.multinode else self.method
+        parts: list[Any] = [method.model_dump(mode="json")]
+        if self.devices:
+            parts += [self.devices.model_dump(), self.point.launch.hardware.label]
+        if self.needs_workspace:
+            parts.append(self.files)
+        return hash_value(parts)
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The hash of each file of the workspace that the fingerprint covers."""
+        return {file.path: file.digest for file in self.point.launch.files}
+
+    @property
+    def unapplied(self) -> dict[str, Any]:
+        """What the point states for a cluster and its client, and govern's own start has no use for."""
+        if not isinstance(self.method, Serve):
+            return {}
+        point = self.point
+        role = point.launch.roles["agg"]
+        env = dict(point.load.env)
+        if isinstance(self.load, TraceLoad):
+            env = {name: value for name, value in env.items() if name not in self.load.env}
+        return {
+            "extras": dict(point.launch.extras),
+            "roles": {"agg": {"options": dict(role.options), "memory": role.memory_mib}},
+            "load": {"env": env, "options": dict(point.load.options)},
+        }
 
 
-class Slot(NamedTuple):
-    setup: Setup
+class PlannedRun(NamedTuple):
+    setup: PointSetup
     measurement: Measurement
 
 
-def set_up(point: Point, tree: Tree, layout: Layout, means: Means) -> Setup:
-    load = loads.load(point, layout, means.settings.agentic)
-    launch = launches.launch(point, layout, means)
-    hardware = launches.hardware(point, launch, means.settings)
-    timeout = launches.start_timeout(point, means.settings)
-    return Setup(point, tree, layout.root, launch, hardware, timeout, load, loads.topology(point))
+class PlannedJob(NamedTuple):
+    """A job, and what the runner does not know about it."""
+
+    job: Job
+    trees: tuple[Tree, ...]
+    """The tree of each start."""
+    hardware: Hardware
 
 
-def shared_starts(slots: Iterable[Slot]) -> list[list[Slot]]:
-    """The slots of each engine start. Repeats go round the points, so that drift falls on all alike."""
-    starts: list[list[Slot]] = []
-    by_key: dict[str, list[list[Slot]]] = {}
-    for slot in slots:
-        alike = by_key.setdefault(slot.setup.key, [])
-        start = next((start for start in alike if _may_join(start, slot)), None)
+@dataclass
+class _SharedStart:
+    """The runs of one engine start, and what a further run may not have in common with them."""
+
+    runs: list[PlannedRun] = field(default_factory=list)
+    taken: set[int] = field(default_factory=set)
+
+
+def shared_starts(runs: Iterable[PlannedRun]) -> list[list[PlannedRun]]:
+    """The runs of each engine start. Repeats go round the points, so that drift falls on all alike."""
+    starts: list[_SharedStart] = []
+    by_key: dict[str, list[_SharedStart]] = {}
+    for run in runs:
+        # A server remembers the prompts of a seed, and a launcher runs each concurrency once.
+        mark = run.measurement.seed if run.setup.has_own_client else run.measurement.conc
+        # Replays rely on the prefix cache, so one that follows another would be served from its leftovers.
+        alike = []
+        if not isinstance(run.measurement.load, TraceLoad):
+            alike = by_key.setdefault(run.setup.start_key, [])
+        start = next((start for start in alike if mark not in start.taken), None)
         if start is None:
-            alike.append(start := [])
+            start = _SharedStart()
+            alike.append(start)
             starts.append(start)
-        start.append(slot)
-    return starts
+        start.runs.append(run)
+        start.taken.add(mark)
+    return [start.runs for start in starts]
 
 
-def _may_join(start: Sequence[Slot], slot: Slot) -> bool:
-    new = slot.measurement
-    # Replays rely on the prefix cache, so one that follows another would be served from its leftovers.
-    if isinstance(new.load, TraceLoad) or isinstance(start[0].measurement.load, TraceLoad):
-        return False
-    if isinstance(slot.setup.launch, Serve | Endpoint):
-        return all(other.measurement.seed != new.seed for other in start)
-    return all(other.measurement.conc != new.conc for other in start)
-
-
-def interleaved(rounds: Sequence[Sequence[tuple[Slot, Slot]]]) -> Iterator[list[Slot]]:
+def interleaved(rounds: Sequence[Sequence[tuple[PlannedRun, PlannedRun]]]) -> Iterator[list[PlannedRun]]:
     """Base, head, head, base, and so on: a steady drift then favours neither side."""
     for number, pairs in enumerate(rounds):
-        for side in (1, 0) if number % 2 else (0, 1):
-            yield from shared_starts(pair[side] for pair in pairs)
+        sides = [[base for base, _ in pairs], [head for _, head in pairs]]
+        if number % 2:
+            sides.reverse()
+        for runs in sides:
+            yield from shared_starts(runs)
 
 
-def task(starts: Sequence[Sequence[Slot]], means: Means) -> Task:
+def planned_job(starts: Sequence[Sequence[PlannedRun]], execution: Execution) -> PlannedJob:
     """Starts that run one after another on the same devices."""
-    setups = [slots[0].setup for slots in starts]
-    needs = [setup.hardware for setup in setups if setup.hardware]
+    setups = [runs[0].setup for runs in starts]
+    needs = [setup.devices for setup in setups if setup.devices]
     job = Job(
-        starts=tuple(_start(slots, number) for number, slots in enumerate(starts, 1)),
-        hardware=max(needs, key=lambda hardware: hardware.gpus, default=None),
-        stall_timeout=means.settings.stall_timeout,
-        substitute=means.substitute,
+        starts=tuple(_start(runs, number) for number, runs in enumerate(starts, 1)),
+        hardware=max(needs, key=lambda devices: devices.gpus, default=None),
+        stall_timeout=execution.settings.stall_timeout,
+        substitute=execution.substitute,
+        withheld=withheld_variables(),
     )
-    return Task(job, tuple(setup.tree for setup in setups), setups[0].point.job["runner"])
+    trees = tuple(setup.side.tree for setup in setups)
+    return PlannedJob(job, trees, setups[0].point.launch.hardware)
 
 
-def _start(slots: Sequence[Slot], number: int) -> Start:
-    setup = slots[0].setup
-    launch = launches.at_concurrencies(setup.launch, setup.point, [slot.measurement.conc for slot in slots])
-    runs_files = not isinstance(launch, Serve | Endpoint) or (isinstance(launch, Serve) and launch.setup)
-    reads_files = isinstance(setup.load, TraceLoad) and setup.load.file
-    workspace = posixpath.normpath(f"workspace-{number}/{setup.root}") if runs_files or reads_files else None
-    measurements = tuple(slot.measurement for slot in slots)
-    return Start(launch=launch, measurements=measurements, timeout=setup.timeout, workspace=workspace)
+def withheld_variables() -> tuple[str, ...]:
+    """The variables of this shell that no engine is given."""
+    return tuple(tuning_variables(os.environ))
+
+
+def _start(runs: Sequence[PlannedRun], number: int) -> Start:
+    setup = runs[0].setup
+    method = setup.method
+    if setup.point.launch.multinode:
+        method = setup.method_for([run.measurement.conc for run in runs])
+    workspace = None
+    if setup.needs_workspace:
+        workspace = posixpath.normpath(f"workspace-{number}/{setup.side.layout.root}")
+    measurements = tuple(run.measurement for run in runs)
+    return Start(
+        launch=method,
+        measurements=measurements,
+        timeout=setup.timeout,
+        workspace=workspace,
+        files=setup.files,
+    )

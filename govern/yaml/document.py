@@ -60,3 +60,22 @@ def underlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         if isinstance(under[key], dict) and isinstance(over[key], dict):
             merged[key] = underlay(under[key], over[key])
     return merged
+
+
+def nested(keys: Keys, value: Any) -> dict[str, Any]:
+    """The mapping that holds only this value at `keys`."""
+    for key in reversed(keys[1:]):
+        value = {key: value}
+    return {str(keys[0]): value}
+
+
+def without(settings: dict[str, Any], *removed: Keys) -> dict[str, Any]:
+    """A copy that lacks the values at these keys, and each mapping that their removal leaves empty."""
+    kept = dict(settings)
+    for first, *rest in removed:
+        name = str(first)
+        if rest and isinstance(kept.get(name), dict):
+            kept[name] = without(kept[name], tuple(rest))
+        if not rest or kept.get(name) == {}:
+            kept.pop(name, None)
+    return kept

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from govern_runner import hub, reports
 from govern_runner.commands import Command
-from govern_runner.engines import DEFAULT_ENV
+from govern_runner.environment import DEFAULT_ENV
 from govern_runner.job import Figures, Measurement, RunnerError, TraceLoad
 from govern_runner.process import Process
 from govern_runner.redaction import secrets_in
@@ -37,7 +37,7 @@ def command(
     argv += ["--concurrency", str(measurement.conc), "--benchmark-duration", f"{load.duration:g}"]
     argv += ["--random-seed", str(measurement.seed), "--artifact-dir", str(out)]
     argv += ["--no-gpu-telemetry", "--ui", "none"]
-    if server.engine.token_ids:
+    if server.dialect.token_ids:
         argv += ["--extra-inputs", "ignore_eos:true"]
     if server.api_key:
         argv += ["--api-key", server.api_key]
@@ -72,7 +72,7 @@ async def measure(
             await asyncio.sleep(0.5)
     records = out / reports.AIPERF_RECORDS
     if not records.exists():
-        raise RunnerError(f"aiperf {process.obituary()}")
+        raise RunnerError(f"aiperf {process.describe_exit()}")
     figures = reports.read_aiperf(records, measurement.topology)
-    faults = (*figures.faults, f"aiperf {process.obituary()}") if process.code else figures.faults
+    faults = (*figures.faults, f"aiperf {process.describe_exit()}") if process.code else figures.faults
     return figures.model_copy(update={"faults": faults})

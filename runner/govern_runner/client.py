@@ -1,4 +1,4 @@
-"""The load client: a closed loop of streamed completions."""
+"""The load client: streamed completions, at a limited concurrency and at any stated rate."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -19,6 +19,8 @@ class Request:
     body: bytes
     input_tokens: int
     output_tokens: int
+    due: float = 0.0
+    """The seconds from the start of the run before which it is not sent."""
 
 
 class Client:
@@ -28,6 +30,7 @@ class Client:
         self._sends_done = sends_done
         self._stall = stall
         self._last_chunk = 0.0
+        self._in_flight = 0
 
     async def run(
         self, requests: Iterator[Request], conc: int, progress: Callable[[int], None] = lambda _: None
@@ -40,7 +43,11 @@ class Client:
             nonlocal failed
             # One failure already spoils the point, so no more time is spent on it.
             while not failed and (request := next(requests, None)):
-                samples.append(sample := await self._send(request))
+                wait = began + request.due - perf_counter()
+                if wait > 0:
+                    await asyncio.sleep(wait)
+                sample = await self._send(request)
+                samples.append(sample)
                 failed = failed or sample.error is not None
             return perf_counter()
 
@@ -49,6 +56,8 @@ class Client:
         try:
             while (await asyncio.wait(lanes, timeout=_TICK_SECONDS))[1]:
                 progress(len(samples))
+                if not self._in_flight:
+                    self._last_chunk = perf_counter()  # At a low rate, the engine may have nothing to do.
                 # Judged over all streams: under load, one request may rightly queue for a long time.
                 if perf_counter() - self._last_chunk > self._stall:
                     raise RunnerError(f"the engine stalled: no token for {self._stall:g} s")
@@ -59,6 +68,7 @@ class Client:
 
     async def _send(self, request: Request) -> Sample:
         sample = Sample(request.input_tokens, request.output_tokens)
+        self._in_flight += 1
         try:
             async with self._session.post(self._url, data=request.body, allow_redirects=False) as response:
                 if response.status == 200:
@@ -69,6 +79,8 @@ class Client:
             sample.error = "the stream was cut short"
         except (aiohttp.ClientError, OSError) as error:
             sample.error = brief(str(error) or type(error).__name__)
+        finally:
+            self._in_flight -= 1
         return sample
 
     async def _read(self, content: aiohttp.StreamReader, sample: Sample) -> str | None:

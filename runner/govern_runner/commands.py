@@ -2,18 +2,17 @@
 
 import os
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from govern_runner import engines, gpus, hub
+from govern_runner import environment, gpus, hub
 from govern_runner.gpus import Gpu
 from govern_runner.job import Container, Script, Serve
 from govern_runner.redaction import is_secret, redact, secrets_in
 
 # What a container needs from the host to fetch a model. Passed by name, so no value is in the command.
 _FORWARDED = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
-_ENGINE_VARIABLES = ("VLLM_", "SGLANG_")
 
 
 @dataclass(frozen=True)
@@ -47,46 +46,74 @@ class Command:
         return tuple(redact(word, self.secrets) for word in words)
 
 
+def bare(launch: Serve, port: str) -> Command:
+    """The engine's own command, with nothing around it."""
+    argv = [port if word is None else word for word in launch.argv]
+    return Command(argv, launch.env, secrets=_secrets(launch, launch.env))
+
+
 def build(launch: Serve | Script, site: Site) -> Command:
-    env = {**engines.DEFAULT_ENV, **launch.env}
-    mounts = []
     if isinstance(launch, Serve):
-        secrets = secrets_in(os.environ, launch.env, launch.args)
-        argv = engines.serve_command(launch, site.port)
-        if Path(launch.model).is_absolute():
-            mounts.append(f"{launch.model}:{launch.model}")
-        if launch.setup:
-            setup = site.workspace / launch.setup
-            # srt-slurm's setup scripts expect their siblings under /configs.
-            mounts.append(f"{setup.parent}:/configs")
-            script = f"/configs/{setup.name}" if launch.container else str(setup)
-            argv = ["bash", "-c", 'bash "$0" && exec "$@"', script, *argv]
-        workdir = None
+        inside = _engine(launch, site)
     else:
-        secrets = secrets_in(os.environ, launch.env)
-        workdir = "/workspace" if launch.container else str(site.workspace)
-        # A launcher's engines talk across nodes, so only one that runs right here is held to loopback.
-        env = env if launch.container or launch.pin else dict(launch.env)
-        env = {"PORT": site.port, "GITHUB_WORKSPACE": workdir, "RESULT_DIR": f"{workdir}/results", **env}
-        env.setdefault("RUNNER_NAME", site.name)
-        argv = ["bash", launch.path]
-        mounts.append(f"{site.workspace}:/workspace")
-
+        inside = _script(launch, site)
+    secrets = _secrets(launch, os.environ, launch.env)
     if launch.container is None:
-        # The shell's own engine variables change the result, so they are part of the record.
-        ambient = {name: value for name, value in os.environ.items() if name.startswith(_ENGINE_VARIABLES)}
-        devices = gpus.selection(site.gpus) if isinstance(launch, Serve) or launch.pin else {}
-        # A launcher names its Slurm jobs after the runner, and they would outlive it.
-        is_launcher = isinstance(launch, Script) and not launch.pin
-        cleanup = ["scancel", f"--name={site.name}"] if is_launcher and shutil.which("scancel") else []
-        return Command(argv, {**ambient, **env, **devices}, cleanup, secrets)
-
+        return _on_host(launch, inside, site, secrets)
     cache = hub.cache_folder(os.environ)
-    mounts.append(f"{cache}:{env.setdefault('HF_HUB_CACHE', str(cache))}")
-    inside = _Inside(argv, env, [*mounts, *launch.container.mounts], workdir)
+    env = {"HF_HUB_CACHE": str(cache), **inside.env}
+    mounts = [*inside.mounts, f"{cache}:{env['HF_HUB_CACHE']}", *launch.container.mounts]
     wrap = {"docker": _docker, "apptainer": _apptainer, "pyxis": _pyxis}[launch.container.runtime]
-    command = wrap(launch.container, inside, site)
-    return Command(command.argv, command.env, command.cleanup, secrets)
+    command = wrap(launch.container, replace(inside, env=env, mounts=mounts), site)
+    return replace(command, secrets=secrets)
+
+
+def _secrets(launch: Serve | Script, *environments: Mapping[str, str]) -> list[str]:
+    """Longest first, so that no part of one is left."""
+    secrets = secrets_in(*environments)
+    if isinstance(launch, Serve):
+        secrets += launch.secrets
+    return sorted(secrets, key=len, reverse=True)
+
+
+def _engine(launch: Serve, site: Site) -> "_Inside":
+    argv = bare(launch, site.port).argv
+    mounts = [f"{site.workspace / folder}:{place}" for place, folder in launch.binds.items()]
+    if Path(launch.model).is_absolute():
+        mounts.append(f"{launch.model}:{launch.model}")
+    if launch.setup:
+        setup = site.workspace / launch.setup
+        # srt-slurm's setup scripts expect their siblings under /configs.
+        mounts.append(f"{setup.parent}:/configs")
+        script = f"/configs/{setup.name}" if launch.container else str(setup)
+        argv = ["bash", "-c", 'bash "$0" && exec "$@"', script, *argv]
+    workdir = next(iter(launch.binds), None)
+    return _Inside(argv, {**environment.DEFAULT_ENV, **launch.env}, mounts, workdir)
+
+
+def _script(launch: Script, site: Site) -> "_Inside":
+    workdir = "/workspace" if launch.container else str(site.workspace)
+    env = {
+        "PORT": site.port,
+        "GITHUB_WORKSPACE": workdir,
+        "RESULT_DIR": f"{workdir}/results",
+        "RUNNER_NAME": site.name,
+    }
+    # A launcher's engines talk across nodes, so only one that runs right here is held to loopback.
+    if launch.container or launch.pin:
+        env |= environment.DEFAULT_ENV
+    return _Inside(["bash", launch.path], env | launch.env, [f"{site.workspace}:/workspace"], workdir)
+
+
+def _on_host(launch: Serve | Script, inside: "_Inside", site: Site, secrets: list[str]) -> Command:
+    is_launcher = isinstance(launch, Script) and not launch.pin
+    if not is_launcher:
+        return Command(inside.argv, inside.env | gpus.selection(site.gpus), secrets=secrets)
+    # A launcher names its Slurm jobs after the runner, and they would outlive it.
+    cleanup = []
+    if shutil.which("scancel"):
+        cleanup = ["scancel", f"--name={site.name}"]
+    return Command(inside.argv, inside.env, cleanup, secrets)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Measures a fixed-length point, and judges whether the figures can be trusted."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
 
 from govern_runner import metrics
-from govern_runner.job import Figures, FixedLoad, Measurement, Topology
+from govern_runner.job import Figures, FixedLoad, GpuCounts, Measurement
 from govern_runner.prompts import Prompts, Template
 from govern_runner.server import Server
 from govern_runner.stream import Sample
@@ -26,6 +27,9 @@ async def measure(
 
     async def phase(title: str, count: int, *, warmup: bool) -> tuple[list[Sample], float]:
         requests = prompts.requests(load, measurement.seed, template, warmup=warmup)
+        if load.rate and not warmup:
+            due = arrival_times(count, load.rate, measurement.seed)
+            requests = (replace(request, due=time) for request, time in zip(requests, due, strict=True))
         report(f"{title}: 0/{count}")
         return await server.client.run(requests, measurement.conc, lambda n: report(f"{title}: {n}/{count}"))
 
@@ -55,10 +59,16 @@ async def measure(
     elif hits:
         counts["prefix_cache_hits"] = hits
     # The template's opening is the same in every prompt, here as upstream.
-    if hits > len(samples) * (len(template.before) + server.engine.chance_hits):
+    if hits > len(samples) * (len(template.before) + server.dialect.chance_hits):
         found.append(f"{hits} prompt tokens came from the prefix cache, in a workload that must be cold")
     figures = summary(completed, seconds, measurement.topology)
     return Figures(faults=tuple(found), metrics=figures, counts=counts, client_version=CLIENT_VERSION)
+
+
+def arrival_times(count: int, rate: float, seed: int) -> list[float]:
+    """Poisson arrivals, scaled as `vllm bench serve` scales them: the last falls at count / rate seconds."""
+    times = np.cumsum(np.random.default_rng(seed).exponential(size=count))
+    return [float(time) for time in times * (count / rate / times[-1])]
 
 
 def faults(samples: Sequence[Sample]) -> list[str]:
@@ -79,7 +89,7 @@ def faults(samples: Sequence[Sample]) -> list[str]:
     return found
 
 
-def summary(samples: Sequence[Sample], seconds: float, topology: Topology) -> dict[str, float]:
+def summary(samples: Sequence[Sample], seconds: float, topology: GpuCounts) -> dict[str, float]:
     if not samples:
         return {}
     rates = metrics.throughput(

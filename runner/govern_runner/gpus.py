@@ -13,7 +13,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import Literal
 
-from govern_runner.job import Hardware
+from govern_runner.job import Devices
 
 _DRAIN_SECONDS = 60
 _DRAIN_SLACK_MIB = 256
@@ -50,7 +50,7 @@ def selection(gpus: Sequence[Gpu]) -> dict[str, str]:
     return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", **chosen} if gpus and gpus[0].vendor == "nvidia" else chosen
 
 
-def fits(gpu: Gpu, hardware: Hardware) -> bool:
+def fits(gpu: Gpu, hardware: Devices) -> bool:
     """Whole words only: a GH200 is not an H200, but an `RTX PRO 6000` is an `rtx6000pro`."""
     if hardware.device_name:
         return hardware.device_name.lower() in gpu.name.lower()
@@ -59,7 +59,7 @@ def fits(gpu: Gpu, hardware: Hardware) -> bool:
     return any("".join(some) == family for size in (1, 2, 3) for some in permutations(words, size))
 
 
-def imagined(hardware: Hardware) -> list[Gpu]:
+def imagined(hardware: Devices) -> list[Gpu]:
     """Stand-ins for showing a command on a host that lacks the GPUs."""
     vendor: Literal["nvidia", "amd"] = "amd" if re.match(r"mi\d", hardware.family) else "nvidia"
     return [Gpu(vendor, str(index), str(index)) for index in range(hardware.gpus)]

@@ -12,9 +12,8 @@ from importlib import metadata
 from pathlib import Path
 
 from govern_runner import gpus
-from govern_runner.engines import ENGINES
 from govern_runner.gpus import Gpu
-from govern_runner.job import Container, Hardware, Job, Pin, Runtime, Script, Serve, Start, TraceLoad
+from govern_runner.job import Container, Devices, Job, Pin, Runtime, Script, Serve, Start, TraceLoad
 
 
 @dataclass(frozen=True)
@@ -50,13 +49,13 @@ def refusal(job: Job, devices: Sequence[Gpu]) -> str | None:
     return reasons + (" (--substitute runs it anyway)" if all(f.substitutable for f in blocking) else "")
 
 
-def candidates(hardware: Hardware, devices: Sequence[Gpu]) -> list[Gpu]:
+def candidates(hardware: Devices, devices: Sequence[Gpu]) -> list[Gpu]:
     """The GPUs that a job may take: those of its family if there are enough, else any."""
     fitting = [gpu for gpu in devices if gpus.fits(gpu, hardware)]
     return fitting if len(fitting) >= hardware.gpus else list(devices)
 
 
-def hardware_obstacles(hardware: Hardware | None, devices: Sequence[Gpu]) -> list[Obstacle]:
+def hardware_obstacles(hardware: Devices | None, devices: Sequence[Gpu]) -> list[Obstacle]:
     if hardware is None or sum(gpus.fits(gpu, hardware) for gpu in devices) >= hardware.gpus:
         return []
     here = f"{len(devices)} x {devices[0].name}" if devices else "no GPU"
@@ -74,7 +73,7 @@ def software_obstacles(start: Start) -> list[Obstacle]:
         elif launch.pin:
             found += _pin_obstacles(launch.pin, isinstance(launch, Serve))
         elif isinstance(launch, Serve):
-            program = ENGINES[launch.engine].serve[0]
+            program = str(launch.argv[0])
             stand_in = Obstacle(f"the host's {launch.engine} stood in for the image", substitutable=True)
             found.append(stand_in if which(program) else Obstacle(f"{program} is not on PATH"))
     if launch.kind in ("serve", "endpoint"):
@@ -97,9 +96,10 @@ def runtime_problem(runtime: Runtime) -> str | None:
 
 
 @cache
-def installed_version(package: str) -> str | None:
+def installed_version(pin: Pin) -> str | None:
     """The version behind the package's command, or None when that cannot be told."""
-    program = which(_program(package))
+    package = pin.package
+    program = which(pin.program)
     if program is None:
         return None
     if Path(program).name == "python3":
@@ -109,7 +109,7 @@ def installed_version(package: str) -> str | None:
     sites = [str(site) for site in Path(program).resolve().parent.parent.glob("lib/python*/*-packages")]
     if len(versions := {found.version for found in metadata.distributions(name=package, path=sites)}) == 1:
         return versions.pop()
-    said = _output(program, "version" if package == "transformers" else "--version") or ""
+    said = _output(program, *pin.version_args) or ""
     version = re.search(r"(?<![\w.])v?(\d+\.\d+[\w.+-]*)\s*\Z", said)
     return version[1] if version else None
 
@@ -138,16 +138,11 @@ def version_mismatch(pin: Pin, version: str) -> str:
     return f"needs {pin.package}=={pin.version}, and this host has {version}"
 
 
-def _program(package: str) -> str:
-    return ENGINES[package].serve[0] if package in ENGINES else "python3"
-
-
 def _pin_obstacles(pin: Pin, will_be_asked: bool) -> list[Obstacle]:
-    version = installed_version(pin.package)
+    version = installed_version(pin)
     if version is not None:
         return [] if satisfies(version, pin) else [Obstacle(version_mismatch(pin, version), True)]
-    program = _program(pin.package)
-    if program == "python3" or not which(program):
+    if pin.program == "python3" or not which(pin.program):
         wanted = f"{pin.package}=={pin.version}"
         return [Obstacle(f"{pin.package} is not on PATH; install {wanted}, or activate its environment")]
     # A wrapper script may hide the version, which the running server can still tell.

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, FiniteFloat
 
 Runtime = Literal["docker", "apptainer", "pyxis"]
-Status = Literal["valid", "invalid", "failed", "skipped"]
+OutcomeStatus = Literal["valid", "invalid", "failed", "skipped"]
 
 
 class RunnerError(Exception):
@@ -30,6 +30,19 @@ class Pin(_Frozen):
 
     package: str
     version: str
+    program: str = "python3"
+    """The command that the package brings, or else the Python that must have it."""
+    version_args: tuple[str, ...] = ("--version",)
+
+
+class Dialect(_Frozen):
+    """How a server is spoken to."""
+
+    token_ids: bool = True
+    """Whether it takes token ids and `ignore_eos`. If not, it gets text and a `generation_config`."""
+    sends_done: bool = True
+    chance_hits: int = 0
+    """Leading tokens that two random prompts may share in a cache that matches token by token."""
 
 
 class Serve(_Frozen):
@@ -37,11 +50,23 @@ class Serve(_Frozen):
 
     kind: Literal["serve"] = "serve"
     engine: str
+    """Its name, for messages."""
+    dialect: Dialect = Dialect()
     model: str
-    args: dict[str, Any] = {}
+    argv: tuple[str | None, ...]
+    """The finished command. None stands for the port."""
     env: dict[str, str] = {}
+    served_names: tuple[str, ...]
+    revision: str | None = None
+    api_key: str | None = None
+    api_key_variable: str | None = None
+    """The variable that gives the engine a key, where its command does not."""
+    secrets: tuple[str, ...] = ()
+    """The words of the command that must not be shown."""
     setup: str | None = None
     """A script of the workspace that runs before the engine."""
+    binds: dict[str, str] = {}
+    """For each place in a container, the folder of the workspace that it shows. It works in the first."""
     pin: Pin | None = None
     container: Container | None = None
 
@@ -61,7 +86,7 @@ class Endpoint(_Frozen):
 
     kind: Literal["endpoint"] = "endpoint"
     url: str
-    engine: str
+    dialect: Dialect = Dialect()
     model: str
     served_names: tuple[str, ...]
 
@@ -74,7 +99,7 @@ class Srtctl(_Frozen):
     env: dict[str, str] = {}
 
 
-Launch = Annotated[Serve | Script | Endpoint | Srtctl, Field(discriminator="kind")]
+StartMethod = Annotated[Serve | Script | Endpoint | Srtctl, Field(discriminator="kind")]
 
 
 class FixedLoad(_Frozen):
@@ -83,6 +108,8 @@ class FixedLoad(_Frozen):
     osl: int
     requests: int
     warmups: int
+    rate: float | None = None
+    """Requests a second, as Poisson arrivals. None sends each as soon as there is a place for it."""
     range_ratio: float = 0.8
     """Lengths are drawn from [ratio x length, length]. vLLM's flag of that name means something else."""
     chat_template: bool = False
@@ -101,7 +128,7 @@ class TraceLoad(_Frozen):
     env: dict[str, str] = {}
 
 
-class Topology(_Frozen):
+class GpuCounts(_Frozen):
     """What throughput is divided by. It has no default: a wrong count is a wrong result."""
 
     gpus: int = Field(gt=0)
@@ -114,8 +141,10 @@ class Measurement(_Frozen):
     label: str
     conc: int
     seed: int
-    topology: Topology
+    topology: GpuCounts
     load: Annotated[FixedLoad | TraceLoad, Field(discriminator="kind")]
+    unapplied: dict[str, Any] = {}
+    """What the point states that only a cluster can apply. It is kept with the job, and has no effect."""
     record: dict[str, Any] = {}
     """The caller's own notes, kept with the job so that another process can file the outcome."""
 
@@ -123,14 +152,16 @@ class Measurement(_Frozen):
 class Start(_Frozen):
     """One engine start and everything that is measured on it."""
 
-    launch: Launch
+    launch: StartMethod
     measurements: tuple[Measurement, ...]
     timeout: float = 3600
     workspace: str | None = None
     """A copy of the repository, as a subfolder of the job's folder."""
+    files: dict[str, str] = {}
+    """A hash of each file there that the start is known to run or read."""
 
 
-class Hardware(_Frozen):
+class Devices(_Frozen):
     family: str
     """`cpu`, or a GPU family such as `h100`."""
     gpus: int
@@ -142,11 +173,13 @@ class Job(_Frozen):
     """Starts that run one after another on the same devices."""
 
     starts: tuple[Start, ...]
-    hardware: Hardware | None = None
+    hardware: Devices | None = None
     """None when the job takes no devices itself: an endpoint, or a launcher that asks Slurm."""
     stall_timeout: float = 300
     substitute: bool = False
     """Run even on another GPU family, engine version or model, and say so in the outcome."""
+    withheld: tuple[str, ...] = ()
+    """The host's variables that nothing in the job may inherit."""
 
     @property
     def measurements(self) -> list[Measurement]:
@@ -178,7 +211,7 @@ class Provenance(_Frozen):
 
 class Outcome(_Frozen):
     id: str
-    status: Status
+    status: OutcomeStatus
     figures: Figures
     provenance: Provenance = Provenance()
     run_seconds: float | None = None
@@ -186,9 +219,11 @@ class Outcome(_Frozen):
 
     @classmethod
     def of(cls, id: str, figures: Figures, provenance: Provenance, seconds: float | None = None) -> "Outcome":
-        status: Status = "invalid" if figures.faults else "valid"
+        status: OutcomeStatus = "invalid" if figures.faults else "valid"
         return cls(id=id, status=status, figures=figures, provenance=provenance, run_seconds=seconds)
 
     @classmethod
-    def failure(cls, id: str, reason: str, provenance: Provenance, status: Status = "failed") -> "Outcome":
+    def failure(
+        cls, id: str, reason: str, provenance: Provenance, status: OutcomeStatus = "failed"
+    ) -> "Outcome":
         return cls(id=id, status=status, figures=Figures(faults=(reason,)), provenance=provenance)

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from govern_runner.job import Topology
+from govern_runner.job import GpuCounts
 
 _PERCENTILES = {"median": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99}
 
 
-def throughput(input_rate: float, output_rate: float, topology: Topology) -> dict[str, float]:
+def throughput(input_rate: float, output_rate: float, topology: GpuCounts) -> dict[str, float]:
     return {
         "tput_per_gpu": (input_rate + output_rate) / topology.gpus,
         "input_tput_per_gpu": input_rate / topology.input_gpus,

@@ -57,7 +57,7 @@ class Process:
             await asyncio.sleep(0.1)
         return code
 
-    def obituary(self) -> str:
+    def describe_exit(self) -> str:
         return f"exited with code {self.code}: {logs.first_error(self.log)}"
 
     def stranger_on(self, port: int) -> int | None:

@@ -14,8 +14,7 @@ from tokenizers import Tokenizer
 
 from govern_runner import hub
 from govern_runner.client import Request
-from govern_runner.engines import Engine
-from govern_runner.job import FixedLoad, RunnerError
+from govern_runner.job import Dialect, FixedLoad, RunnerError
 
 # For a model without tokenizer.json: ids that every production vocabulary holds, above its control tokens.
 _COMMON_IDS = (1000, 30000)
@@ -58,10 +57,10 @@ def lengths(rng: np.random.Generator, length: int, ratio: float, count: int) -> 
 
 
 class Prompts:
-    def __init__(self, engine: Engine, served_name: str, tokenizer: Any) -> None:
-        if tokenizer is None and not engine.token_ids:
+    def __init__(self, dialect: Dialect, served_name: str, tokenizer: Any) -> None:
+        if tokenizer is None and not dialect.token_ids:
             raise RunnerError(f"this engine takes text prompts, and {served_name} has no tokenizer.json")
-        self._engine = engine
+        self._dialect = dialect
         self._served_name = served_name
         self._tokenizer = tokenizer
         if tokenizer is None:
@@ -81,7 +80,7 @@ class Prompts:
         rng = np.random.default_rng([seed, warmup])
         inputs = lengths(rng, load.isl - len(template), load.range_ratio, count)
         pairs = zip(inputs, lengths(rng, load.osl, load.range_ratio, count), strict=True)
-        if self._engine.token_ids:
+        if self._dialect.token_ids:
             return (self._of_ids(rng, template, *pair) for pair in pairs)
         # Tokenizing is too slow to do while the clock runs.
         return iter([self._of_text(rng, *pair) for pair in pairs])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from govern_runner import logs, metrics
-from govern_runner.job import Figures, FixedLoad, Measurement, RunnerError, Topology
+from govern_runner.job import Figures, FixedLoad, GpuCounts, Measurement, RunnerError
 
 AIPERF_RECORDS = "profile_export.jsonl"
 _LATENCY = re.compile(r"((?:mean|median|std|p[\d.]+)_(?:ttft|tpot|itl|e2el))_ms")
@@ -64,7 +64,7 @@ def read_benchmark_serving(path: Path, measurement: Measurement, load: FixedLoad
     return Figures(faults=tuple(faults), metrics=figures if completed else {}, counts=counts)
 
 
-def read_aiperf(path: Path, topology: Topology) -> Figures:
+def read_aiperf(path: Path, topology: GpuCounts) -> Figures:
     try:
         with path.open("rb") as stream:
             records = [_slim(json.loads(line)) for line in stream if line.strip()]
@@ -88,7 +88,7 @@ def _slim(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _judge(records: list[dict[str, Any]], topology: Topology, summary: dict[str, Any]) -> Figures:
+def _judge(records: list[dict[str, Any]], topology: GpuCounts, summary: dict[str, Any]) -> Figures:
     good = [record for record in records if not record["error"]]
     faults = _own_doubts(summary)
     if errors := [record["error"] for record in records if record["error"]]:

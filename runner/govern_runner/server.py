@@ -11,8 +11,7 @@ import aiohttp
 import orjson
 
 from govern_runner.client import Client, Request
-from govern_runner.engines import Engine
-from govern_runner.job import RunnerError
+from govern_runner.job import Dialect, RunnerError
 from govern_runner.prompts import Template
 
 _HITS = re.compile(
@@ -25,13 +24,13 @@ _PROBES = 4
 
 class Server:
     def __init__(
-        self, session: aiohttp.ClientSession, url: str, engine: Engine, api_key: str | None, stall: float
+        self, session: aiohttp.ClientSession, url: str, dialect: Dialect, api_key: str | None, stall: float
     ) -> None:
         self.url = url
-        self.engine = engine
+        self.dialect = dialect
         self.api_key = api_key
         self.stall = stall
-        self.client = Client(session, f"{url}/v1/completions", sends_done=engine.sends_done, stall=stall)
+        self.client = Client(session, f"{url}/v1/completions", sends_done=dialect.sends_done, stall=stall)
         self._session = session
 
     async def wait_until_healthy(self) -> None:
@@ -99,7 +98,7 @@ class Server:
 
 
 @asynccontextmanager
-async def connect(url: str, engine: Engine, api_key: str | None, stall: float) -> AsyncIterator[Server]:
+async def connect(url: str, dialect: Dialect, api_key: str | None, stall: float) -> AsyncIterator[Server]:
     headers = {"Content-Type": "application/json"}
     if api_key:
         headers["Authorization"] = f"Bearer {api_key}"
@@ -107,7 +106,7 @@ async def connect(url: str, engine: Engine, api_key: str | None, stall: float) -
     connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)
     unlimited = aiohttp.ClientTimeout(total=None)
     async with aiohttp.ClientSession(connector=connector, headers=headers, timeout=unlimited) as session:
-        yield Server(session, url, engine, api_key, stall)
+        yield Server(session, url, dialect, api_key, stall)
 
 
 def _shared_start(first: list[int], second: list[int]) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from govern_runner import host, logs
 from govern_runner.folder import JobFolder
-from govern_runner.job import Hardware, Outcome, Provenance, RunnerError, Srtctl
+from govern_runner.job import Devices, Outcome, Provenance, RunnerError, Srtctl
 from govern_runner.local import worker_command
 
 SUBMITTED = "slurm"
@@ -66,7 +66,7 @@ class Queue:
         self._asked = time.monotonic()
 
 
-def sbatch_command(name: str, hardware: Hardware | None, options: Sequence[str]) -> list[str]:
+def sbatch_command(name: str, hardware: Devices | None, options: Sequence[str]) -> list[str]:
     gpus = [f"--gpus-per-node={hardware.gpus}"] if hardware and hardware.gpus else []
     # A cluster that counts GPUs another way says so in its own options.
     if any(option.startswith(("--gres", "--gpus")) for option in options):
@@ -167,16 +167,24 @@ def _apply(folder: JobFolder, launch: Srtctl, checkout: str) -> str:
     yaml.dump({**launch.recipe, "name": folder.name}, recipe)
     workspace = str(folder.path / (folder.job.starts[0].workspace or "."))
     env = {**launch.env, "RUNNER_NAME": folder.name, "INFMAX_WORKSPACE": workspace}
-    answer = _call(srtctl_command(str(recipe), str(folder.path / "outputs")), cwd=checkout, env=env)
+    command = srtctl_command(str(recipe), str(folder.path / "outputs"))
+    answer = _call(command, cwd=checkout, env=env, withheld=folder.job.withheld)
     try:
         return str(json.loads(answer.strip().splitlines()[-1])["slurm_job_id"])
     except (IndexError, KeyError, TypeError, ValueError):
         raise RunnerError(f"srtctl submitted no job: {' '.join(answer.split())[-300:]}") from None
 
 
-def _call(command: list[str], cwd: str | None = None, env: Mapping[str, str] | None = None) -> str:
+def _call(
+    command: list[str],
+    cwd: str | None = None,
+    env: Mapping[str, str] | None = None,
+    withheld: Sequence[str] = (),
+) -> str:
     # SQUEUE_PARTITION and its like would hide our jobs, which would then look ended.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_", "GIT_"))}
+    for name in withheld:
+        inherited.pop(name, None)
     try:
         done = subprocess.run(
             [host.which(command[0]) or command[0], *command[1:]],

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
-from govern_runner import agentic, commands, engines, fixed, gpus, host, hub, locks, reports
+from govern_runner import agentic, commands, fixed, gpus, host, hub, locks, reports
 from govern_runner.folder import JobFolder
 from govern_runner.job import (
     Endpoint,
@@ -35,6 +35,8 @@ T = TypeVar("T")
 
 async def run(folder: JobFolder) -> None:
     job = folder.job
+    for name in job.withheld:
+        os.environ.pop(name, None)
     visible = gpus.visible() if job.hardware and job.hardware.gpus else []
     if refusal := host.refusal(job, visible):
         for measurement in job.measurements:
@@ -98,13 +100,13 @@ class Attempt:
         if self.job.hardware:
             self._note(hardware=gpus.describe(self.devices), node=socket.gethostname())
         if launch.pin:
-            self._note(engine_version=host.installed_version(launch.pin.package))
+            self._note(engine_version=host.installed_version(launch.pin))
         self.process = stack.enter_context(Process(command, self.workspace, self.log))
         return port
 
     async def _use_endpoint(self, launch: Endpoint, pending: deque[Measurement]) -> None:
-        engine, key = engines.dialect(launch.engine), os.environ.get("GOVERN_API_KEY", "").strip()
-        async with connect(launch.url, engine, key, self.job.stall_timeout) as server:
+        key = os.environ.get("GOVERN_API_KEY", "").strip()
+        async with connect(launch.url, launch.dialect, key, self.job.stall_timeout) as server:
             name, prompts = await self._greet(server, launch.served_names, launch.model, None)
             self._note(engine_version=await server.version())
             await self._measure_all(server, name, launch.model, prompts, pending)
@@ -113,12 +115,10 @@ class Attempt:
         assert self.process is not None
         began = time.monotonic()
         self.folder.report(f"starting {launch.engine}")
-        args = engines.normalized(launch.args)
-        key = args.get("api-key") or {**os.environ, **launch.env}.get("VLLM_API_KEY")
-        key = str(key[0] if isinstance(key, list) else key) if key else None
-        revision = str(args["revision"]) if args.get("revision") else None
-        url, engine = f"http://127.0.0.1:{port}", engines.ENGINES[launch.engine]
-        async with connect(url, engine, key, self.job.stall_timeout) as server:
+        key, revision = launch.api_key, launch.revision
+        if key is None and launch.api_key_variable:
+            key = {**os.environ, **launch.env}.get(launch.api_key_variable)
+        async with connect(f"http://127.0.0.1:{port}", launch.dialect, key, self.job.stall_timeout) as server:
             try:
                 await asyncio.wait_for(self._while_alive(server.wait_until_healthy()), self.start.timeout)
             except TimeoutError:
@@ -127,8 +127,8 @@ class Attempt:
             in_our_tree = launch.container is None or launch.container.runtime == "apptainer"
             if in_our_tree and (stranger := self.process.stranger_on(port)):
                 raise RunnerError(f"process {stranger}, which govern did not start, listens on port {port}")
-            names = engines.served_names(launch.model, args)
-            name, prompts = await self._while_alive(self._greet(server, names, launch.model, revision))
+            greeting = self._greet(server, launch.served_names, launch.model, revision)
+            name, prompts = await self._while_alive(greeting)
             self._note(startup_seconds=time.monotonic() - began)
             self._verify_version(launch, await server.version())
             env = os.environ if launch.container else {**os.environ, **launch.env}
@@ -142,7 +142,7 @@ class Attempt:
         name, complaint = await server.model_name(names)
         if complaint:
             self._substitute(complaint)
-        prompts = Prompts(server.engine, name, load_tokenizer(name if complaint else model, revision))
+        prompts = Prompts(server.dialect, name, load_tokenizer(name if complaint else model, revision))
         await server.complete(prompts.probe())
         return name, prompts
 
@@ -196,7 +196,7 @@ class Attempt:
             if self.job.hardware and time.monotonic() - grew > self.start.timeout:
                 raise RunnerError(f"{launch.path} printed nothing for {self.start.timeout:g} s")
         if self.process.code:
-            raise RunnerError(f"{launch.path} {self.process.obituary()}")
+            raise RunnerError(f"{launch.path} {self.process.describe_exit()}")
         return time.monotonic() - began
 
     def _collect(self, launch: Script, measurement: Measurement, seconds: float, older: set[Path]) -> Outcome:
@@ -204,7 +204,7 @@ class Attempt:
         try:
             figures = reports.collect(self.workspace, launch.env["RESULT_FILENAME"], measurement, older)
         except RunnerError as error:
-            reason = f"{launch.path} {self.process.obituary()}; {error}"
+            reason = f"{launch.path} {self.process.describe_exit()}; {error}"
             return Outcome.failure(measurement.id, reason, self.provenance)
         if self.job.hardware:
             self._note(model_revision=hub.cached_revision(launch.env.get("MODEL", ""), None, os.environ))
@@ -221,7 +221,7 @@ class Attempt:
                 # The connection breaks just before the process ends, and the log says more than it does.
                 await asyncio.wait([watch], timeout=1)
             if self.process and watch.done():
-                raise RunnerError(f"the engine {self.process.obituary()}")
+                raise RunnerError(f"the engine {self.process.describe_exit()}")
             return task.result()
         except RunnerError as error:
             raise RunnerError(f"{context}{error}") from None

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from govern.images.catalog import Catalog
 from govern.images.changes import changes_in, parse_change
 from govern.images.families import infer, is_floating, match
-from govern.images.reference import TAG
 from govern.images.settings import ImageSettings
+from govern.model.reference import TAG
 from govern.support.errors import GovernError
 
 SHA = "5e35a6f4f9bbc217c599692157ca985c894373f7"

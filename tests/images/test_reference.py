@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from govern.images.reference import parse, same_image
+from govern.model.reference import parse, same_image
 
 DIGEST = "sha256:" + "a" * 64
 

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from govern.images.credentials import credentials_for
-from govern.images.reference import parse
+from govern.model.reference import parse
 from govern.support.errors import GovernError
 from tests.images.servers import digest_of, docker_registry, stub
 from tests.support import needs

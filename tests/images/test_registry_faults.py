@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 
 from govern.images import web
-from govern.images.reference import parse
+from govern.model.reference import parse
 from govern.support.errors import GovernError
 from tests.images.servers import digest_of
 from tests.support import free_port

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from govern.model.rows import doubling
-from govern.model.variants import RecipeError, select
+from govern.formats.inferencex.rows import doubling
+from govern.formats.srt_slurm.variants import RecipeError, select
 
 BUNDLE = {
     "schema": 2,

@@ -3,7 +3,7 @@
 import json
 
 from govern.changes.project import Project
-from govern.model.canonical import SCHEME
+from govern.model.points import SCHEME
 from govern.results.records import Result
 from govern.results.store import Store
 from tests.support import Repo

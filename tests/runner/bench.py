@@ -12,14 +12,14 @@ from pathlib import Path
 import psutil
 
 from govern_runner.folder import JobFolder
-from govern_runner.job import FixedLoad, Hardware, Job, Measurement, Pin, Serve, Start, Topology
+from govern_runner.job import Devices, FixedLoad, GpuCounts, Job, Measurement, Pin, Serve, Start
 from govern_runner.local import worker_command
 from tests.support import free_port
 
 FAKE_ENGINE = Path(__file__).with_name("fake_engine.py")
 MODEL = "example/tiny"
-ONE_GPU = Topology(gpus=1, input_gpus=1, output_gpus=1)
-CPU = Hardware(family="cpu", gpus=0)
+ONE_GPU = GpuCounts(gpus=1, input_gpus=1, output_gpus=1)
+CPU = Devices(family="cpu", gpus=0)
 
 
 class Bench:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from govern_runner import fixed
-from govern_runner.job import Figures, Topology
+from govern_runner.job import Figures, GpuCounts
 from govern_runner.stream import EventStream, Sample, _count, _message
 
 TOKEN = b'data: {"choices":[{"text":"a","finish_reason":null}],"usage":null}\n\n'
@@ -39,7 +39,7 @@ def check(data):
         return
     counts = {"input": sample.input_tokens, "output": sample.output_tokens, "cached": sample.cached_tokens}
     assert b"[DONE]" in data and min(counts.values()) >= 0
-    metrics = fixed.summary([sample], 0.001, Topology(gpus=1, input_gpus=1, output_gpus=1))
+    metrics = fixed.summary([sample], 0.001, GpuCounts(gpus=1, input_gpus=1, output_gpus=1))
     Figures(metrics=metrics, counts=counts).model_dump_json()
 
 

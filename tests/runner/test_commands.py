@@ -7,7 +7,7 @@ import pytest
 
 from govern_runner import commands, engines, gpus, logs, redaction, slurm
 from govern_runner.gpus import Gpu
-from govern_runner.job import Container, Hardware, Script, Serve
+from govern_runner.job import Container, Devices, Script, Serve
 from tests.runner.bench import Bench
 
 NVIDIA = [Gpu("nvidia", "2", "GPU-c"), Gpu("nvidia", "3", "GPU-d")]
@@ -108,7 +108,7 @@ def test_a_launch_script_sees_the_repository_at_workspace():
 
 
 def test_sbatch_asks_for_the_points_gpus_and_the_whole_node_unless_settings_do():
-    hardware = Hardware(family="h100", gpus=4)
+    hardware = Devices(family="h100", gpus=4)
     usual, stated = ["--partition=p"], ["--gres=gpu:4", "--cpus-per-gpu=8"]
     assert slurm.sbatch_command("job", hardware, usual)[5:] == ["--gpus-per-node=4", *usual, "--exclusive"]
     assert slurm.sbatch_command("job", hardware, stated)[5:] == stated
@@ -128,7 +128,7 @@ def test_sbatch_asks_for_the_points_gpus_and_the_whole_node_unless_settings_do()
     ],
 )
 def test_a_gpu_family_matches_whole_words_of_the_devices_name(family, name, fits):
-    assert gpus.fits(Gpu("nvidia", "0", "GPU-0", name), Hardware(family=family, gpus=1)) is fits
+    assert gpus.fits(Gpu("nvidia", "0", "GPU-0", name), Devices(family=family, gpus=1)) is fits
 
 
 def test_only_the_gpus_that_the_environment_allows_are_used(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from govern_runner import engines, fixed, prompts, reports
-from govern_runner.job import FixedLoad, RunnerError, Topology
+from govern_runner.job import FixedLoad, GpuCounts, RunnerError
 from govern_runner.stream import Sample
 from tests.runner.bench import ONE_GPU, measurement
 
@@ -52,7 +52,7 @@ def test_metrics_follow_inferencexs_definitions():
         Sample(100, 5, sent=0, arrivals=array("d", [1, 2, 3]), input_tokens=100, output_tokens=5),
         Sample(60, 1, sent=0, arrivals=array("d", [2]), input_tokens=60, output_tokens=1),
     ]
-    metrics = fixed.summary(samples, 2.0, Topology(gpus=8, input_gpus=2, output_gpus=6))
+    metrics = fixed.summary(samples, 2.0, GpuCounts(gpus=8, input_gpus=2, output_gpus=6))
     expected = {
         "tput_per_gpu": 166 / 2 / 8,
         "input_tput_per_gpu": 160 / 2 / 2,
@@ -69,7 +69,7 @@ def test_metrics_follow_inferencexs_definitions():
 def read(tmp_path, **changes):
     (tmp_path / "out.json").write_text(json.dumps(REPORT | changes))
     return reports.collect(
-        tmp_path, "out", measurement(2, topology=Topology(gpus=2, input_gpus=2, output_gpus=2))
+        tmp_path, "out", measurement(2, topology=GpuCounts(gpus=2, input_gpus=2, output_gpus=2))
     )
 
 

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from govern_runner.job import Script, Topology
+from govern_runner.job import GpuCounts, Script
 from tests.runner.bench import measurement, serve
 from tests.runner.test_figures import REPORT
 
 
 def test_counts_and_metrics_match_what_the_server_saw(bench):
-    topology = Topology(gpus=8, input_gpus=8, output_gpus=8)
+    topology = GpuCounts(gpus=8, input_gpus=8, output_gpus=8)
     point = measurement(4, topology=topology, warmups=8)
     (outcome,) = bench.run(serve(ttft=0.2, tpot=0.03), point)
 

@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from govern.changelog.entries import Changelog
-from govern.model.masters import split_master, whole_master
+from govern.formats.masters import split_master, whole_master
 from govern.support.cache import Cache
 
 VALUES = [

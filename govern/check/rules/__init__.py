@@ -5,7 +5,7 @@ from importlib import import_module
 from inspect import cleandoc
 from typing import TYPE_CHECKING, NamedTuple
 
-from govern.check.findings import Fault
+from govern.model.faults import Fault
 
 if TYPE_CHECKING:
     from govern.check.review import Review
@@ -17,6 +17,7 @@ _MODULES = (
     "schema",
     "changelog_bytes",
     "changelog_coverage",
+    "ungoverned",
     "changelog_link",
     "changelog_stale",
     "placeholder",

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from govern.changes.wording import fold
-from govern.check.findings import Fault
 from govern.check.review import Review
 from govern.check.rules import rule
 from govern.model.curves import appended_curve
+from govern.model.faults import Fault, point_fault
 from govern.support.words import count
 
 _DROP = "remove `append-only: true`, so that the whole config is measured"
@@ -24,9 +24,14 @@ def append_only(review: Review) -> Iterator[Fault]:
     """
     change = review.change
     entries = [entry for entry in review.new_entries if entry.says("append-only")]
-    if not entries or change.unreadable:
+    if not entries:
         return
     path = change.head.changelog.path
+    for key in change.unread_edits:
+        message = f"{key} cannot be read, so nothing shows that its old points are left alone"
+        yield Fault(path, entries[0].line_of(("append-only",)), message, f"mend the config, or {_DROP}", key)
+    if change.unreadable:
+        return
     for entry in review.new_entries:
         if entry not in entries:
             yield Fault(
@@ -61,15 +66,15 @@ def _curve_faults(review: Review, keys: list[str]) -> Iterator[Fault]:
     base = review.change.base
     images = defaultdict(set)
     for old in (old for key in keys for old in base.config(key).points):
-        images[appended_curve(old.scenario, old.job)].add(old.image)
+        images[appended_curve(old)].add(old.image)
     for event in review.change.point_events:
         if (point := event.after) and not event.before:
-            published = images[appended_curve(point.scenario, point.job)]
+            published = images[appended_curve(point)]
             if published and published != {point.image}:
                 message = (
                     f"new points on {point.image} join a curve measured on {', '.join(sorted(published))}"
                 )
-                yield Fault(*review.head.place(point), message, _DROP, point.config, point)
+                yield point_fault(point, (), message, _DROP)
             elif not published:
                 message = "new points start a curve that the entry's configs did not have"
-                yield Fault(*review.head.place(point), message, _DROP, point.config, point, soft=True)
+                yield point_fault(point, (), message, _DROP, soft=True)

@@ -7,10 +7,10 @@ from os.path import commonprefix
 from govern.changelog.edits import Edits
 from govern.changelog.entries import Changelog, Entry
 from govern.changes.change import Change
-from govern.check.findings import Fault
 from govern.check.review import Review
 from govern.check.rules import rule
 from govern.git.base import joined_commits
+from govern.model.faults import Fault
 from govern.support.words import capped
 
 _FIX = "govern check --fix"

@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from govern.changelog.entries import Entry, key_matches
 from govern.changes.events import Event
 from govern.changes.wording import concurrencies, fold
-from govern.check.findings import Fault
 from govern.check.review import Review
 from govern.check.rules import rule
+from govern.model.faults import Fault
 from govern.model.points import distinct
 from govern.support.words import capped, count
 
@@ -24,7 +24,8 @@ def changelog_missing(review: Review) -> Iterator[Fault]:
 
     Without an entry nothing is measured again, and the old numbers stay published. An `evals-only` or
     `all-evals` entry does not cover points. An entry with no `scenario-type` covers fixed-length and agentic
-    points, and not video. Points that are only removed get a warning.
+    points, and not video. Points that are only removed get a warning. A config that cannot be read counts as
+    changed when any file that might feed it is edited.
 
     `govern changelog add` drafts the entry. For a change with no effect on performance, such as a refactored
     script, add a waiver with `rules: [changelog-missing]`; it covers only the change that adds it.
@@ -42,6 +43,7 @@ def changelog_missing(review: Review) -> Iterator[Fault]:
             for entry in entries
         ):
             uncovered[point.config].append(event)
+    yield from _unread_configs(review)
     for key, events in uncovered.items():
         if key not in change.head.pieces:
             message = f"{key} is removed with its {count(len(events), 'point')}, and no new entry retires it"
@@ -59,6 +61,17 @@ def changelog_missing(review: Review) -> Iterator[Fault]:
         details = capped(lines, _SHOWN, ": see `govern diff`")
         message = f"{key} {verb}, but {_shortfall(key, affected, entries)}"
         yield Fault(config.path, (key,), message, _ADD, key, details=details, soft=not affected)
+
+
+def _unread_configs(review: Review) -> Iterator[Fault]:
+    change = review.change
+    for key, paths in change.unread_edits.items():
+        if any(entry.runs_throughput and entry.names(key) for entry in review.new_entries):
+            continue
+        message = f"{key} cannot be read, its inputs changed, and no new entry names it"
+        details = capped([f"{path} edited" for path in paths], _SHOWN)
+        hint = "mend the config, or write an entry that names it"
+        yield Fault(change.head.pieces[key].path, (key,), message, hint, key, details=details)
 
 
 def _shortfall(key: str, affected: list[Event], entries: list[Entry]) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from govern.changelog.links import PENDING, is_pull_request
-from govern.check.findings import Fault
 from govern.check.review import Review
 from govern.check.rules import rule
+from govern.model.faults import Fault
 from govern.support import placeholders
 
 

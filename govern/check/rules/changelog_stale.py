@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from govern.changelog.entries import Entry
-from govern.check.findings import Fault
 from govern.check.review import Review
 from govern.check.rules import rule
+from govern.git.repository import TooLarge
+from govern.model.faults import Fault
 from govern.support import placeholders
 from govern.yaml.document import dig
 
@@ -92,10 +94,16 @@ class _Facts:
     def _inputs(self) -> str:
         texts = []
         for side in self._sides:
-            points = [point for key in self._keys if key in side.pieces for point in side.config(key).points]
-            paths = {point.recipe.path for point in points if point.recipe}
-            paths |= {path for point in points for path in (*point.shared, *dict(point.scripts))}
-            texts += [side.tree.read(path) for path in paths]
+            paths = set()
+            for point in (point for key in self._keys for point in side.points_of(key)):
+                paths |= {
+                    *point.origins.documents,
+                    *point.shared,
+                    *(file.path for file in point.launch.files),
+                }
+            for path in paths:
+                with suppress(TooLarge):
+                    texts.append(side.tree.read(path))
         return b"\n".join(texts).decode(errors="replace").replace("#", "/")
 
 

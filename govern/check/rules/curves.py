@@ -1,16 +1,16 @@
 """Rules on what goes onto a published curve."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from govern.changes.snapshot import Snapshot
-from govern.check.findings import Fault
 from govern.check.review import Review, Scope
 from govern.check.rules import rule
-from govern.model.curves import CurveKey, published_curve
-from govern.model.rows import Malformed, Row, expand, gpu_family
+from govern.model.curves import CurveKey, curve_of
+from govern.model.faults import Fault, point_fault
+from govern.model.points import distinct
+from govern.settings.scenarios import VIDEO
 from govern.support import placeholders
 from govern.support.words import count
 
@@ -32,23 +32,20 @@ def image_source(review: Review) -> Iterator[Fault]:
 
 
 def _foreign_images(scope: Scope) -> Iterator[Fault]:
-    for config in (config for config in scope.configs if config.points):
-        job = config.points[0].job
-        image = job["image"].replace("#", "/", 1).removeprefix("docker.io/")
+    for config in scope.configs:
+        if not config.points:
+            continue
+        point = config.points[0]
+        image = point.image.replace("#", "/", 1).removeprefix("docker.io/")
         if image.startswith("pypi:") or placeholders.in_value(image):
             continue
-        for source in scope.review.policy["image-sources"]:
-            facts = {"frameworks": job["framework"], "gpus": gpu_family(job["runner"])}
+        facts = {"frameworks": point.labels.framework, "gpus": point.launch.hardware.family}
+        for source in scope.policy["image-sources"]:
             applies = all(value in source.get(name, [value]) for name, value in facts.items())
             if applies and not any(fnmatchcase(image, pattern) for pattern in source["allow"]):
-                message = f"{config.key}: {job['image']} is not from {' or '.join(source['allow'])}"
-                yield Fault(
-                    config.path,
-                    (config.key, "image"),
-                    message,
-                    "use an upstream image, or add a waiver",
-                    config.key,
-                )
+                message = f"{config.key}: {point.image} is not from {' or '.join(source['allow'])}"
+                _, path, keys = point.origins.origin(("image",))
+                yield Fault(path, keys, message, "use an upstream image, or add a waiver", config.key)
 
 
 @rule("curve-points", "warning")
@@ -57,41 +54,36 @@ def curve_points(review: Review) -> Iterator[Fault]:
 
     A curve is one model, workload, GPU family, framework and precision, and for fixed lengths one speculation
     mode. It spans config keys. InferenceX wants five points on the Pareto frontier, which fewer than five
-    configured points cannot give; `govern report` counts the frontier itself.
+    configured points cannot give; `govern report` counts the frontier itself. Video has no such curve.
     """
     least = review.policy["min-curve-points"]
     change = review.change
-    sizes = Counter(published_curve(point.scenario, point.job) for point in review.head.points)
-    resized = (
-        review.head.points if review.audit else [event.point for event in change.point_events if event.point]
-    )
-    for curve, point in {published_curve(point.scenario, point.job): point for point in resized}.items():
-        if sizes[curve] >= least or change.unreadable:
+    if change.unreadable:
+        return
+    sizes = Counter(map(curve_of, review.head.points))
+    resized = review.head.points
+    if not review.audit:
+        resized = [event.point for event in change.point_events if event.point]
+    by_curve = {curve_of(point): point for point in resized if point.scenario != VIDEO}
+    for curve, point in by_curve.items():
+        if sizes[curve] >= least:
             continue
         members = _members(change.head, curve)
-        size = sum(members.values())
-        if 0 < size < least and (review.audit or size != sum(_members(change.base, curve).values())):
+        size = members.total()
+        if 0 < size < least and (review.audit or size != _members(change.base, curve).total()):
             key = point.config if point.config in members else next(iter(members))
             message = f"the curve {curve} has {count(size, 'point')}, and the policy asks for {least}"
             yield Fault(change.head.pieces[key].path, (key,), message, "add concurrencies", key)
 
 
 def _members(snapshot: Snapshot, curve: CurveKey) -> Counter[str]:
-    """How many points each config puts on a curve. Only likely entries are parsed, and none is resolved."""
+    """How many points each config puts on a curve. Only those whose text has its words are resolved."""
     members: Counter[str] = Counter()
     words = [word.encode() for word in (curve.model, curve.gpu, curve.framework, curve.precision)]
     for key, piece in snapshot.pieces.items():
         if all(word in piece.text for word in words):
-            for row in _rows(piece.entry(snapshot.cache)):
-                if published_curve(row.scenario, row.fields) == curve:
-                    members[key] += len(set(row.concurrencies))
+            members.update(key for point in distinct(snapshot.points_of(key)) if curve_of(point) == curve)
     return members
-
-
-def _rows(entry: object) -> Iterable[Row]:
-    with suppress(Malformed):
-        return expand(entry)
-    return ()
 
 
 @rule("duplicate-point", "warning")
@@ -114,5 +106,5 @@ def _repeated_points(scope: Scope) -> Iterator[Fault]:
         seen = set()
         for point in config.points:
             if point.id in seen:
-                yield Fault(*scope.place(point), "a point is listed twice", "remove one", config.key, point)
+                yield point_fault(point, (), "a point is listed twice", "remove one")
             seen.add(point.id)

@@ -2,37 +2,41 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
 
-from govern.changes.origins import recipe_place
-from govern.check.findings import Fault
 from govern.check.review import Review, Scope
 from govern.check.rules import rule
-from govern.model import engines
+from govern.model import values
+from govern.model.faults import Fault
 from govern.model.points import Point
-from govern.model.rows import exported
-from govern.model.sources import Sources
 from govern.shell.reach import is_shell
-from govern.yaml.document import Keys, mapping
+from govern.yaml.document import Keys
+
+Ban = dict[str, Any]
 
 _OFF = ["", "0", "false", "no", "none", "off"]
+_FLAG = re.compile(r"""(?<![\w-])--([\w-]+)(?:[= ]["']?([\w.]+))?""")
 
 
-class _Setting(NamedTuple):
+class _SettingInEffect(NamedTuple):
     name: str
     value: Any
     path: str
     at: Keys | int
+    is_own: bool = True
+    """False in a helper script, which may serve several scenarios and branch on which one it is in."""
 
 
 @rule("forbidden-setting", "error")
 def forbidden_setting(review: Review) -> Iterator[Fault]:
     """A setting that `policy.forbidden` bans is in effect, inherited or not.
 
-    govern looks at the bound variant's engine arguments (inside JSON too) and environment, the row's
-    `additional-settings`, and the flags and variables of the launch script. A setting that is switched off
-    (`0`, `false`, `none`), or that the variant deletes, is not in effect.
+    govern looks at each role's arguments (inside JSON too) and environment, the client's variables, the
+    row's `additional-settings`, and the flags and variables of the launch script. A setting that is switched
+    off (`0`, `false`, `none`), or that the variant deletes, is not in effect. A `required` ban also fires
+    where a role leaves its variable unset.
 
     ```toml
     [[policy.forbidden]]
@@ -42,87 +46,137 @@ def forbidden_setting(review: Review) -> Iterator[Fault]:
     reason = "a longer interval distorts the client's latencies"
     ```
     """
-    return review.introduced(_banned) if review.policy["forbidden"] else iter(())
+    bans = review.policy["forbidden"]
+    ordinary = [ban for ban in bans if not ban.get("absolute")]
+    absolute = [ban for ban in bans if ban.get("absolute")]
+    yield from review.introduced(lambda scope: _banned(scope, scope.points, ordinary))
+    if review.audit:
+        yield from _banned(review.head, review.head.points, absolute)
+    else:
+        yield from _banned(review.head, review.change.affected(), absolute)
 
 
-def _banned(scope: Scope) -> Iterator[Fault]:
-    bans = scope.review.policy["forbidden"]
+def _banned(scope: Scope, points: list[Point], bans: list[Ban]) -> Iterator[Fault]:
+    if not bans:
+        return
     names = {_normal(name) for ban in bans for name in ban["names"]}
     in_script = cache(lambda path: list(_script_settings(scope, path, names)))
-    for point in scope.points:
-        settings = [(setting, True) for setting in _settings(scope, point, names)]
-        for path, _ in point.scripts:
-            settings += [(setting, path in point.launch_scripts) for setting in in_script(path)]
-        for (name, value, path, at), own in settings:
-            for ban in bans:
-                # A helper script may serve several scenarios, and branch on which one it is in.
-                applies = own and point.scenario in ban["scenarios"] if "scenarios" in ban else True
-                if applies and _normal(name) in map(_normal, ban["names"]) and _breaks(ban, value):
-                    shown = "set" if isinstance(value, dict | list | bool) else f"{value!s:.60}"
-                    message = f"{name} is {shown}, but {ban.get('reason', 'the policy bans it')}"
-                    hint = (
-                        f"keep it at {ban['above']} or below"
-                        if "above" in ban
-                        else "remove it, or add a waiver"
-                    )
-                    yield Fault(
-                        path,
-                        at,
-                        message,
-                        hint,
-                        point.config,
-                        point,
-                        (name, str(value)),
-                        soft=ban.get("warn", False),
-                    )
+    for point in points:
+        settings = list(_launch_settings(point, names))
+        for file in point.launch.files:
+            if file.purpose != "unread":
+                is_own = file.path in point.launch.scripts
+                settings += [setting._replace(is_own=is_own) for setting in in_script(file.path)]
+        applying = [ban for ban in bans if _applies(ban, point)]
+        for setting in settings:
+            broken = next((ban for ban in applying if _is_broken_by(ban, setting)), None)
+            if broken:
+                yield _fault(point, broken, setting)
+        for ban in applying:
+            for setting in _unset_variables(point, ban):
+                yield _fault(point, ban, setting)
 
 
-def _breaks(ban: dict[str, Any], value: Any) -> bool:
-    if "above" not in ban:
-        return str(value).lower() not in (str(allowed).lower() for allowed in ban.get("allow", _OFF))
-    try:
-        return bool(float(value) > ban["above"])
-    except (TypeError, ValueError, OverflowError):
+def _applies(ban: Ban, point: Point) -> bool:
+    if "scenarios" in ban and point.scenario not in ban["scenarios"]:
         return False
+    if "gpus" in ban and not _fits(point.launch.hardware.family, ban["gpus"]):
+        return False
+    if "engines" in ban and all(role.engine not in ban["engines"] for role in point.launch.roles.values()):
+        return False
+    return not _fits(point.labels.model, ban.get("except-models", []))
 
 
-def _settings(scope: Scope, point: Point, names: set[str]) -> Iterator[_Setting]:
-    for name, value in exported(point.job).items():
-        if _normal(name) in names:
-            yield _Setting(name, value, *scope.place(point))
-    if not (recipe := point.recipe):
+def _is_broken_by(ban: Ban, setting: _SettingInEffect) -> bool:
+    if _normal(setting.name) not in map(_normal, ban["names"]):
+        return False
+    if "scenarios" in ban and not setting.is_own:
+        return False
+    if "above" in ban:
+        number = values.real_number(values.hashed(setting.value))
+        return number is not None and number > ban["above"]
+    allowed = [str(value) for value in ban.get("allow", _OFF)]
+    if ban.get("absolute"):
+        return str(setting.value) not in allowed
+    return str(setting.value).lower() not in map(str.lower, allowed)
+
+
+def _unset_variables(point: Point, ban: Ban) -> Iterator[_SettingInEffect]:
+    if not ban.get("required"):
         return
-    groups: list[tuple[Keys, dict[str, Any]]] = [
-        (("benchmark", "env"), mapping(recipe.body, "benchmark", "env"))
-    ]
-    for role in engines.roles(recipe.body).values():
-        own = mapping(recipe.body, *role.env_keys)
-        inherited = {name: value for name, value in role.env.items() if name not in own}
-        groups += [(role.args_keys, role.args), (role.env_keys, own), (("environment",), inherited)]
-    for keys, group in groups:
-        for key, written in group.items():
-            for name, value in _nested(key, written):
-                if _normal(name) in names:
-                    yield _Setting(name, value, *recipe_place(scope.snapshot, recipe, (*keys, key)))
+    for role in point.launch.roles.values():
+        for name in ban["names"]:
+            if name not in role.env and role.engine in ban.get("engines", [role.engine]):
+                _, path, keys = point.origins.origin(("roles", role.name, "env"))
+                yield _SettingInEffect(name, None, path, keys)
 
 
-def _nested(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    yield name, (value := engines.decode(value))
-    for key, item in mapping(value).items():
-        yield from _nested(key, item)
+def _fault(point: Point, ban: Ban, setting: _SettingInEffect) -> Fault:
+    name, value, path, at, _ = setting
+    if value is None:
+        shown = "unset"
+    elif isinstance(value, dict | list | bool):
+        shown = "set"
+    else:
+        shown = f"{value!s:.60}"
+    message = f"{name} is {shown}, but {ban.get('reason', 'the policy bans it')}"
+
+    hint = "remove it, or add a waiver"
+    if "above" in ban:
+        hint = f"keep it at {ban['above']} or below"
+    elif ban.get("required") or ban.get("absolute"):
+        hint = f"set it to {' or '.join(map(str, ban.get('allow', ['0'])))}"
+    soft = ban.get("warn", False)
+    if "warn-unless" in ban and not _fits(point.labels.model, ban["warn-unless"]):
+        soft = True
+        hint += f", unless {point.labels.model} is exempt"
+    subject = (name, str(value))
+    waivable = not ban.get("absolute")
+    return Fault(path, at, message, hint, point.config, point, subject, soft=soft, waivable=waivable)
 
 
-def _script_settings(scope: Scope, path: str, names: set[str]) -> Iterator[_Setting]:
+def _launch_settings(point: Point, names: set[str]) -> Iterator[_SettingInEffect]:
+    """What the repository sets. A value that the launcher adds, such as a golden length, is not banned."""
+    groups: list[tuple[Keys, Any]] = [(("env",), point.launch.env), (("load", "env"), point.load.env)]
+    for role in point.launch.roles.values():
+        for part, settings in (("args", role.args), ("config", role.config), ("env", role.env)):
+            groups.append((("roles", role.name, part), settings))
+    for prefix, settings in groups:
+        for keys, value in _nested(dict(settings), prefix):
+            if _normal(str(keys[-1])) not in names or value is None:
+                continue
+            if prefix == ("env",) or point.origins.name(keys):
+                _, path, at = point.origins.origin(keys)
+                yield _SettingInEffect(str(keys[-1]), value, path, at)
+
+
+def _nested(settings: dict[str, Any], prefix: Keys) -> Iterator[tuple[Keys, Any]]:
+    """Every value, and every value inside one."""
+    for name, written in settings.items():
+        value = values.decode(written)
+        yield (*prefix, name), value
+        if isinstance(value, dict):
+            yield from _nested(value, (*prefix, name))
+
+
+def _script_settings(scope: Scope, path: str, names: set[str]) -> Iterator[_SettingInEffect]:
     if not is_shell(path):
         return
-    for name, value, line in Sources(scope.snapshot.answers).script(path)["assignments"]:
+    for name, value, line in scope.sources.script(path)["assignments"]:
         if _normal(name) in names:
-            yield _Setting(name, value, path, line)
-    for line, text in enumerate(scope.snapshot.tree.read(path).decode(errors="replace").split("\n"), 1):
-        code = re.split(r"(?:^|\s)#", text)[0] if "--" in text else ""
-        for flag in re.finditer(r"""(?<![\w-])--([\w-]+)(?:[= ]["']?([\w.]+))?""", code):
-            if _normal(flag[1]) in names:
-                yield _Setting(flag[1], flag[2] or True, path, line)
+            yield _SettingInEffect(name, value, path, line)
+    lines = scope.snapshot.tree.read(path).decode(errors="replace").split("\n")
+    for line, text in enumerate(lines, 1):
+        if "--" not in text:
+            continue
+        code = re.split(r"(?:^|\s)#", text)[0]
+        for name, value in _FLAG.findall(code):
+            if _normal(name) in names:
+                yield _SettingInEffect(name, value or True, path, line)
+
+
+def _fits(name: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _normal(name: str) -> str:

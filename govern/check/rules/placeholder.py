@@ -6,11 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from govern.changelog.links import PENDING, waiver_name
-from govern.check.findings import Fault
 from govern.check.review import Review, Scope
 from govern.check.rules import rule
-from govern.model.engines import decode
-from govern.model.sources import Sources
+from govern.model.faults import Fault
+from govern.model.values import decode
 from govern.shell.reach import is_shell
 from govern.support import placeholders
 from govern.yaml.document import Keys, leaves
@@ -42,13 +41,20 @@ def _in_values(scope: Scope) -> Iterator[Fault]:
         for keys, text in _found(config.entry):
             hint = "govern resolve-image --contains NAME#N --write" if keys == ("image",) else _FILL
             yield Fault(config.path, (config.key, *keys), f"{config.key}: {text}", hint, config.key)
-    users = {point.recipe.path: point.config for point in reversed(scope.points) if point.recipe}
-    for path in sorted({*scope.files, *users}):
+    # The first config that uses a file answers for it.
+    documents: dict[str, str] = {}
+    scripts: dict[str, str] = {}
+    for point in scope.points:
+        for path in point.origins.documents:
+            documents.setdefault(path, point.config)
+        for file in point.launch.files:
+            if is_shell(file.path) and file.purpose != "unread":
+                scripts.setdefault(file.path, point.config)
+    for path in sorted({*scope.files, *documents}):
         for keys, text in _found(snapshot.yaml(path).value):
-            yield Fault(path, keys, text, _FILL, users.get(path))
-    scripts = {script.path: point.config for point in reversed(scope.points) for script in point.scripts}
-    for path in sorted(filter(is_shell, scripts)):
-        for name, value, line in Sources(snapshot.answers).script(path)["assignments"]:
+            yield Fault(path, keys, text, _FILL, documents.get(path))
+    for path in sorted(scripts):
+        for name, value, line in scope.sources.script(path)["assignments"]:
             if placeholders.in_assignment(value):
                 yield Fault(path, line, f"{name} is a placeholder: {value:.100}", _FILL, scripts[path])
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from govern.check.findings import Fault
 from govern.check.review import Review
 from govern.check.rules import rule
+from govern.model.faults import Fault, point_fault
 
 
 @rule("results-missing", "off")
@@ -24,36 +24,42 @@ def results_missing(review: Review) -> Iterator[Fault]:
     ```
     """
     change = review.change
-    if review.stage != "merge" or not (points := review.head.points if review.audit else change.affected()):
+    if review.stage != "merge":
+        return
+    points = review.head.points if review.audit else change.affected()
+    if not points:
         return
     # These import pydantic, which no other stage may pay for.
     from govern.report.settings import ReportSettings
+    from govern.results.lookup import SidePoints, committed, on_disk
     from govern.results.records import Need
-    from govern.results.store import Store, in_tree, parse
+    from govern.results.store import Store
 
-    tree, folder = change.head.tree, change.head.layout.results
+    head = change.head
+    folder = head.layout.results
     lenient = change.gate.table("report", ReportSettings).allow_unverified
-    fingerprints = {point.fingerprint for point in points}
-    stored = parse(in_tree(tree, folder, fingerprints))
+    stored = committed(SidePoints(head, points))
     for damaged in stored.damaged:
-        yield Fault(
-            damaged.path, 1, f"this result is skipped: {damaged.problem}", "restore or delete it", soft=True
-        )
+        message = f"this result is skipped: {damaged.problem}"
+        yield Fault(damaged.path, 1, message, "restore or delete it", soft=True)
 
     needs = {point: Need(point.fingerprint, allow_unverified=lenient) for point in points}
     lacking = [point for point in points if not stored.satisfying(needs[point])]
-    on_disk = Store(tree.repository.top / folder).read({point.fingerprint for point in lacking})
+    uncommitted = on_disk(Store(head.tree.repository.top / folder), SidePoints(head, lacking))
     for point in lacking:
-        need, hint = needs[point], f"govern resweep --affected, then commit {folder}"
-        if on_disk.satisfying(need):
-            message, hint = "the result is on disk, but not in git", f"commit {folder}, and do not ignore it"
+        need = needs[point]
+        objections = stored.objections(need)
+        hint = f"govern resweep --affected, then commit {folder}"
+        if uncommitted.satisfying(need):
+            message = "the result is on disk, but not in git"
+            hint = f"commit {folder}, and do not ignore it"
         elif stored.satisfying(Need(point.fingerprint, allow_unverified=True)):
             message = "the result is unverified, since govern did not launch it"
             hint = (
                 "govern resweep --affected, or merge `allow-unverified = true` under [report] in govern.toml"
             )
-        elif objections := stored.objections(need):
+        elif objections:
             message = f"the result does not count: {objections[0]}"
         else:
             message = "no result for the present settings"
-        yield Fault(*review.head.place(point), message, hint, point.config, point)
+        yield point_fault(point, (), message, hint)

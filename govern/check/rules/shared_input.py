@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
-from govern.check.findings import Fault
+from govern.changes.change import Change
 from govern.check.review import Review
 from govern.check.rules import rule
+from govern.model.faults import Fault
 from govern.support.words import count
+
+_SHOWN = 8
 
 
 @rule("shared-input", "warning")
@@ -15,23 +18,32 @@ def shared_input(review: Review) -> Iterator[Fault]:
     These reach nearly every point, so they stay outside fingerprints, and only the author knows whether the
     edit moves any number. A launcher counts for the points of its runners, a file in `layout.helpers` for
     those whose scripts call it, and one in `layout.shared` for all points. Edits to comments do not count.
+    A cluster's variables, mounts and checkpoints in the runner list count for the points on that cluster.
 
     If it does move numbers, name the configs in an entry, and pass `--include-shared` to `govern resweep`.
     """
     change = review.change
     if not change.shared_edits:
         return
-    traces = change.head.traces(list(change.head.pieces)).values()
+    paths = [path for path in change.shared_edits if _reach(change, [path])]
+    if not paths:
+        return
+    reached = count(_reach(change, paths), "point")
+    message = f"{count(len(paths), 'shared input')} changed, reaching up to {reached}"
+    details = tuple(f"{path}: {count(_reach(change, [path]), 'point')}" for path in paths[:_SHOWN])
+    hint = "if numbers may move, name the configs in an entry, and re-sweep with --include-shared"
+    yield Fault(paths[0], 1, message, hint, details=details)
 
-    def reach(paths: list[str]) -> int:
-        if any(map(change.head.layout.reaches_all, paths)):
-            return sum(trace.points for trace in traces)
-        return sum(max(trace.shared.get(path, 0) for path in paths) for trace in traces)
 
-    if paths := [path for path in change.shared_edits if reach([path])]:
-        message = (
-            f"{count(len(paths), 'shared input')} changed, reaching up to {count(reach(paths), 'point')}"
-        )
-        details = tuple(f"{path}: {count(reach([path]), 'point')}" for path in paths[:8])
-        hint = "if numbers may move, name the configs in an entry, and re-sweep with --include-shared"
-        yield Fault(paths[0], 1, message, hint, details=details)
+def _reach(change: Change, paths: list[str]) -> int:
+    """How many points these shared inputs may reach, counted without resolving every config."""
+    total = 0
+    in_part = change.shared_part_edits
+    whole = [path for path in paths if path not in in_part]
+    reaches_all = any(map(change.head.layout.reaches_all, whole))
+    for key, trace in change.head.traces(list(change.head.pieces)).items():
+        if reaches_all or any(key in in_part.get(path, ()) for path in paths):
+            total += trace.points
+        else:
+            total += max((trace.shared.get(path, 0) for path in whole), default=0)
+    return total

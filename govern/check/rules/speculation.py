@@ -1,27 +1,19 @@
 """Rules on speculative decoding."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
 
-from govern.changes.origins import recipe_place
-from govern.check.findings import Fault
 from govern.check.review import Review, Scope
 from govern.check.rules import rule
-from govern.model import engines, golden
-from govern.model.points import Point, Recipe
-from govern.model.rows import exported
-from govern.model.sources import Sources
+from govern.engines import engine_named
+from govern.model import values
+from govern.model.faults import Fault, point_fault
+from govern.model.launch import Role
+from govern.model.points import Golden, Point
 from govern.settings.scenarios import AGENTIC
 from govern.yaml.document import Keys
 
-# What each variable must be raised by to give the acceptance length.
-_ACCEPTANCE_VARIABLES = {
-    "SGLANG_SIMULATE_ACC_LEN": 0,
-    "TILERT_SIMULATE_ACC_LEN": 0,
-    "TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS": 1,
-}
 _ROUNDING = 0.005
+_ASKED_LENGTH = "SYNTHETIC_ACCEPTANCE_LENGTH"
 
 
 @rule("golden-acceptance", "error")
@@ -31,67 +23,72 @@ def golden_acceptance(review: Review) -> Iterator[Fault]:
     Agentic points simulate the acceptance length that was measured for their model, method and number of
     draft tokens. Nothing is interpolated. A repository with no `layout.golden` folder is not checked, and
     neither is a value that only a launch script states. Removing the folder warns.
+
+    An engine in `policy.draft-chains` must verify one token more than it has steps, as when the lengths
+    were measured.
     """
     yield from review.introduced(_acceptance_faults)
     base, head = review.change.base, review.change.head
-    if base.tree.under(base.layout.golden) and not head.tree.under(head.layout.golden):
-        for event in review.change.point_events:
-            if (point := event.after) and event.before and event.before.golden:
-                message = f"{head.layout.golden} is gone, so no acceptance length is injected"
-                hint = "restore it, or set layout.golden to where it went"
-                yield Fault(*review.head.place(point), message, hint, point.config, point, soft=True)
+    if not base.tree.under(base.layout.golden) or head.tree.under(head.layout.golden):
+        return
+    for event in review.change.point_events:
+        if event.after and event.before and event.before.golden:
+            message = f"{head.layout.golden} is gone, so no acceptance length is injected"
+            hint = "restore it, or set layout.golden to where it went"
+            yield point_fault(event.after, (), message, hint, soft=True)
 
 
 def _acceptance_faults(scope: Scope) -> Iterator[Fault]:
     for point in scope.points:
-        recipe = point.recipe
-        speculation = recipe and point.scenario == AGENTIC and engines.speculation(recipe.engine, recipe.body)
-        if not (recipe and speculation):
+        role = point.launch.decoding_role
+        if point.golden and point.golden.written_role:
+            role = point.golden.written_role
+        if role is None or point.scenario != AGENTIC:
             continue
-        curve = golden.look_up(Sources(scope.snapshot.answers), point.job["model-prefix"], speculation)
-        stated = list(_stated_lengths(scope, point, recipe))
-        if curve and curve.length is None:
-            # Where the launcher injects nothing and the recipe states nothing, the real draft model runs.
-            certain = curve.certain and bool(point.golden or stated)
-            hint = "use a draft length that the curve has, or measure this one"
-            yield Fault(*scope.place(point), curve.missing, hint, point.config, point, soft=not certain)
-        elif curve and curve.length:
-            for place, length in stated:
-                if abs(length - curve.length) > _ROUNDING:
-                    message = f"acceptance length {length:g} is stated, and {curve.path} gives "
-                    message += f"{curve.length:g} for {curve.drafts} draft tokens"
-                    hint = (
-                        "remove it; the launcher injects the golden one"
-                        if point.golden
-                        else "state the golden one"
-                    )
-                    yield Fault(*place, message, hint, point.config, point)
+        yield from _chain_faults(scope, point, role)
+        speculation = engine_named(role.engine).speculation(role)
+        golden = speculation and scope.snapshot.reader.golden_length(scope.sources, point, speculation)
+        if golden:
+            yield from _length_faults(point, role, golden)
 
 
-def _stated_lengths(scope: Scope, point: Point, recipe: Recipe) -> Iterator[tuple[tuple[str, Keys], float]]:
-    roles = engines.roles(recipe.body)
-    role = roles.get("decode") or roles["agg"]
-    found: list[tuple[Keys, Any, int]] = [
-        (
-            (*role.args_keys, "speculative-config"),
-            role.structured("speculative-config").get("synthetic_acceptance_length"),
-            0,
-        ),
-        *(
-            ((*role.args_keys, name), role.arg(name), 0)
-            for name in ("spec-decode-acceptance-length", "synthetic-acceptance-length")
-        ),
-        *(
-            ((*role.env_keys, name), role.env.get(name), offset)
-            for name, offset in _ACCEPTANCE_VARIABLES.items()
-        ),
-    ]
-    for keys, value, offset in found:
-        with suppress(TypeError, ValueError, OverflowError):
-            length = float(value) + offset
-            yield recipe_place(scope.snapshot, recipe, keys), length
-    with suppress(KeyError, ValueError):
-        yield scope.place(point), float(exported(point.job)["SYNTHETIC_ACCEPTANCE_LENGTH"])
+def _chain_faults(scope: Scope, point: Point, role: Role) -> Iterator[Fault]:
+    model = point.labels.model
+    for chain in scope.policy["draft-chains"]:
+        if chain["engine"] == role.engine and model in chain.get("models", [model]):
+            for field, message in engine_named(role.engine).chain_faults(role):
+                yield point_fault(point, field, message, "golden lengths hold only for one chain of drafts")
+
+
+def _length_faults(point: Point, role: Role, golden: Golden) -> Iterator[Fault]:
+    stated = _stated_lengths(point, role)
+    if golden.length is None:
+        # Where the launcher injects nothing and the recipe states nothing, the real draft model runs.
+        certain = golden.certain and bool(point.golden or stated)
+        hint = "use a draft length that the curve has, or measure this one"
+        yield point_fault(point, (), golden.missing, hint, soft=not certain)
+        return
+    hint = "state the golden one"
+    if point.golden:
+        hint = "remove it; the launcher injects the golden one"
+    for field, length in stated:
+        if abs(length - golden.length) > _ROUNDING:
+            message = f"acceptance length {length:g} is stated, and {golden.path} gives "
+            message += f"{golden.length:g} for {golden.drafts} draft tokens"
+            yield point_fault(point, field, message, hint)
+
+
+def _stated_lengths(point: Point, role: Role) -> list[tuple[Keys, float]]:
+    stated: list[tuple[Keys, float]] = []
+    of_role = engine_named(role.engine).stated_acceptance(role)
+    # Without a golden length, a launch simulates the one that its row asks for, which is listed below.
+    is_injected = point.launch.acceptance is not None and point.golden is None
+    if of_role and not is_injected:
+        stated.append(of_role)
+    asked = values.real_number(point.launch.env.get(_ASKED_LENGTH))
+    if asked is not None:
+        stated.append(((), asked))
+    return stated
 
 
 @rule("graph-coverage", "warning")
@@ -112,29 +109,17 @@ def graph_coverage(review: Review) -> Iterator[Fault]:
 
 def _uncovered_batches(scope: Scope) -> Iterator[Fault]:
     for point in scope.points:
-        recipe = point.recipe
-        for role in engines.roles(recipe.body).values() if recipe and recipe.engine == "vllm" else ():
-            speculation = engines.role_speculation("vllm", role)
+        for role in point.launch.roles.values():
+            engine = engine_named(role.engine)
+            limits = engine.graph_limits(role)
+            speculation = engine.speculation(role)
             drafts = speculation.drafts if speculation else 0
-            sequences, largest = role.size("max-num-seqs", default=None), _largest_graph(role)
-            if recipe and sequences and largest and drafts is not None and largest < sequences * (1 + drafts):
-                needed = sequences * (1 + drafts)
+            if limits is None or drafts is None:
+                continue
+            flag, sequences, largest = limits
+            needed = sequences * (1 + drafts)
+            if largest < needed:
                 message = f"the largest captured graph is {largest}, "
-                message += f"under max-num-seqs {sequences} x (1 + {drafts}) = {needed}"
-                place = recipe_place(scope.snapshot, recipe, (*role.args_keys, "max-num-seqs"))
-                yield Fault(
-                    *place, message, f"capture size {needed} too, or lower max-num-seqs", point.config, point
-                )
-
-
-def _largest_graph(role: engines.Role) -> int | None:
-    """None where no decode graph is captured, or the sizes are left to the engine."""
-    config = role.structured("compilation-config")
-    if role.name == "prefill" or role.arg("enforce-eager") or config.get("cudagraph_mode") == "NONE":
-        return None
-    sizes = config.get("cudagraph_capture_sizes") or role.arg("cudagraph-capture-sizes")
-    if isinstance(sizes, list) and sizes:
-        return max(engines.whole_number(size) or 0 for size in sizes)
-    return engines.whole_number(
-        config.get("max_cudagraph_capture_size") or role.arg("max-cudagraph-capture-size")
-    )
+                message += f"under {flag} {sequences} x (1 + {drafts}) = {needed}"
+                hint = f"capture size {needed} too, or lower {flag}"
+                yield point_fault(point, role.field_of(flag) or (), message, hint)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from govern.check.findings import Fault
 from govern.check.review import Review, Scope
 from govern.check.rules import rule
 from govern.git.repository import TooLarge
+from govern.model.faults import Fault
+from govern.shell.reach import is_shell
 from govern.yaml.document import dotted, unnumbered
 
 
@@ -35,18 +36,30 @@ def yaml_invalid(review: Review) -> Iterator[Fault]:
     changelog = change.head.changelog
     unreadable[changelog.path] = changelog.document.fault if review.audit else change.changelog.fault
     for path, fault in unreadable.items():
-        if fault:
-            old = not (review.audit or change.differs(path) or path in needed)
-            hint = "correct the YAML" + (
-                "; it is unreadable in base too, and its points were not compared" * old
-            )
-            yield Fault(path, *fault, hint, soft=old)
+        if fault is None:
+            continue
+        if review.audit or change.differs(path) or path in needed:
+            yield Fault(path, *fault, "correct the YAML")
+        elif path != changelog.path and _may_feed_any_config(review):
+            hint = "correct the YAML; base has this too, and the change edits files that its configs may run"
+            yield Fault(path, *fault, hint)
+        else:
+            hint = "correct the YAML; it is unreadable in base too, and its points were not compared"
+            yield Fault(path, *fault, hint, soft=True)
     yield from _conflicted_scripts(review)
+
+
+def _may_feed_any_config(review: Review) -> bool:
+    """Whether the change edits a recipe, a script or the like, which a master that cannot be read may name."""
+    change = review.change
+    layout = change.head.layout
+    edited = filter(change.differs, change.paths)
+    return any(layout.is_data(path) or (is_shell(path) and not layout.is_shared(path)) for path in edited)
 
 
 def _conflicted_scripts(review: Review) -> Iterator[Fault]:
     change, tree = review.change, review.change.head.tree
-    reached = {path for point in review.head.points for path, _ in point.scripts}
+    reached = {file.path for point in review.head.points for file in point.launch.files}
     for path in sorted(reached.union(change.shared_edits) & tree.entries.keys()):
         if review.audit or change.differs(path):
             with suppress(TooLarge):

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from govern.changelog.links import PENDING
-from govern.check.findings import Fault
 from govern.check.patches import Site
 from govern.check.review import Review
 from govern.check.rules import all_rules, rule
 from govern.check.waivers import Waiver
+from govern.model.faults import Fault
 from govern.support.words import capped
 
 _SHOWN = 3

@@ -7,11 +7,11 @@ from typing import Any, get_args
 from govern.output.report import wording
 from govern.output.report.text import table
 from govern.report.metrics import THROUGHPUT
-from govern.results.importing import Outcome, Status
+from govern.results.importing import RowOutcome, RowStatus
 from govern.results.listing import Listing
 from govern.support.words import count, one_line, some
 
-Outcomes = Mapping[str, Sequence[Outcome]]
+Outcomes = Mapping[str, Sequence[RowOutcome]]
 """By file."""
 
 _TOTALS = {
@@ -22,15 +22,15 @@ _TOTALS = {
 }
 
 
-def import_json(outcomes: Outcomes, totals: Counter[Status]) -> dict[str, Any]:
+def import_json(outcomes: Outcomes, totals: Counter[RowStatus]) -> dict[str, Any]:
     return {
-        "summary": {status: totals[status] for status in get_args(Status)},
+        "summary": {status: totals[status] for status in get_args(RowStatus)},
         "rows": [{"file": name, **one._asdict()} for name, joined in outcomes.items() for one in joined],
     }
 
 
 def import_lines(
-    outcomes: Outcomes, totals: Counter[Status], revision: str, folder: str, *, dry_run: bool
+    outcomes: Outcomes, totals: Counter[RowStatus], revision: str, folder: str, *, dry_run: bool
 ) -> Iterator[str]:
     for name, joined in outcomes.items():
         for outcome in (outcome for outcome in joined if outcome.reason):
@@ -38,7 +38,7 @@ def import_lines(
     points = {o.points[0] for joined in outcomes.values() for o in joined if o.status == "imported"}
     done = f"{'would import' if dry_run else 'imported'} {count(totals['imported'], 'result')}"
     done += f" of {count(len(points), 'point')}" if points else ""
-    others = [f"{totals[status]:,} {_TOTALS[status]}" for status in get_args(Status)[1:] if totals[status]]
+    others = [f"{totals[status]:,} {_TOTALS[status]}" for status in get_args(RowStatus)[1:] if totals[status]]
     yield one_line("; ".join([f"{done} at {revision}", *others]))
     if points and not dry_run:
         yield f"They are marked unverified. Commit {folder}, and see them with `govern report`."

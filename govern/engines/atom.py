@@ -1,0 +1,53 @@
+"""ATOM. It has no flag for tensor parallelism in a recipe: the launcher derives that from the GPUs."""
+
+from typing import Any
+
+from govern.engines.base import Engine, Speculation, data_parallel_ranks, pipeline_and_context
+from govern.engines.vllm import kv_connectors
+from govern.model.labels import Topology
+from govern.model.launch import Role
+
+
+class Atom(Engine):
+    variable_prefixes = ("ATOM_", "AITER_")
+    context_flags = ("max-model-len",)
+    acceptance_flag = "spec-decode-acceptance-length"
+
+    def flag_name(self, key: str) -> str:
+        """Its flags mix hyphens and underscores, and older builds take only one spelling of each."""
+        return key
+
+    def offloads(self, role: Role) -> bool | None:
+        if any("offload" in connector.lower() for connector in kv_connectors(role)):
+            return True
+        return None
+
+    def parallelism(self, role: Role) -> dict[str, Any]:
+        sizes = pipeline_and_context(role) | {"dp_attention": bool(role.arg("enable-dp-attention"))}
+        if role.gpus is None:
+            return sizes
+        stages = (sizes["pp"] or 1) * (role.size("prefill-context-parallel-size") or 1)
+        tp, left_over = divmod(role.gpus, stages)
+        if left_over:
+            return sizes | {"tp": None}
+        ep = 1
+        if role.arg("enable-expert-parallel"):
+            ep = tp
+        return sizes | {"tp": tp, "ep": ep}
+
+    def readings(self, role: Role, labelled: Topology) -> list[Topology]:
+        """Rows count data-parallel ranks in tp, or leave them out."""
+        return [labelled, labelled._replace(tp=labelled.tp * data_parallel_ranks(role))]
+
+    def speculation(self, role: Role) -> Speculation | None:
+        method = str(role.arg("method") or "").lower()
+        if not method:
+            return None
+        draft_sample = None
+        if method == "dspark":
+            draft_sample = "probabilistic"
+        drafts = role.size("num-speculative-tokens", default=None)
+        return Speculation(method, drafts, str(role.arg("draft-model", default="")), draft_sample)
+
+
+ENGINE = Atom("atom")

@@ -1,0 +1,65 @@
+"""TensorRT-LLM. Its settings are a nested YAML file, in which `false` and quotes mean something."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from govern.engines.base import Engine, Speculation, pipeline_and_context
+from govern.model import values
+from govern.model.launch import NOTHING, Role
+from govern.yaml.document import Keys
+
+
+class TensorRtLlm(Engine):
+    variable_prefixes = ("TLLM_", "TRTLLM_")
+    served_name_flag = None
+    context_flags = ("max-seq-len",)
+    acceptance_variable = "TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS"
+
+    def role(self, name: str, args: Mapping[str, Any], env: Mapping[str, Any] = NOTHING) -> Role:
+        return Role(name, self.name, config=dict(args), env=values.variables(env))
+
+    def flag_name(self, key: str) -> str:
+        return key
+
+    def offloads(self, role: Role) -> bool | None:
+        if role.structured("kv-cache-config").get("host_cache_size"):
+            return True
+        if role.arg("kv-connector-config"):
+            return None
+        return False
+
+    def parallelism(self, role: Role) -> dict[str, Any]:
+        return pipeline_and_context(role) | {
+            "tp": role.size("tensor-parallel-size", default=None),
+            "ep": role.size("moe-expert-parallel-size", default=None),
+            "dp_attention": bool(role.arg("enable-attention-dp")),
+        }
+
+    def speculation(self, role: Role) -> Speculation | None:
+        config = role.structured("speculative-config")
+        if not config:
+            return None
+        verify = "standard"
+        if config.get("use_relaxed_acceptance_for_thinking"):
+            verify = "relaxed"
+        return Speculation(
+            method=str(config.get("decoding_type", "")).lower(),
+            drafts=values.whole_number(config.get("max_draft_len", config.get("num_nextn_predict_layers"))),
+            draft_model=str(config.get("speculative_model", "")),
+            verify=verify,
+        )
+
+    # It counts the drafts alone, without the token that the target model adds.
+
+    def with_acceptance(self, role: Role, length: float) -> Role:
+        return super().with_acceptance(role, length - 1)
+
+    def stated_acceptance(self, role: Role) -> tuple[Keys, float] | None:
+        stated = super().stated_acceptance(role)
+        if stated is None:
+            return None
+        field, drafts = stated
+        return field, drafts + 1
+
+
+ENGINE = TensorRtLlm("trtllm")

@@ -1,0 +1,97 @@
+"""Points as the jobs of InferenceX's sweep matrix."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from copy import deepcopy
+from typing import Any
+
+from govern.formats.inferencex import binding
+from govern.formats.inferencex.origins import RowOrigins, origins_of
+from govern.formats.inferencex.workers import stated_gpus
+from govern.formats.srt_slurm.recipes import Recipe
+from govern.model.points import Point
+from govern.settings.scenarios import FIXED, VIDEO
+from govern.support.hashing import hash_value
+from govern.yaml.document import dig, mapping, underlay
+
+_EVALS = ("evals", "agentic_evals", "multinode_evals", "multinode_agentic_evals")
+_POWER_SWITCHES = ("power", "cpu-power", "require-power")
+_UNHASHED = (
+    ("name",),
+    ("benchmark", "concurrencies"),
+    ("benchmark", "env", "CONC"),
+    ("benchmark", "env", "CONC_LIST"),
+    ("telemetry", "dcgm_exporter", "port"),
+)
+
+
+def sweep_matrix(points: Iterable[Point], base: str, head: str, entries: Sequence[Any]) -> dict[str, Any]:
+    matrix: dict[str, Any] = {"single_node": {}, "multi_node": {}}
+    for members in _by_job(points):
+        first = members[0]
+        kind = "multi_node" if first.launch.multinode else "single_node"
+        workload = "video" if first.scenario == VIDEO else first.workload
+        matrix[kind].setdefault(workload, []).append(_job(members))
+    for name in _EVALS:
+        matrix[name] = []
+    matrix["changelog_metadata"] = {"base_ref": base, "head_ref": head, "entries": list(entries)}
+    return matrix
+
+
+def recipe_fingerprint(point: Point) -> str:
+    """InferenceX's hash of a job, by which its dashboard knows a point again. It is not govern's."""
+    origins = origins_of(point)
+    row = dict(origins.fields)
+    if _states_gpus(origins):
+        row = {name: value for name, value in row.items() if value or name not in _POWER_SWITCHES}
+    if "srt-recipe" not in row or origins.recipe is None:
+        return hash_value(row)
+    recipe = deepcopy(_as_bound(origins.recipe, origins, point))
+    for *parents, name in _UNHASHED:
+        mapping(recipe, *parents).pop(name, None)
+    return hash_value({"row": row, "recipe": [recipe]})
+
+
+def _states_gpus(origins: RowOrigins) -> bool:
+    """Rows with `gpus-per-worker` go with a planner that fills in its defaults after it has hashed a job."""
+    return any(map(stated_gpus, origins.row.workers.values()))
+
+
+def _as_bound(recipe: Recipe, origins: RowOrigins, point: Point) -> dict[str, Any]:
+    """The variant as it is written, with the values that InferenceX's planner binds."""
+    written = {name: value for name, value in recipe.variant.body.items() if value is not None}
+    row = origins.row
+    bound = binding.identity_values(row.fields, mapping(written, "identity"))
+    bound["benchmark"] = {"env": binding.client_variables(row, point.conc, speculates=origins.speculates)}
+    body = underlay(bound, written)
+    for name, worker in row.workers.items():
+        if stated_gpus(worker) and dig(body, "roles", name) is not None:
+            sizes = {"workers": worker.get("num-worker", 1), "gpus": stated_gpus(worker)}
+            body = underlay(body, {"roles": {name: sizes}})
+    for installation in origins.installations:
+        body = installation.told_version(body, row.fields)
+    return body
+
+
+def _by_job(points: Iterable[Point]) -> list[list[Point]]:
+    jobs: dict[Hashable, list[Point]] = {}
+    for point in points:
+        job: Hashable = point
+        if point.scenario == VIDEO or (point.launch.multinode and point.scenario == FIXED):
+            job = (point.config, origins_of(point).row.keys)
+        jobs.setdefault(job, []).append(point)
+    return list(jobs.values())
+
+
+def _job(members: list[Point]) -> dict[str, Any]:
+    first = members[0]
+    origins = origins_of(first)
+    job = origins.job(first.conc) | {"recipe-fingerprint": recipe_fingerprint(first)}
+    concurrencies = [point.conc for point in members]
+    if first.scenario == VIDEO:
+        del job["conc"]
+        job["conc-list"] = concurrencies
+    elif first.launch.multinode:
+        job["conc"] = concurrencies
+        if _states_gpus(origins):
+            job.setdefault("require-power", False)
+    return job

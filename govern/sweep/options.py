@@ -1,0 +1,64 @@
+"""What `govern resweep` was asked to do. This loads without the code that plans and runs."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+AB_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class ResweepOptions:
+    names: tuple[str, ...]
+    affected: bool
+    everything: bool
+    dry_run: bool
+    repeat: int | None
+    force: bool
+    ab: bool
+    endpoint: str | None
+    executor: str | None
+    substitute: bool
+    include_shared: bool
+    partial: bool
+    base: str | None
+    head: str | None
+    staged: bool
+    output_format: str
+
+    @property
+    def as_matrix(self) -> bool:
+        return self.output_format == "matrix"
+
+    @property
+    def runs(self) -> bool:
+        return not (self.dry_run or self.as_matrix)
+
+    def conflict(self) -> str | None:
+        """Why these options cannot go together."""
+        if self.affected + self.everything + bool(self.names) != 1:
+            return "give one of --affected, --all and POINT"
+        if self.endpoint and self.ab:
+            return "--ab starts base and head itself, so it cannot use --endpoint"
+        if self.endpoint and self.executor == "slurm":
+            return "--endpoint starts no engine, so it needs no Slurm"
+        if self.partial and not self.as_matrix:
+            return "--partial goes with --format matrix"
+        about_running = (self.repeat, self.force, self.ab, self.endpoint, self.executor, self.substitute)
+        if self.as_matrix and any(about_running):
+            return "--format matrix runs nothing, so it takes no option about running"
+        return None
+
+
+def server_url(text: str) -> str:
+    """A server's address without the path of its API. Raises ValueError with the remedy."""
+    try:
+        parts = urlsplit(text.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("write it like http://127.0.0.1:8000")
+    if "@" in parts.netloc or parts.query:
+        raise ValueError("give no password or query in the URL; a key goes in GOVERN_API_KEY")
+    path = parts.path.rstrip("/").removesuffix("/completions").removesuffix("/chat").removesuffix("/v1")
+    return f"{parts.scheme}://{parts.netloc}{path}"

@@ -1,0 +1,186 @@
+"""One `govern resweep`: choose the points, plan them, run the plan, and report on it."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from threading import Event
+from typing import Any, Protocol
+
+from govern.changes.change import Change
+from govern.changes.project import Project
+from govern.model.points import Point
+from govern.report.build import report_on
+from govern.report.contents import Report
+from govern.results.lookup import store_of
+from govern.support.errors import GovernError
+from govern.support.extras import require_extra
+from govern.support.words import some
+from govern.sweep import selection
+from govern.sweep.filing import FinishedRun
+from govern.sweep.launches import Execution, asks_slurm, engine_command
+from govern.sweep.loads import CannotRun
+from govern.sweep.obstacles import require_settled
+from govern.sweep.options import AB_REPEATS, ResweepOptions
+from govern.sweep.plan import Plan, Quota, fingerprints
+from govern.sweep.running import Sweep
+from govern.sweep.settings import SweepSettings
+from govern.sweep.starts import withheld_variables
+from govern_runner.job import RunnerError, Script, Serve
+
+_RUNNER_MODULES = ("aiohttp", "huggingface_hub", "numpy", "orjson", "psutil", "rich", "tokenizers", "uvloop")
+
+
+class Display(Protocol):
+    """What shows a sweep as it goes."""
+
+    def activity(self, doing: dict[str, str]) -> None: ...
+    def finished(self, done: FinishedRun, *, counted: bool) -> None: ...
+
+
+class Resweep:
+    def __init__(self, project: Project, options: ResweepOptions, say: Callable[[str], None]) -> None:
+        """`say` is given each note and warning as it comes up."""
+        if options.runs:
+            require_extra("sweep", "`govern resweep` without --dry-run", *_RUNNER_MODULES)
+        self._project = project
+        self._options = options
+        self._say = say
+        self.change = self._change()
+        self.selected = self._select()
+        self.stopped = False
+
+    def matrix(self) -> dict[str, Any]:
+        change = self.change
+        points = [one.point for one in self.selected]
+        if not self._options.partial:
+            points = selection.whole_configs(points, change)
+        for point in points:
+            try:
+                require_settled(point, change.head)
+            except CannotRun as error:
+                raise GovernError(f"{point.id}: {error}") from None
+        if change.changelog.fault:
+            line, reason = change.changelog.fault
+            raise GovernError(f"{change.head.changelog.path}:{line}: {reason}", "correct the file")
+        entries = [entry.value for entry in change.changelog.appended]
+        base, head = change.base.tree.commit, change.head.tree.commit
+        return change.head.reader.matrix(points, base or "", head or "HEAD", entries)
+
+    def carry_out(self, display: Callable[[Plan], AbstractContextManager[Display]]) -> Plan:
+        """The plan, with what came of it unless this is a dry run."""
+        try:
+            return self._plan_and_run(display)
+        except RunnerError as error:
+            raise GovernError(str(error)) from None
+
+    def drift_control(self, plan: Plan) -> Point | None:
+        if not (self._options.affected and plan.jobs):
+            return None
+        return selection.drift_control(self.selected, self.change.head)
+
+    def report(self, plan: Plan) -> Report | None:
+        """On the curves of the points that have a result now. None where there is nothing to compare."""
+        satisfied = [one.point for one in plan.selected if plan.of(one).satisfied]
+        if self.stopped or not satisfied or self.change.unreadable:
+            return None
+        report = report_on(self._project, self.change, satisfied, include_shared=self._options.include_shared)
+        for row in report.rows:
+            planned = plan.by_fingerprint.get(row.fingerprint)
+            row.fresh = planned is not None and planned.satisfied and bool(planned.finished)
+        return report
+
+    def _change(self) -> Change:
+        project, options = self._project, self._options
+        if options.affected or options.ab or options.base is not None:
+            change = project.change(options.base, options.head, staged=options.staged)
+            change.require_readable()
+            return change
+        try:
+            return project.change(None, options.head, staged=options.staged)
+        except GovernError:
+            # Named points can be measured where no base is known, as in a shallow clone.
+            return project.change(options.head or "HEAD", options.head, staged=options.staged)
+
+    def _select(self) -> list[selection.SelectedPoint]:
+        change, options = self.change, self._options
+        if options.names:
+            points = change.head.select(options.names)
+        elif options.everything:
+            points = change.head.points()
+        else:
+            points = change.affected(include_shared=options.include_shared)
+            if change.shared_edits and not options.include_shared:
+                edited = ", ".join(change.shared_edits)
+                self._say(
+                    f"note: shared inputs changed ({edited}); --include-shared measures what they reach"
+                )
+            named = selection.named_but_unaffected(change, points)
+            if named:
+                self._say(
+                    f"note: a new entry names {some(named)}, where no point changed; give it as POINT to run it"
+                )
+        return selection.explained(points, change, include_shared=options.include_shared)
+
+    def _plan_and_run(self, display: Callable[[Plan], AbstractContextManager[Display]]) -> Plan:
+        project, options = self._project, self._options
+        settings = project.at().settings.table("sweep", SweepSettings)
+        uses_slurm = (options.executor or settings.executor) == "slurm" and not options.endpoint
+        execution = Execution(settings, uses_slurm, options.endpoint, options.substitute)
+        usual_repeat = AB_REPEATS if options.ab else 1
+        quota = Quota(options.repeat or usual_repeat, options.force, options.ab, options.include_shared)
+        store = store_of(project)
+        if options.dry_run or not self.selected:
+            return self._warned_of(Plan(self.selected, self.change, store, execution, quota))
+
+        work = project.repository.git_dir / "govern-sweeps"
+        if settings.work_dir:
+            work = project.repository.top / Path(settings.work_dir).expanduser()
+        sweep = Sweep(work, store, execution)
+        needed = fingerprints(self.selected)
+        with sweep.claiming(needed, lambda: self._say("waiting for another sweep of the same points")):
+            underway = sweep.recover(needed)
+            plan = self._warned_of(Plan(self.selected, self.change, store, execution, quota, underway))
+            with _stopped_by_signals(sweep.stopping), display(plan) as shown:
+                for done in sweep.run(plan.runnable, shown.activity):
+                    owner = plan.owner(done.measurement)
+                    if owner:
+                        owner.finished.append(done)
+                    shown.finished(done, counted=owner is not None)
+        self.stopped = sweep.stopping.is_set()
+        return plan
+
+    def _warned_of(self, plan: Plan) -> Plan:
+        for warning in plan.stored.skipped(self._project.repository.top):
+            self._say(f"warning: {warning}")
+        if plan.execution.endpoint:
+            ways = len({engine_command(one.point) for one in plan.selected})
+            if ways > 1:
+                self._say(
+                    f"warning: these points are launched in {ways} ways, and a server can match only one"
+                )
+        methods = [start.launch for planned in plan.runnable for start in planned.job.starts]
+        inherits = any(
+            asks_slurm(one) or (isinstance(one, Serve | Script) and not one.container) for one in methods
+        )
+        if inherits and withheld_variables():
+            names = some(withheld_variables())
+            self._say(f"note: no engine gets {names} from this shell; set what a point needs in its recipe")
+        return plan
+
+
+@contextmanager
+def _stopped_by_signals(stopping: Event) -> Iterator[None]:
+    """The first signal stops the engines in order. A second leaves that to their guards."""
+
+    def stop(*_: object) -> None:
+        if stopping.is_set():
+            raise KeyboardInterrupt
+        stopping.set()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

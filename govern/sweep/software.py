@@ -1,0 +1,70 @@
+"""What provides a point's image here: a package on the host, or a container runtime."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from govern.engines import engine_named
+from govern.model import reference
+from govern.sweep.loads import CannotRun
+from govern_runner import host
+from govern_runner.job import Container, Pin, Runtime
+
+if TYPE_CHECKING:
+    from govern.sweep.launches import Execution
+
+
+def software(image: str, execution: "Execution", *, may_stand_in: bool) -> dict[str, Any]:
+    """The `pin` or the `container` of a start. Neither, where the host's own engine stands in."""
+    if image.startswith("pypi:"):
+        return {"pin": _pin(image)}
+    runtime = _runtime(execution)
+    if may_stand_in and execution.substitute and not execution.slurm and host.runtime_problem(runtime):
+        return {}
+    settings = execution.settings
+    container = Container(
+        runtime=runtime,
+        image=_spelled(image, runtime),
+        mounts=tuple(settings.mounts),
+        args=tuple(settings.container_args),
+    )
+    return {"container": container}
+
+
+def _pin(image: str) -> Pin:
+    pinned = re.fullmatch(reference.PYPI, image)
+    if pinned is None:
+        raise CannotRun(f"the image {image} pins no version; write it as pypi:NAME==VERSION")
+    package, version = pinned.groups()
+    engine = engine_named(package)
+    if not engine.program:
+        return Pin(package=package, version=version)
+    return Pin(package=package, version=version, program=engine.program[0], version_args=engine.version_args)
+
+
+def _runtime(execution: "Execution") -> Runtime:
+    if execution.settings.container != "auto":
+        return execution.settings.container
+    usual: Runtime = "pyxis" if execution.slurm else "docker"
+    if host.which("apptainer") and host.runtime_problem(usual):
+        return "apptainer"
+    return usual
+
+
+def _spelled(image: str, runtime: Runtime) -> str:
+    parsed = reference.parse(image)
+    if parsed is None:
+        return image
+    on_docker_hub = parsed.registry == reference.DOCKER_HUB
+    name = parsed.path if on_docker_hub else parsed.name
+    # Only docker takes a tag and a digest together, and the digest is what pins.
+    if runtime == "docker" and parsed.tag and parsed.digest:
+        return f"{name}:{parsed.tag}@{parsed.digest}"
+    version = f":{parsed.tag or 'latest'}"
+    if parsed.digest:
+        version = f"@{parsed.digest}"
+    if runtime == "docker":
+        return name + version
+    if runtime == "apptainer":
+        return f"docker://{name}{version}"
+    registry = "" if on_docker_hub else f"{parsed.registry}#"
+    return registry + parsed.path + version.replace("@", ":")
