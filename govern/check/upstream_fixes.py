@@ -8,24 +8,24 @@ from typing import Literal
 from govern.changes.snapshot import Snapshot
 from govern.check.excuses import Side
 from govern.check.waivers import Waiver
-from govern.images.answer import Question
+from govern.images.answer import ImageQuestion
 from govern.images.changes import UpstreamChange, changes_in
 from govern.images.merges import find_merge
 from govern.images.pins import master_pin, pullable
 from govern.images.record import recorded_pins, with_tag
 from govern.images.reference import Reference
 from govern.images.resolve import resolve
-from govern.images.session import Session
+from govern.images.session import ImageSession
 from govern.images.targets import family_like
 from govern.support.errors import GovernError
 
-State = Literal["in-pin", "in-newer", "not-merged", "not-built", "reverted", "unknown"]
+FixState = Literal["in-pin", "in-newer", "not-merged", "not-built", "reverted", "unknown"]
 
 
 @dataclass(frozen=True)
-class Fix:
+class UpstreamFix:
     change: UpstreamChange
-    state: State
+    state: FixState
     reason: str
     newer: Reference | None = None
     """The first image that has it, where the pinned one does not."""
@@ -36,10 +36,10 @@ class WaivedPatch:
     waiver: str
     image: Reference
     configs: list[str]
-    fixes: list[Fix]
+    fixes: list[UpstreamFix]
 
 
-def waived_patches(session: Session, snapshot: Snapshot, keys: list[str]) -> Iterator[WaivedPatch]:
+def waived_patches(session: ImageSession, snapshot: Snapshot, keys: list[str]) -> Iterator[WaivedPatch]:
     side = Side(snapshot)
     for waiver in side.waivers:
         if not (waiver.is_for_patch and (changes := _changes(session, waiver))):
@@ -53,7 +53,7 @@ def waived_patches(session: Session, snapshot: Snapshot, keys: list[str]) -> Ite
             yield WaivedPatch(waiver.path, image, configs, [_fix(session, image, c) for c in changes])
 
 
-def _changes(session: Session, waiver: Waiver) -> list[UpstreamChange]:
+def _changes(session: ImageSession, waiver: Waiver) -> list[UpstreamChange]:
     """Each linked change once, however it is spelled. A link to the waiver's own pull request is none."""
     found: dict[object, UpstreamChange] = {}
     for change in changes_in(waiver.prose):
@@ -74,18 +74,20 @@ def _configs(side: Side, waiver: Waiver, keys: list[str]) -> list[str]:
     ]
 
 
-def _fix(session: Session, image: Reference, change: UpstreamChange) -> Fix:
+def _fix(session: ImageSession, image: Reference, change: UpstreamChange) -> UpstreamFix:
     upstream = session.catalog.known_upstream(change)
     if upstream is None or upstream.name != session.catalog.upstream_of(image):
-        return Fix(change, "unknown", f"no family says that {image.path} is built from {change.project}")
+        return UpstreamFix(
+            change, "unknown", f"no family says that {image.path} is built from {change.project}"
+        )
     try:
         merge = find_merge(session, upstream, change)
         if merge.commit is None:
-            return Fix(change, "not-merged", merge.remark)
+            return UpstreamFix(change, "not-merged", merge.remark)
         family = family_like(session, upstream, str(image))
         pinned = session.reader(upstream, family).of(image)
         if pinned.commit is None:
-            return Fix(change, "unknown", f"commit unknown for the pinned image: {pinned.fault}")
+            return UpstreamFix(change, "unknown", f"commit unknown for the pinned image: {pinned.fault}")
         effect = session.tracer(upstream).effect(merge.commit)
         if carrier := effect.carrier_in(pinned.commit):
             how = (
@@ -93,18 +95,18 @@ def _fix(session: Session, image: Reference, change: UpstreamChange) -> Fix:
                 if carrier.evidence == "ancestry"
                 else f", but only as the {carrier.evidence} {carrier.commit}"
             )
-            return Fix(change, "in-pin", f"the pinned image has it{how}")
+            return UpstreamFix(change, "in-pin", f"the pinned image has it{how}")
         if not effect.carrier_in(session.history(upstream).tip):
-            return Fix(change, "reverted", f"it was reverted by {effect.reverts[-1]}")
+            return UpstreamFix(change, "reverted", f"it was reverted by {effect.reverts[-1]}")
         # A build from before a revert is no way forward, so after one only the reland counts.
         if effect.was_in(pinned.commit) and effect.relands:
             wanted = UpstreamChange(change.project, sha=effect.relands[-1].sha)
         else:
             wanted = change
         families = [session.catalog.nightly_for(image) or family]
-        (answer,) = resolve(session, Question(upstream, (wanted,)), families)
+        (answer,) = resolve(session, ImageQuestion(upstream, (wanted,)), families)
     except GovernError as error:
-        return Fix(change, "unknown", error.cause)
+        return UpstreamFix(change, "unknown", error.cause)
     if answer.status == "found":
-        return Fix(change, "in-newer", f"{answer.image} has it", answer.image)
-    return Fix(change, answer.status, answer.reason)
+        return UpstreamFix(change, "in-newer", f"{answer.image} has it", answer.image)
+    return UpstreamFix(change, answer.status, answer.reason)

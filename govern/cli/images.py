@@ -13,7 +13,7 @@ from govern.support.words import some
 if TYPE_CHECKING:
     from govern.changes.snapshot import Snapshot
     from govern.check.upstream_fixes import WaivedPatch
-    from govern.images.audit import Finding
+    from govern.images.audit import AuditedImage
 
 _COLOURS = {"gone": "red", "moved": "red", "present": "green", "in-pin": "green", "in-newer": "green"}
 
@@ -36,8 +36,8 @@ def command(ctx: click.Context, /, names: tuple[str, ...], output_format: str) -
       govern images 'kimik3-*' --format json
     """
     from govern.check.upstream_fixes import waived_patches
-    from govern.images.audit import State, audit
-    from govern.images.session import Session
+    from govern.images.audit import PinState, audit
+    from govern.images.session import ImageSession
     from govern.images.settings import ImageSettings
     from govern.images.waiting import snapshot_keys
 
@@ -48,8 +48,10 @@ def command(ctx: click.Context, /, names: tuple[str, ...], output_format: str) -
         keys = snapshot_keys(snapshot, names) if names else list(snapshot.pieces)
         snapshot.points(keys)
         settings = snapshot.settings.table("images", ImageSettings)
-        with Session(settings, project.repository.top, progress, use_cache=invocation.use_cache) as session:
-            findings = sorted(audit(session, snapshot, keys), key=lambda f: get_args(State).index(f.state))
+        with ImageSession(
+            settings, project.repository.top, progress, use_cache=invocation.use_cache
+        ) as session:
+            findings = sorted(audit(session, snapshot, keys), key=lambda f: get_args(PinState).index(f.state))
             patches = list(waived_patches(session, snapshot, keys))
         if output_format == "json":
             images = [_finding_json(snapshot, finding) for finding in findings]
@@ -60,7 +62,7 @@ def command(ctx: click.Context, /, names: tuple[str, ...], output_format: str) -
     ctx.exit(1 if states & {"gone", "moved"} else 2 if "unchecked" in states else 0)
 
 
-def _finding_json(snapshot: "Snapshot", finding: "Finding") -> dict[str, Any]:
+def _finding_json(snapshot: "Snapshot", finding: "AuditedImage") -> dict[str, Any]:
     places = dict.fromkeys((pin.path, pin.line(snapshot)) for pin in finding.pins)
     return {
         "image": finding.image,
@@ -85,7 +87,9 @@ def _patch_json(patch: "WaivedPatch") -> dict[str, Any]:
     return {"path": patch.waiver, "image": str(patch.image), "configs": patch.configs, "fixes": fixes}
 
 
-def _lines(snapshot: "Snapshot", findings: list["Finding"], patches: list["WaivedPatch"]) -> Iterator[str]:
+def _lines(
+    snapshot: "Snapshot", findings: list["AuditedImage"], patches: list["WaivedPatch"]
+) -> Iterator[str]:
     from govern.support.words import count, one_line
 
     def row(state: str, text: str, indent: str = "") -> str:

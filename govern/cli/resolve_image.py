@@ -16,7 +16,7 @@ from govern.support.errors import GovernError
 if TYPE_CHECKING:
     from govern.changes.project import Project
     from govern.images.answer import Answer
-    from govern.images.session import Session
+    from govern.images.session import ImageSession
     from govern.images.waiting import Target
 
 _DEFAULT_DEADLINE = 36 * 3600
@@ -89,7 +89,7 @@ def command(
     gc.set_threshold(200_000)
     # httpx loads its own command line, with rich and pygments, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    from govern.images.answer import EXIT_CODES, Question
+    from govern.images.answer import EXIT_CODES, ImageQuestion
     from govern.images.catalog import locate
     from govern.images.changes import parse_change
     from govern.images.resolve import resolve, wait_for
@@ -117,7 +117,7 @@ def command(
             from govern.authoring.pinning import check_writable
 
             check_writable(project.change(base), targets)
-        question, families = Question(upstream, wanted, unwanted), [target.family for target in targets]
+        question, families = ImageQuestion(upstream, wanted, unwanted), [target.family for target in targets]
         if wait:
             answers = wait_for(
                 session, question, families, _DEFAULT_DEADLINE if deadline is None else deadline
@@ -154,9 +154,9 @@ def _project(invocation: Invocation, stack: ExitStack, *, needed: bool) -> "Proj
         return None
 
 
-def _session(invocation: Invocation, project: "Project | None") -> "Session":
+def _session(invocation: Invocation, project: "Project | None") -> "ImageSession":
     from govern.changes.project import read_settings_file
-    from govern.images.session import Session
+    from govern.images.session import ImageSession
     from govern.images.settings import ImageSettings
     from govern.settings.load import settings_for
     from govern.support.cache import Cache
@@ -164,7 +164,7 @@ def _session(invocation: Invocation, project: "Project | None") -> "Session":
     top = project.repository.top if project else invocation.directory
     written = read_settings_file(project.cache if project else Cache(None), invocation.config, top)
     settings = settings_for(None, written).table("images", ImageSettings)
-    return Session(settings, top, progress, use_cache=invocation.use_cache)
+    return ImageSession(settings, top, progress, use_cache=invocation.use_cache)
 
 
 def _answer_lines(targets: list["Target"], answers: list["Answer"]) -> Iterator[str]:

@@ -6,18 +6,24 @@ from typing import Any, Literal
 from govern.images.builds import Build
 from govern.images.catalog import Upstream
 from govern.images.changes import UpstreamChange
-from govern.images.effect import Evidence
+from govern.images.effect import CarrierKind
 from govern.images.families import Family
-from govern.images.history import Commit
+from govern.images.history import UpstreamCommit
 from govern.images.reference import Reference
 
-Status = Literal["found", "not-merged", "not-built", "reverted", "unknown"]
+AnswerStatus = Literal["found", "not-merged", "not-built", "reverted", "unknown"]
 
-EXIT_CODES: dict[Status, int] = {"found": 0, "not-merged": 1, "not-built": 1, "reverted": 1, "unknown": 2}
+EXIT_CODES: dict[AnswerStatus, int] = {
+    "found": 0,
+    "not-merged": 1,
+    "not-built": 1,
+    "reverted": 1,
+    "unknown": 2,
+}
 
 
 @dataclass(frozen=True)
-class Question:
+class ImageQuestion:
     upstream: Upstream
     contains: tuple[UpstreamChange, ...]
     without: tuple[UpstreamChange, ...] = ()
@@ -29,14 +35,14 @@ class Proof:
 
     change: UpstreamChange
     state: Literal["merged", "open", "closed", "merged-elsewhere", "not-found"]
-    commit: Commit | None = None
+    commit: UpstreamCommit | None = None
     remark: str = ""
     """Why there is no commit on the main branch."""
-    evidence: Evidence | None = None
-    via: Commit | None = None
+    evidence: CarrierKind | None = None
+    via: UpstreamCommit | None = None
     """The copy that brings the change into the build, where the evidence is not ancestry."""
-    reverts: tuple[Commit, ...] = ()
-    relands: tuple[Commit, ...] = ()
+    reverts: tuple[UpstreamCommit, ...] = ()
+    relands: tuple[UpstreamCommit, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -53,7 +59,7 @@ class Proof:
 
 @dataclass(frozen=True)
 class Answer:
-    status: Status
+    status: AnswerStatus
     family: Family
     reason: str
     contains: list[Proof]

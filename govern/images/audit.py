@@ -10,19 +10,19 @@ from govern.images.families import is_floating
 from govern.images.pins import Pin, all_pins, pullable
 from govern.images.record import recorded_pins, with_tag
 from govern.images.reference import Reference
-from govern.images.session import Session
+from govern.images.session import ImageSession
 from govern.support import placeholders
 from govern.support.errors import GovernError
 from govern.support.words import count
 
-State = Literal["gone", "moved", "expiring", "floating", "unchecked", "skipped", "present"]
+PinState = Literal["gone", "moved", "expiring", "floating", "unchecked", "skipped", "present"]
 """Worst first."""
 
 
 @dataclass
-class Finding:
+class AuditedImage:
     image: str
-    state: State
+    state: PinState
     reason: str = ""
     digest: str | None = None
     """What the pin pulls today."""
@@ -33,7 +33,7 @@ class Finding:
         return list(dict.fromkeys(pin.config for pin in self.pins))
 
 
-def audit(session: Session, snapshot: Snapshot, keys: list[str]) -> Iterator[Finding]:
+def audit(session: ImageSession, snapshot: Snapshot, keys: list[str]) -> Iterator[AuditedImage]:
     """One finding an image, however it is spelled and wherever it is written."""
     groups: dict[str, list[Pin]] = defaultdict(list)
     for pin in all_pins(snapshot, keys):
@@ -45,17 +45,19 @@ def audit(session: Session, snapshot: Snapshot, keys: list[str]) -> Iterator[Fin
         text = pins[0].text
         if image := pullable(text):
             try:
-                finding = Finding(text, *_judge(session, image, recorded))
+                finding = AuditedImage(text, *_judge(session, image, recorded))
             except GovernError as error:
-                finding = Finding(text, "unchecked", str(error))
+                finding = AuditedImage(text, "unchecked", str(error))
         else:
             what = "a placeholder" if placeholders.in_value(text) else "not an image in a registry"
-            finding = Finding(text, "skipped", f"it is {what}")
+            finding = AuditedImage(text, "skipped", f"it is {what}")
         finding.pins = pins
         yield finding
 
 
-def _judge(session: Session, image: Reference, recorded: list[Reference]) -> tuple[State, str, str | None]:
+def _judge(
+    session: ImageSession, image: Reference, recorded: list[Reference]
+) -> tuple[PinState, str, str | None]:
     repository = session.repository(image)
     image = with_tag(image, recorded)
     if image.digest and not repository.digest(image.digest):
@@ -83,7 +85,7 @@ def _judge(session: Session, image: Reference, recorded: list[Reference]) -> tup
         return "present", f"cannot tell how soon it is deleted: {error.cause}", image.digest or current
 
 
-def _retention(session: Session, image: Reference) -> tuple[State, str]:
+def _retention(session: ImageSession, image: Reference) -> tuple[PinState, str]:
     family = session.catalog.family_of(image)
     if not (family.keep and family.upstream and image.tag):
         return "present", ""

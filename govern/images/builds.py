@@ -8,9 +8,9 @@ from typing import Literal
 
 from govern.images.catalog import Upstream, hosted_at
 from govern.images.families import Family, is_date
-from govern.images.history import Commit, History
+from govern.images.history import UpstreamCommit, UpstreamHistory
 from govern.images.reference import Reference
-from govern.images.registry import Repository
+from govern.images.registry import RegistryRepository
 from govern.support.errors import GovernError
 
 # Reading labels costs up to two of the 100 pulls that Docker Hub allows an anonymous client.
@@ -26,13 +26,13 @@ class Build:
     tag: str
     date: str = ""
     """Digits, from the tag or else the image: year, month, day, and perhaps a time."""
-    commit: Commit | None = None
+    commit: UpstreamCommit | None = None
     named_by: Literal["tag", "git-tag", "label"] | None = None
     fault: str | None = None
     """Why the commit is unknown. With no commit and no fault, the labels have not been read."""
     digest: str | None = None
 
-    def predates(self, commit: Commit) -> bool:
+    def predates(self, commit: UpstreamCommit) -> bool:
         """Whether it was built before the commit existed, in any time zone."""
         return bool(self.date) and self.date[:8] < datetime.fromtimestamp(commit.time - 86400, UTC).strftime(
             "%Y%m%d"
@@ -40,7 +40,9 @@ class Build:
 
 
 class BuildReader:
-    def __init__(self, family: Family, repository: Repository, upstream: Upstream, history: History) -> None:
+    def __init__(
+        self, family: Family, repository: RegistryRepository, upstream: Upstream, history: UpstreamHistory
+    ) -> None:
         self._family = family
         self._repository = repository
         self._upstream = upstream
@@ -77,7 +79,9 @@ class BuildReader:
                 return self._at(build, sha, "label")
         return replace(build, fault="neither its tag nor its labels name a commit")
 
-    def read_around(self, builds: list[Build], since: Commit, suits: Callable[[Commit], bool]) -> list[Build]:
+    def read_around(
+        self, builds: list[Build], since: UpstreamCommit, suits: Callable[[UpstreamCommit], bool]
+    ) -> list[Build]:
         """Read the labels that decide the answer: on from a commit's day to a build that suits, and back to
         one that lacks it. Dates only choose where to look."""
         builds = list(builds)
@@ -85,7 +89,7 @@ class BuildReader:
         later = [i for i in unread if builds[i].date and not builds[i].predates(since)]
         earlier = sorted(set(unread) - set(later), reverse=True)
         holding = self._history.descendants(since) if unread else set()
-        walks: list[tuple[list[int], Callable[[Commit], bool]]] = [
+        walks: list[tuple[list[int], Callable[[UpstreamCommit], bool]]] = [
             (later, suits),
             (earlier, lambda commit: commit.position not in holding),
         ]

@@ -37,7 +37,7 @@ class _Login(BaseModel):
     identitytoken: str = ""
 
 
-class _Config(BaseModel):
+class _DockerConfig(BaseModel):
     auths: dict[str, _Login] | None = None
     store: str | None = Field(None, alias="credsStore")
     helpers: dict[str, str] | None = Field(None, alias="credHelpers")
@@ -53,7 +53,7 @@ def credentials_for(host: str, timeout: float) -> Credentials | None:
     if not path.is_file():
         return None
     try:
-        config = _Config.model_validate_json(path.read_text("utf-8-sig").strip() or "{}")
+        config = _DockerConfig.model_validate_json(path.read_text("utf-8-sig").strip() or "{}")
         names = _HUB_HOSTS if host in _HUB_HOSTS else (host,)
         helpers = [name for server, name in (config.helpers or {}).items() if _host(server) in names]
         logins = [login for server, login in (config.auths or {}).items() if _host(server) in names]

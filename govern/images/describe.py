@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from govern.images.answer import Answer, Proof
-from govern.images.history import Commit
+from govern.images.history import UpstreamCommit
 
 _NAMED_BY = {
     "tag": "named by the tag",
@@ -37,5 +37,5 @@ def _proof(proof: Proof) -> str:
     return f"{proof.change}, merged as {_dated(proof.commit)}{copy}: {proof.commit.subject:.100}"
 
 
-def _dated(commit: Commit) -> str:
+def _dated(commit: UpstreamCommit) -> str:
     return f"{commit.sha[:12]} ({datetime.fromtimestamp(commit.time, UTC):%Y-%m-%d %H:%M} UTC)"

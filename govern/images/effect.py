@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from govern.images.history import Commit, History, own_number
+from govern.images.history import UpstreamCommit, UpstreamHistory, own_number
 from govern.support.errors import GovernError
 
-Evidence = Literal["ancestry", "reland", "cherry-pick"]
+CarrierKind = Literal["ancestry", "reland", "cherry-pick"]
 
 _AREA = r"(?:\[[^\]]*\]\s*|[\w-]+(?:\([^)]*\))?:\s+)*?"
 _UNDO = re.compile(rf"{_AREA}\[?(?:revert(?:s|ed|ing)?|back ?out|roll ?back|undo)\b\]?:?\s*(.*)", re.I)
@@ -22,8 +22,8 @@ _NUMBERS = re.compile(r"(?:(?:of|PRs?|pull requests?|and|[,&(])?\s*#[0-9]{1,9}\)
 class Carrier:
     """A commit that brings the change in: the change itself, or a copy."""
 
-    commit: Commit
-    evidence: Evidence
+    commit: UpstreamCommit
+    evidence: CarrierKind
     contained: set[int]
     in_effect: set[int]
 
@@ -32,36 +32,36 @@ class Carrier:
 class Effect:
     carriers: list[Carrier]
     """The change itself comes first."""
-    reverts: list[Commit]
-    relands: list[Commit]
-    doubts: list[Commit]
+    reverts: list[UpstreamCommit]
+    relands: list[UpstreamCommit]
+    doubts: list[UpstreamCommit]
     """Commits that may have undone some of it."""
-    hints: list[Commit]
+    hints: list[UpstreamCommit]
     """Commits that may have brought it back."""
 
     @property
-    def commit(self) -> Commit:
+    def commit(self) -> UpstreamCommit:
         return self.carriers[0].commit
 
-    def carrier_in(self, build: Commit) -> Carrier | None:
+    def carrier_in(self, build: UpstreamCommit) -> Carrier | None:
         return next((carrier for carrier in self.carriers if build.position in carrier.in_effect), None)
 
-    def was_in(self, build: Commit) -> bool:
+    def was_in(self, build: UpstreamCommit) -> bool:
         return any(build.position in carrier.contained for carrier in self.carriers)
 
 
-class Tracer:
+class EffectTracer:
     """Reads what each commit's message says that it undoes or copies."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: UpstreamHistory) -> None:
         self._history = history
-        self._reverts: dict[int, list[Commit]] = defaultdict(list)
-        self._doubts: dict[int, list[Commit]] = defaultdict(list)
-        self._copies: dict[int, list[tuple[Commit, Evidence]]] = defaultdict(list)
-        self._hints: dict[int, list[Commit]] = defaultdict(list)
+        self._reverts: dict[int, list[UpstreamCommit]] = defaultdict(list)
+        self._doubts: dict[int, list[UpstreamCommit]] = defaultdict(list)
+        self._copies: dict[int, list[tuple[UpstreamCommit, CarrierKind]]] = defaultdict(list)
+        self._hints: dict[int, list[UpstreamCommit]] = defaultdict(list)
         self._alive: dict[int, set[int]] = {}
-        self._numbered: dict[int, list[Commit]] = defaultdict(list)
-        self._titled: dict[str, list[Commit]] = defaultdict(list)
+        self._numbered: dict[int, list[UpstreamCommit]] = defaultdict(list)
+        self._titled: dict[str, list[UpstreamCommit]] = defaultdict(list)
         for commit in history.commits:
             if commit.body or _MENTIONS.search(commit.subject.lower()):
                 self._read(commit)
@@ -69,9 +69,9 @@ class Tracer:
             if commit.number:
                 self._numbered[commit.number].append(commit)
 
-    def effect(self, commit: Commit) -> Effect:
+    def effect(self, commit: UpstreamCommit) -> Effect:
         history = self._history
-        sources: dict[Commit, Evidence] = {commit: "ancestry"}
+        sources: dict[UpstreamCommit, CarrierKind] = {commit: "ancestry"}
         for twin in self._numbered.get(commit.number or 0, []):
             # A backport keeps the subject, number included, even without `cherry-pick -x`.
             if not history.landing(twin) and _title(commit.subject) in twin.subject:
@@ -82,7 +82,7 @@ class Tracer:
                 if copy not in sources:
                     sources[copy] = evidence
                     waiting.append(copy)
-        reverts: list[Commit] = []
+        reverts: list[UpstreamCommit] = []
         relands = [copy for copy, evidence in sources.items() if evidence == "reland"]
         turns = [(source, reverts) for source in sources]
         while turns:
@@ -108,19 +108,19 @@ class Tracer:
             sorted(hints - {*relands}),
         )
 
-    def _undoers(self, commit: Commit) -> list[Commit]:
+    def _undoers(self, commit: UpstreamCommit) -> list[UpstreamCommit]:
         """Reverting a merge undoes every commit that it brought."""
         positions = {commit.position, (self._history.landing(commit) or commit).position}
         return [revert for position in positions for revert in self._reverts.get(position, [])]
 
-    def _in_effect(self, commit: Commit) -> set[int]:
+    def _in_effect(self, commit: UpstreamCommit) -> set[int]:
         """A commit is in effect where it is contained and none of its reverts is in effect."""
         if commit.position not in self._alive:
             undone = map(self._in_effect, self._undoers(commit))
             self._alive[commit.position] = self._history.descendants(commit).difference(*undone)
         return self._alive[commit.position]
 
-    def _read(self, commit: Commit) -> None:
+    def _read(self, commit: UpstreamCommit) -> None:
         subject = commit.subject[:300]
         undo, redo = _UNDO.match(_title(subject)), _REDO.match(_title(subject))
         partly = bool(_PARTLY.search(re.sub(r'".*"', "", subject)))
@@ -156,7 +156,7 @@ class Tracer:
         for target in self._hashes(r"cherry picked from commit ([0-9a-f]{7,40})", commit):
             self._copies[target.position].append((commit, "cherry-pick"))
 
-    def _named(self, text: str) -> list[Commit]:
+    def _named(self, text: str) -> list[UpstreamCommit]:
         """The earlier commits that follow `Revert` or `Reland`: a quoted subject, a title, or numbers."""
         quoted = re.match(r'["“](.*)["”]', text)
         if not quoted and (numbers := _NUMBERS.match(text)):
@@ -171,11 +171,11 @@ class Tracer:
         cited = [commit for commit in titled if commit.number and f"#{commit.number})" in text]
         return (cited or [commit for commit in titled if self._history.landing(commit)])[-1:]
 
-    def _pulls(self, numbers: list[str]) -> list[Commit]:
+    def _pulls(self, numbers: list[str]) -> list[UpstreamCommit]:
         """Every earlier commit with one of these numbers: the merge, and its backports."""
         return [commit for number in numbers for commit in self._numbered.get(int(number), [])]
 
-    def _hashes(self, pattern: str, commit: Commit) -> list[Commit]:
+    def _hashes(self, pattern: str, commit: UpstreamCommit) -> list[UpstreamCommit]:
         found = []
         for sha in re.findall(pattern, commit.body):
             try:

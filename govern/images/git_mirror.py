@@ -13,7 +13,7 @@ from git import Git
 
 from govern.images.catalog import Upstream
 from govern.images.changes import without_credentials
-from govern.images.history import LOG_FORMAT, History, Row, read_log
+from govern.images.history import LOG_FORMAT, CommitFields, UpstreamHistory, read_log
 from govern.images.web import Unreachable
 from govern.support.cache import Cache
 from govern.support.errors import GovernError
@@ -65,7 +65,7 @@ class Mirror:
         self._timeout = timeout
         self._progress = progress
 
-    def refresh(self) -> History:
+    def refresh(self) -> UpstreamHistory:
         """Fetch, and read the history as it now stands."""
         with self._locked():
             try:
@@ -74,7 +74,7 @@ class Mirror:
                 shutil.rmtree(self.path)
                 return self._refresh()
 
-    def _refresh(self) -> History:
+    def _refresh(self) -> UpstreamHistory:
         if not self.path.exists():
             self._progress(f"mirroring the commits of {self.upstream}")
             self.path.mkdir()
@@ -93,11 +93,11 @@ class Mirror:
             for name, sha in refs.items()
             if name.startswith("refs/tags/")
         }
-        return History(self._commits(refs), branch, refs[f"refs/heads/{branch}"], tags)
+        return UpstreamHistory(self._commits(refs), branch, refs[f"refs/heads/{branch}"], tags)
 
-    def _commits(self, refs: dict[str, str]) -> list[Row]:
+    def _commits(self, refs: dict[str, str]) -> list[CommitFields]:
         with closing(Cache(self.path / "govern-cache")) as cache:
-            rows: list[Row]
+            rows: list[CommitFields]
             read_at, rows = cache.get("commits") or (None, [])
             if read_at != refs:
                 # `git log` would read the mailmap, which lies in a tree that the mirror does not have.

@@ -12,11 +12,11 @@ LOG_FORMAT = "%H %ct %P%n%s%n%b%x00"
 _RECORD = re.compile(rb"([0-9a-f][^\n]*)\n([^\n]*)\n([^\0]*)\0")
 _OWN_NUMBER = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)\s*$")
 
-Row = tuple[int, str, int, tuple[int, ...], str, str, int | None]
+CommitFields = tuple[int, str, int, tuple[int, ...], str, str, int | None]
 """A commit's fields, as plain data that can be cached."""
 
 
-class Commit(NamedTuple):
+class UpstreamCommit(NamedTuple):
     position: int
     """A commit stands after all of its parents."""
     sha: str
@@ -38,9 +38,9 @@ def own_number(subject: str) -> int | None:
     return int(found[1] or found[2]) if found else None
 
 
-def read_log(log: bytes) -> list[Row]:
+def read_log(log: bytes) -> list[CommitFields]:
     """The commits of `git rev-list --topo-order --reverse` in LOG_FORMAT."""
-    rows: list[Row] = []
+    rows: list[CommitFields] = []
     positions: dict[str, int] = {}
     for position, record in enumerate(_RECORD.finditer(log)):
         sha, time, *parents = record[1].decode().split(" ")
@@ -52,10 +52,10 @@ def read_log(log: bytes) -> list[Row]:
     return rows
 
 
-class History:
-    def __init__(self, rows: list[Row], branch: str, tip: str, tags: dict[str, str]) -> None:
+class UpstreamHistory:
+    def __init__(self, rows: list[CommitFields], branch: str, tip: str, tags: dict[str, str]) -> None:
         self.branch = branch
-        self.commits = list(map(Commit._make, rows))
+        self.commits = list(map(UpstreamCommit._make, rows))
         self._positions = {commit.sha: commit.position for commit in self.commits}
         self.tip = self.commits[self._positions[tip]]
         self._tags = tags
@@ -64,7 +64,7 @@ class History:
             self.mainline.append(self.commits[self.mainline[-1].parents[0]])
         self.mainline.reverse()
 
-    def commit(self, sha: str) -> Commit | None:
+    def commit(self, sha: str) -> UpstreamCommit | None:
         """The commit of a full or short hash. An ambiguous one raises."""
         if sha in self._positions:
             return self.commits[self._positions[sha]]
@@ -74,22 +74,22 @@ class History:
             raise GovernError(f"{sha} is the start of several commits' hashes", "give more digits")
         return self.commits[self._positions[found[0]]] if found else None
 
-    def release(self, version: str) -> Commit | None:
+    def release(self, version: str) -> UpstreamCommit | None:
         sha = self._tags.get(f"v{version}") or self._tags.get(version)
         return self.commit(sha) if sha else None
 
-    def pull_request(self, number: int) -> Commit | None:
+    def pull_request(self, number: int) -> UpstreamCommit | None:
         """The commit that merged it into the main branch."""
         merges = (commit for commit in self.mainline if commit.number == number)
         # A pull request leaves the first-parent line when the branch that it went into is merged whole.
         inner = (commit for commit in self.commits if commit.number == number and self.landing(commit))
         return next(merges, None) or next(inner, None)
 
-    def landing(self, commit: Commit) -> Commit | None:
+    def landing(self, commit: UpstreamCommit) -> UpstreamCommit | None:
         """The first-parent commit that brought this one into the main branch. None if it is not there."""
         return self._landings[commit.position]
 
-    def descendants(self, commit: Commit) -> set[int]:
+    def descendants(self, commit: UpstreamCommit) -> set[int]:
         """The positions of the commits that have this one as an ancestor, itself included."""
         found = {commit.position}
         for later in self.commits[commit.position + 1 :]:
@@ -97,7 +97,7 @@ class History:
                 found.add(later.position)
         return found
 
-    def order(self, commit: Commit) -> tuple[int, int]:
+    def order(self, commit: UpstreamCommit) -> tuple[int, int]:
         """Sorts builds by how much of the main branch they hold, ancestors first."""
         return self._forks[commit.position], commit.position
 
@@ -106,8 +106,8 @@ class History:
         return sorted(self._positions)
 
     @cached_property
-    def _landings(self) -> list[Commit | None]:
-        landings: list[Commit | None] = [None] * len(self.commits)
+    def _landings(self) -> list[UpstreamCommit | None]:
+        landings: list[UpstreamCommit | None] = [None] * len(self.commits)
         for merge in self.mainline:
             waiting = [merge.position]
             while waiting:

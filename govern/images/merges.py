@@ -4,13 +4,13 @@ from govern.images.answer import Proof
 from govern.images.catalog import Upstream
 from govern.images.changes import UpstreamChange
 from govern.images.github import github_project, pull_request
-from govern.images.history import History
-from govern.images.session import Session
+from govern.images.history import UpstreamHistory
+from govern.images.session import ImageSession
 from govern.images.web import Unreachable
 from govern.support.errors import GovernError
 
 
-def find_merge(session: Session, upstream: Upstream, change: UpstreamChange) -> Proof:
+def find_merge(session: ImageSession, upstream: Upstream, change: UpstreamChange) -> Proof:
     history = session.history(upstream)
     if change.number is None:
         return _by_hash(history, change, change.sha or "", f"{change} is on no branch of {upstream}")
@@ -46,7 +46,7 @@ def find_merge(session: Session, upstream: Upstream, change: UpstreamChange) -> 
     )
 
 
-def _by_hash(history: History, change: UpstreamChange, sha: str, absent: str) -> Proof:
+def _by_hash(history: UpstreamHistory, change: UpstreamChange, sha: str, absent: str) -> Proof:
     commit = history.commit(sha)
     if commit is None:
         return Proof(change, "not-found", remark=absent)

@@ -56,7 +56,7 @@ class _Runtime(BaseModel):
     env: list[str] | None = Field(None, alias="Env")
 
 
-class _Config(BaseModel):
+class _ImageConfig(BaseModel):
     created: str | None = None
     config: _Runtime | None = None
 
@@ -68,7 +68,7 @@ class Metadata:
     created: str = ""
 
 
-class Repository:
+class RegistryRepository:
     def __init__(self, image: Reference, web: Web, host: str | None = None) -> None:
         host = host or ("registry-1.docker.io" if image.registry == DOCKER_HUB else image.registry)
         self.image = image
@@ -148,7 +148,7 @@ class Repository:
         if manifest.config is None:
             return Metadata({})
         reply = self._request("GET", self._base.join(f"blobs/{manifest.config.digest}"))
-        blob = _Config() if reply.status == 404 else reply.read(_Config)
+        blob = _ImageConfig() if reply.status == 404 else reply.read(_ImageConfig)
         runtime = blob.config or _Runtime.model_validate({})
         variables = {name: value for name, _, value in (line.partition("=") for line in runtime.env or [])}
         return Metadata(variables | (runtime.labels or {}), blob.created or "")

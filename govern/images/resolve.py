@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from govern.images.answer import Answer, Proof, Question, Status
+from govern.images.answer import Answer, AnswerStatus, ImageQuestion, Proof
 from govern.images.builds import MOST_BLANKS, Build
 from govern.images.changes import UpstreamChange
 from govern.images.effect import Effect
 from govern.images.families import Family, is_floating
-from govern.images.history import Commit
+from govern.images.history import UpstreamCommit
 from govern.images.merges import find_merge
-from govern.images.session import Session
+from govern.images.session import ImageSession
 from govern.images.web import Unreachable
 from govern.support.errors import GovernError
 from govern.support.words import count, duration
@@ -20,7 +20,7 @@ FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 300.0
 
 
-def resolve(session: Session, question: Question, families: list[Family]) -> list[Answer]:
+def resolve(session: ImageSession, question: ImageQuestion, families: list[Family]) -> list[Answer]:
     # Tags first: a build published after the fetch would name a commit that the mirror lacks.
     for family in families:
         session.tags(family.image)
@@ -35,7 +35,9 @@ def resolve(session: Session, question: Question, families: list[Family]) -> lis
     return [_Search(session, question, family, contains, without).answer() for family in families]
 
 
-def wait_for(session: Session, question: Question, families: list[Family], seconds: float) -> list[Answer]:
+def wait_for(
+    session: ImageSession, question: ImageQuestion, families: list[Family], seconds: float
+) -> list[Answer]:
     """Ask less and less often, until each family has its build, never will, or time is up."""
     deadline = time.monotonic() + seconds
     answers = resolve(session, question, families)
@@ -62,8 +64,8 @@ def wait_for(session: Session, question: Question, families: list[Family], secon
 class _Search:
     def __init__(
         self,
-        session: Session,
-        question: Question,
+        session: ImageSession,
+        question: ImageQuestion,
         family: Family,
         contains: list[Proof],
         without: list[Proof],
@@ -90,10 +92,10 @@ class _Search:
         self.placed = [(build.commit, build) for build in builds if build.commit]
         self.placed.sort(key=lambda pair: self.history.order(pair[0]))
 
-    def has_wanted(self, commit: Commit) -> bool:
+    def has_wanted(self, commit: UpstreamCommit) -> bool:
         return all(effect.carrier_in(commit) for effect in self.wanted.values())
 
-    def suits(self, commit: Commit) -> bool:
+    def suits(self, commit: UpstreamCommit) -> bool:
         return self.has_wanted(commit) and not any(e.carrier_in(commit) for e in self.unwanted.values())
 
     def answer(self) -> Answer:
@@ -107,7 +109,7 @@ class _Search:
             self.warnings.append(f"{build.tag} is listed, but its manifest is gone")
         return self._not_found()
 
-    def _weakness(self, commit: Commit) -> tuple[bool, bool]:
+    def _weakness(self, commit: UpstreamCommit) -> tuple[bool, bool]:
         """Releases are cut from branches and live on backports, so among them only the order counts."""
         if not self.family.is_nightly:
             return False, False
@@ -115,7 +117,7 @@ class _Search:
         is_copy = any(carrier and carrier.evidence == "cherry-pick" for carrier in carriers)
         return is_copy, self.history.landing(commit) is None
 
-    def _found(self, commit: Commit, build: Build) -> Answer:
+    def _found(self, commit: UpstreamCommit, build: Build) -> Answer:
         before = [pair for pair in self.placed if self.history.order(pair[0]) < self.history.order(commit)]
         lacking = [i for i, (other, _) in enumerate(before) if not self.suits(other)]
         previous = before[lacking[-1]][1] if lacking else None
@@ -139,7 +141,7 @@ class _Search:
             "found", self.family, reason, contains, without, self.warnings, build, previous, is_first
         )
 
-    def _caveats(self, change: UpstreamChange, effect: Effect, commit: Commit) -> Iterator[str]:
+    def _caveats(self, change: UpstreamChange, effect: Effect, commit: UpstreamCommit) -> Iterator[str]:
         carrier = effect.carrier_in(commit)
         if carrier and carrier.evidence != "ancestry":
             yield (
@@ -177,7 +179,7 @@ class _Search:
             status, self.family, reason, contains, without, self.warnings, None, newest, may_come=may_come
         )
 
-    def _why_not(self, undecided: list[Build]) -> tuple[Status, str]:
+    def _why_not(self, undecided: list[Build]) -> tuple[AnswerStatus, str]:
         if undecided:
             builds = count(len(undecided), "build")
             return "unknown", f"commit unknown for {builds} of {self.family} that may have {self._names()}"
@@ -228,7 +230,7 @@ class _Search:
         if builds[3:]:
             self.warnings.append(f"commit unknown for {count(len(builds) - 3, 'build')} more")
 
-    def _proofs(self, commit: Commit | None) -> tuple[list[Proof], list[Proof]]:
+    def _proofs(self, commit: UpstreamCommit | None) -> tuple[list[Proof], list[Proof]]:
         def traced(proof: Proof, effect: Effect | None) -> Proof:
             if effect is None:
                 return proof

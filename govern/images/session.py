@@ -9,18 +9,18 @@ from typing import Self
 
 from govern.images.builds import BuildReader
 from govern.images.catalog import Catalog, Upstream
-from govern.images.effect import Tracer
+from govern.images.effect import EffectTracer
 from govern.images.families import Family
 from govern.images.git_mirror import Mirror, cache_directory
-from govern.images.history import History
+from govern.images.history import UpstreamHistory
 from govern.images.reference import Reference
-from govern.images.registry import Repository
+from govern.images.registry import RegistryRepository
 from govern.images.settings import ImageSettings
 from govern.images.web import Web
 from govern.support.errors import GovernError
 
 
-class Session:
+class ImageSession:
     def __init__(
         self, settings: ImageSettings, root: Path, progress: Callable[[str], None], *, use_cache: bool = True
     ) -> None:
@@ -29,10 +29,10 @@ class Session:
         self.progress = progress
         self._use_cache = use_cache
         self._cleanup = ExitStack()
-        self._repositories: dict[str, Repository] = {}
+        self._repositories: dict[str, RegistryRepository] = {}
         self._tags: dict[str, list[str]] = {}
-        self._histories: dict[Upstream, History] = {}
-        self._tracers: dict[Upstream, Tracer] = {}
+        self._histories: dict[Upstream, UpstreamHistory] = {}
+        self._tracers: dict[Upstream, EffectTracer] = {}
         self._unreachable: dict[Upstream, GovernError] = {}
 
     def __enter__(self) -> Self:
@@ -53,10 +53,10 @@ class Session:
             return cache_directory()
         return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="govern-")))
 
-    def repository(self, image: Reference) -> Repository:
+    def repository(self, image: Reference) -> RegistryRepository:
         if image.name not in self._repositories:
             host = self.settings.registries.get(image.registry)
-            self._repositories[image.name] = Repository(image, self.web, host)
+            self._repositories[image.name] = RegistryRepository(image, self.web, host)
         return self._repositories[image.name]
 
     def tags(self, image: Reference) -> list[str]:
@@ -64,7 +64,7 @@ class Session:
             self._tags[image.name] = self.repository(image).tags()
         return self._tags[image.name]
 
-    def history(self, upstream: Upstream) -> History:
+    def history(self, upstream: Upstream) -> UpstreamHistory:
         if upstream in self._unreachable:
             raise self._unreachable[upstream]
         if upstream not in self._histories:
@@ -76,9 +76,9 @@ class Session:
                 raise
         return self._histories[upstream]
 
-    def tracer(self, upstream: Upstream) -> Tracer:
+    def tracer(self, upstream: Upstream) -> EffectTracer:
         if upstream not in self._tracers:
-            self._tracers[upstream] = Tracer(self.history(upstream))
+            self._tracers[upstream] = EffectTracer(self.history(upstream))
         return self._tracers[upstream]
 
     def reader(self, upstream: Upstream, family: Family) -> BuildReader:

@@ -7,16 +7,16 @@ from pydantic import BaseModel, ConfigDict, Field
 TagPattern = Annotated[
     str, Field(pattern=r"^([A-Za-z0-9_.-]|\{(commit|short-commit|date|version|release)\})+$", max_length=200)
 ]
-Host = Annotated[str, Field(pattern=r"^([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?$")]
+RegistryHost = Annotated[str, Field(pattern=r"^([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?$")]
 
 
-class _Table(BaseModel):
+class _ImagesTable(BaseModel):
     model_config = ConfigDict(
         alias_generator=lambda name: name.replace("_", "-"), extra="forbid", frozen=True, strict=True
     )
 
 
-class UpstreamSettings(_Table):
+class UpstreamSettings(_ImagesTable):
     """A project that images are built from."""
 
     url: str = Field(
@@ -35,7 +35,7 @@ class UpstreamSettings(_Table):
     )
 
 
-class FamilySettings(_Table):
+class FamilySettings(_ImagesTable):
     """One series of builds: a repository, and the shape of its tags."""
 
     upstream: str = Field(description="The name of the upstream that it is built from.")
@@ -54,7 +54,7 @@ class FamilySettings(_Table):
     )
 
 
-class ImageSettings(_Table):
+class ImageSettings(_ImagesTable):
     """Where images come from, and how they are pinned."""
 
     pin_digest: Literal["none", "tag-and-digest", "enroot"] = Field(
@@ -71,7 +71,7 @@ class ImageSettings(_Table):
         ge=0,
         description="`govern images` calls a pin `expiring` when this many more builds would delete it.",
     )
-    registries: dict[Host, Host] = Field(
+    registries: dict[RegistryHost, RegistryHost] = Field(
         {},
         description='Hosts to ask in place of a registry, such as `"docker.io" = "mirror.example.com"`. '
         "Pins keep their own host.",

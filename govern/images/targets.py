@@ -7,11 +7,11 @@ from govern.images.catalog import Upstream
 from govern.images.changes import without_credentials
 from govern.images.families import Family, infer, is_floating
 from govern.images.reference import Reference, parse
-from govern.images.session import Session
+from govern.images.session import ImageSession
 from govern.support.errors import GovernError
 
 
-def family_like(session: Session, upstream: Upstream, text: str) -> Family:
+def family_like(session: ImageSession, upstream: Upstream, text: str) -> Family:
     """The family of `--like IMAGE`. A floating tag, or none, stands for the nightlies behind it."""
     image = parse(text.strip())
     if image is None:
@@ -29,7 +29,7 @@ def family_like(session: Session, upstream: Upstream, text: str) -> Family:
     return session.catalog.nightly_for(image) or _published(session, upstream, image)
 
 
-def main_family(session: Session, upstream: Upstream, pinned: list[Reference]) -> Family:
+def main_family(session: ImageSession, upstream: Upstream, pinned: list[Reference]) -> Family:
     """The upstream's nightly family that most configs use, or else its first."""
     catalog = session.catalog
     used = [catalog.nightly_for(image) or catalog.family_of(image) for image in pinned]
@@ -48,14 +48,14 @@ def main_family(session: Session, upstream: Upstream, pinned: list[Reference]) -
     )
 
 
-def foreign_upstream(session: Session, upstream: Upstream, image: Reference) -> str | None:
+def foreign_upstream(session: ImageSession, upstream: Upstream, image: Reference) -> str | None:
     """The other upstream that this image is known to be built from. A label for `--source` is no evidence."""
     owner = session.catalog.upstream_of(image)
     is_named = upstream.name in session.catalog.upstreams
     return owner if is_named and owner != upstream.name else None
 
 
-def _of_build(session: Session, upstream: Upstream, image: Reference) -> Family:
+def _of_build(session: ImageSession, upstream: Upstream, image: Reference) -> Family:
     family = session.catalog.family_of(image)
     # Another project's 0.8.1 is not this one's, so a version is a git tag only where we are told the source.
     if not family.is_nightly and (family.upstream == upstream.name or upstream.is_given):
@@ -63,7 +63,7 @@ def _of_build(session: Session, upstream: Upstream, image: Reference) -> Family:
     return family
 
 
-def _published(session: Session, upstream: Upstream, image: Reference) -> Family:
+def _published(session: ImageSession, upstream: Upstream, image: Reference) -> Family:
     tags = session.tags(image)
     samples = {infer(tag): tag for tag in sorted(tags)}
     families = [_of_build(session, upstream, image.pinned(tag)) for tag in samples.values()]

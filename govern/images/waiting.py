@@ -12,7 +12,7 @@ from govern.images.families import Family, is_floating
 from govern.images.pins import ENGINE_KEYS, last_real_image, master_pin, pullable, recipe_pins
 from govern.images.record import recorded_pins, with_tag
 from govern.images.reference import Reference, parse
-from govern.images.session import Session
+from govern.images.session import ImageSession
 from govern.images.targets import family_like, foreign_upstream, main_family
 from govern.model.rows import gpu_family
 from govern.support import placeholders
@@ -37,7 +37,7 @@ class Target:
 
 
 def find_targets(
-    session: Session, upstream: Upstream, project: Project, names: tuple[str, ...], like: Family | None
+    session: ImageSession, upstream: Upstream, project: Project, names: tuple[str, ...], like: Family | None
 ) -> list[Target]:
     """The named configs, or else those with a placeholder, by family. With neither, one family alone."""
     snapshot = project.at()
@@ -64,7 +64,7 @@ def snapshot_keys(snapshot: Snapshot, names: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(point.config for point in snapshot.select(names)))
 
 
-def with_notes(session: Session, upstream: Upstream, target: Target, answer: Answer) -> Answer:
+def with_notes(session: ImageSession, upstream: Upstream, target: Target, answer: Answer) -> Answer:
     """The answer with the target's notes, and a warning for each config that it would take back in time."""
     warnings = [*answer.warnings, *target.notes]
     if answer.build and answer.build.commit:
@@ -109,7 +109,7 @@ def _waiting(project: Project, snapshot: Snapshot, keys: list[str]) -> list[Wait
 
 
 def _concerned(
-    session: Session, upstream: Upstream, snapshot: Snapshot, configs: list[Waiting], like: Family | None
+    session: ImageSession, upstream: Upstream, snapshot: Snapshot, configs: list[Waiting], like: Family | None
 ) -> tuple[list[Waiting], list[str]]:
     """Leave out the placeholders of other engines and, where they differ, of other stacks than --like's."""
     reasons = {}
@@ -132,7 +132,9 @@ def _concerned(
     return [config for config in configs if config.key not in reasons], notes
 
 
-def _family(session: Session, upstream: Upstream, snapshot: Snapshot, config: Waiting) -> tuple[Family, str]:
+def _family(
+    session: ImageSession, upstream: Upstream, snapshot: Snapshot, config: Waiting
+) -> tuple[Family, str]:
     """A config's family, with a note where it is not simply that of its last image."""
     catalog, image = session.catalog, config.last
     if named := _named_repository(config.text):
@@ -154,7 +156,9 @@ def _family(session: Session, upstream: Upstream, snapshot: Snapshot, config: Wa
     return family, f"{config.key} was on {image}, and the answer is from {family}" if is_move else ""
 
 
-def _of_neighbours(session: Session, upstream: Upstream, snapshot: Snapshot, key: str) -> tuple[Family, str]:
+def _of_neighbours(
+    session: ImageSession, upstream: Upstream, snapshot: Snapshot, key: str
+) -> tuple[Family, str]:
     """A new config takes the family that all others with its framework and GPU agree on."""
 
     def stack(name: str) -> tuple[str, str]:

@@ -16,7 +16,7 @@ ATTEMPTS = 4
 LONGEST_WAIT = 30
 LARGEST_REPLY = 32 * 2**20
 
-Model = TypeVar("Model", bound=BaseModel)
+ReplyShape = TypeVar("ReplyShape", bound=BaseModel)
 
 
 class Unreachable(GovernError):
@@ -32,7 +32,7 @@ class Reply:
     body: bytes
     next_page: str | None
 
-    def read(self, shape: type[Model]) -> Model:
+    def read(self, shape: type[ReplyShape]) -> ReplyShape:
         try:
             return shape.model_validate_json(self.body)
         except ValidationError:

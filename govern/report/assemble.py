@@ -9,7 +9,7 @@ from govern.model.curves import CurveKey
 from govern.model.points import Point
 from govern.report.cautions import cautions
 from govern.report.comparison import Samples, carry, compare
-from govern.report.contents import Curve, Removal, Row, Status
+from govern.report.contents import ChangeStatus, ComparedPoint, Curve, Removal
 from govern.report.frontier import covered
 from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, Metric
 from govern.report.settings import ReportSettings
@@ -25,7 +25,7 @@ class Subject(NamedTuple):
 
     point: Point
     """Head's, unless it is removed."""
-    status: Status
+    status: ChangeStatus
     base: Need | None
     head: Need | None
     changes: Sequence[Difference] = ()
@@ -38,7 +38,7 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
         groups[curve_of(subject.point)].append(subject)
 
     curves = []
-    compared: list[tuple[Row, Metric, Samples]] = []
+    compared: list[tuple[ComparedPoint, Metric, Samples]] = []
     for key in sorted(groups):
         statistic = "p90" if groups[key][0].point.scenario == AGENTIC else "median"
         curves.append(curve := Curve(str(key), statistic, []))
@@ -71,14 +71,14 @@ def _in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
     return sorted(labelled, key=lambda pair: (pair[0].split("/")[:-1], pair[1].point.conc, pair[0]))
 
 
-def _row(subject: Subject, label: str, evidence: Evidence) -> Row:
+def _row(subject: Subject, label: str, evidence: Evidence) -> ComparedPoint:
     point = subject.point
     notes = [*subject.notes, *evidence.notes]
     if subject.status == "changed" and evidence.head and not evidence.base:
         notes.append("base has no result to compare with; measure it with `govern resweep --ab`")
     if subject.status == "unchanged" and evidence.head and point.unresolved:
         notes.append(f"taken as unchanged without seeing the content of {', '.join(point.unresolved)}")
-    return Row(
+    return ComparedPoint(
         id=point.id,
         label=label,
         config=point.config,
@@ -94,7 +94,7 @@ def _row(subject: Subject, label: str, evidence: Evidence) -> Row:
     )
 
 
-def _scatter(row: Row, settings: ReportSettings) -> Iterator[str]:
+def _scatter(row: ComparedPoint, settings: ReportSettings) -> Iterator[str]:
     """Noise that would pass for a regression is worth knowing, most of all where nothing changed."""
     for side, runs in (("base", row.base_runs), ("head", row.head_runs)):
         values = _values(runs, THROUGHPUT.name)

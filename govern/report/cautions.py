@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from govern.report.contents import Curve, Row
+from govern.report.contents import ComparedPoint, Curve
 from govern.report.metrics import INTERACTIVITY, LATENCY
 from govern.report.settings import ReportSettings
 from govern.results.evidence import condition
@@ -33,7 +33,7 @@ def _gaps(curve: Curve) -> Iterator[str]:
         yield f"head's curve does not reach the removed {_named(lost)}"
 
 
-def _on_both_sides(rows: list[Row]) -> Iterator[str]:
+def _on_both_sides(rows: list[ComparedPoint]) -> Iterator[str]:
     doubled = [
         row
         for row in rows
@@ -44,7 +44,7 @@ def _on_both_sides(rows: list[Row]) -> Iterator[str]:
         yield f"one imported run counts for both base and head of {_named(doubled)}; revoke the wrong copy"
 
 
-def _mixtures(rows: list[Row]) -> Iterator[str]:
+def _mixtures(rows: list[ComparedPoint]) -> Iterator[str]:
     shown = [row for row in rows if row.head_runs]
     yield from _mixture("images", rows, lambda row: row.image.replace("#", "/", 1))
     yield from _mixture("hardware", shown, lambda row: condition(row.head_runs, "hardware"))
@@ -64,8 +64,10 @@ def _mixtures(rows: list[Row]) -> Iterator[str]:
         )
 
 
-def _mixture(what: str, rows: Iterable[Row], value_of: Callable[[Row], str | None]) -> Iterator[str]:
-    groups: defaultdict[str, list[Row]] = defaultdict(list)
+def _mixture(
+    what: str, rows: Iterable[ComparedPoint], value_of: Callable[[ComparedPoint], str | None]
+) -> Iterator[str]:
+    groups: defaultdict[str, list[ComparedPoint]] = defaultdict(list)
     for row in rows:
         if value := value_of(row):
             groups[value].append(row)
@@ -94,5 +96,5 @@ def _frontier(curve: Curve, least: int) -> Iterator[str]:
         yield f"the frontier cannot be counted, since no result has both {figures}{instead}"
 
 
-def _named(rows: list[Row]) -> str:
+def _named(rows: list[ComparedPoint]) -> str:
     return some([row.label for row in rows], _MOST_NAMED)

@@ -7,18 +7,18 @@ from typing import Literal
 
 from govern.changes.differences import Difference
 from govern.report.comparison import Comparison
-from govern.report.frontier import Place, frontier
+from govern.report.frontier import Coordinates, frontier
 from govern.report.metrics import LATENCY, METRICS, THROUGHPUT, Metric
 from govern.report.settings import ReportSettings
 from govern.results.records import Run
 
-Source = Literal["measured", "carried", "missing"]
-Status = Literal["added", "changed", "unchanged", "removed"]
-Side = Literal["base", "head"]
+FigureSource = Literal["measured", "carried", "missing"]
+ChangeStatus = Literal["added", "changed", "unchanged", "removed"]
+ReportSide = Literal["base", "head"]
 
 
 @dataclass
-class Row:
+class ComparedPoint:
     """One point of a curve, before and after."""
 
     id: str
@@ -29,7 +29,7 @@ class Row:
     conc: int
     image: str
     fingerprint: str
-    status: Status
+    status: ChangeStatus
     changes: Sequence[Difference] = ()
     base_runs: Sequence[Run] = ()
     head_runs: Sequence[Run] = ()
@@ -39,7 +39,7 @@ class Row:
     """The sweep that prints this report has just measured it."""
 
     @property
-    def source(self) -> Source:
+    def source(self) -> FigureSource:
         if not self.head_runs:
             return "missing"
         return "carried" if self.status == "unchanged" and not self.fresh else "measured"
@@ -53,14 +53,14 @@ class Row:
     def regressions(self) -> list[Metric]:
         return [metric for metric in METRICS if self.metrics[metric.name].regression]
 
-    def place(self, side: Side, axis: Metric) -> Place | None:
+    def place(self, side: ReportSide, axis: Metric) -> Coordinates | None:
         x, y = (getattr(self.metrics[metric.name], side) for metric in (axis, THROUGHPUT))
         return None if x is None or y is None else (x, y)
 
 
 @dataclass
 class Removal:
-    row: Row
+    row: ComparedPoint
     on_frontier: bool | None = None
     """On either of base's frontiers. None without results."""
     covered: bool | None = None
@@ -72,13 +72,13 @@ class Curve:
     title: str
     statistic: str
     """`median` or `p90`: the one that is published for this scenario."""
-    rows: list[Row]
+    rows: list[ComparedPoint]
     """Head's points."""
     removed: list[Removal] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def all_rows(self) -> list[Row]:
+    def all_rows(self) -> list[ComparedPoint]:
         return self.rows + [removal.row for removal in self.removed]
 
     @property
@@ -91,11 +91,11 @@ class Curve:
             if any(r.metrics[m.name].base_runs or r.metrics[m.name].head_runs for r in rows)
         ]
 
-    def places(self, side: Side, axis: Metric) -> dict[str, Place]:
+    def places(self, side: ReportSide, axis: Metric) -> dict[str, Coordinates]:
         rows = self.rows if side == "head" else self.all_rows
         return {row.id: place for row in rows if (place := row.place(side, axis))}
 
-    def frontier(self, side: Side, axis: Metric = LATENCY) -> list[str]:
+    def frontier(self, side: ReportSide, axis: Metric = LATENCY) -> list[str]:
         """Point ids. The latency frontier is the one that a sign-off counts."""
         return frontier(self.places(side, axis), higher_x_is_better=axis.higher_is_better)
 
@@ -111,12 +111,12 @@ class Report:
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[ComparedPoint]:
         for curve in self.curves:
             yield from curve.rows
 
     @property
-    def unjudged(self) -> list[Row]:
+    def unjudged(self) -> list[ComparedPoint]:
         """Changed points that could hide a regression."""
         return [row for row in self.rows if row.status == "changed" and not (row.base_runs and row.head_runs)]
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-Place = tuple[float, float]
+Coordinates = tuple[float, float]
 """Latency or interactivity, then throughput per GPU."""
 
 
-def frontier(places: Mapping[str, Place], *, higher_x_is_better: bool) -> list[str]:
+def frontier(places: Mapping[str, Coordinates], *, higher_x_is_better: bool) -> list[str]:
     """The names on the frontier, from the best x onwards. A plateau counts, and a duplicate does not."""
     sign = -1 if higher_x_is_better else 1
     kept: list[str] = []
@@ -17,7 +17,7 @@ def frontier(places: Mapping[str, Place], *, higher_x_is_better: bool) -> list[s
     return kept
 
 
-def covered(place: Place, edge: Sequence[Place]) -> bool:
+def covered(place: Coordinates, edge: Sequence[Coordinates]) -> bool:
     """Whether an interactivity frontier dominates the place, or passes through or over it."""
     x, y = place
     if any(edge_x >= x and edge_y >= y for edge_x, edge_y in edge):

@@ -3,10 +3,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from govern.images.answer import Question
+from govern.images.answer import ImageQuestion
 from govern.images.changes import parse_change
 from govern.images.resolve import resolve
-from govern.images.session import Session
+from govern.images.session import ImageSession
 from govern.images.settings import ImageSettings
 from govern.images.targets import family_like
 from tests.images.servers import docker_registry, stub
@@ -66,7 +66,7 @@ def serve():
 
 @pytest.fixture
 def session(tmp_path):
-    with Session(ImageSettings(), tmp_path, lambda message: None) as opened:
+    with ImageSession(ImageSettings(), tmp_path, lambda message: None) as opened:
         yield opened
 
 
@@ -99,7 +99,7 @@ class Engine(Repo):
         )
         upstream = self.session.catalog.upstream(list(wanted), str(self.path))
         family = family_like(self.session, upstream, f"{self.image}:{like}" if like else self.image)
-        return resolve(self.session, Question(upstream, wanted, unwanted), [family])[0].to_json()
+        return resolve(self.session, ImageQuestion(upstream, wanted, unwanted), [family])[0].to_json()
 
     def flags(self, number):
         like = f"{self.image}:nightly-{'a' * 40}"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from govern.images.answer import Question
+from govern.images.answer import ImageQuestion
 from govern.images.changes import parse_change
 from govern.images.resolve import resolve
 from govern.images.targets import family_like
@@ -45,7 +45,9 @@ def test_every_question_gets_its_answer_among_other_families(atom, session):
     for case in cases:
         change = parse_change(f"atom#{case['pr']}")
         upstream = session.catalog.upstream([change], str(source))
-        (answer,) = resolve(session, Question(upstream, (change,)), [family_like(session, upstream, like)])
+        (answer,) = resolve(
+            session, ImageQuestion(upstream, (change,)), [family_like(session, upstream, like)]
+        )
         answer = answer.to_json()
         answers[case["pr"]] = answer["status"], answer["tag"]
         assert answer["digest"] == digests.get(answer["tag"])

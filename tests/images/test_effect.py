@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from govern.images.effect import Tracer
-from govern.images.history import History, read_log
+from govern.images.effect import EffectTracer
+from govern.images.history import UpstreamHistory, read_log
 
 
 @given(st.lists(st.tuples(st.sampled_from([None, 1, 2]), st.sampled_from(["trailer", "quote"])), max_size=12))
@@ -21,9 +21,9 @@ def test_a_change_is_in_effect_after_an_even_number_of_turns(steps):
         f"{n:040x} {n} {f'{n - 1:040x}' if n > 1 else ''}\n{subject}\n{body}\0"
         for n, (subject, body) in enumerate(zip(subjects, bodies, strict=True), start=1)
     )
-    history = History(read_log(log.encode()), "main", f"{len(subjects):040x}", {})
+    history = UpstreamHistory(read_log(log.encode()), "main", f"{len(subjects):040x}", {})
     for change in (1, 2):
-        effect = Tracer(history).effect(history.pull_request(change))
+        effect = EffectTracer(history).effect(history.pull_request(change))
         assert [bool(effect.carrier_in(commit)) for commit in history.commits] == [
             change in now for now in alive
         ]

@@ -5,7 +5,7 @@ import pytest
 
 from govern.images.catalog import Upstream
 from govern.images.git_mirror import Mirror
-from govern.images.history import History, read_log
+from govern.images.history import UpstreamHistory, read_log
 from govern.support.errors import GovernError
 from tests.support import git
 
@@ -100,7 +100,9 @@ def test_a_subject_in_another_encoding_is_read(mirror, repo):
 
 def test_an_ambiguous_short_hash_is_refused():
     one, other = "abcdef10" + "0" * 32, "abcdef11" + "0" * 32
-    history = History(read_log(f"{one} 1 \nOne\n\0{other} 2 {one}\nOther\n\0".encode()), "main", other, {})
+    history = UpstreamHistory(
+        read_log(f"{one} 1 \nOne\n\0{other} 2 {one}\nOther\n\0".encode()), "main", other, {}
+    )
     assert history.commit("abcdef11").subject == "Other"
     with pytest.raises(GovernError, match="several commits"):
         history.commit("abcdef1")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from govern.output.report import wording
-from govern.report.contents import Curve, Side
+from govern.report.contents import Curve, ReportSide
 from govern.report.metrics import INTERACTIVITY, LATENCY, THROUGHPUT, Metric
 
 AXES = (INTERACTIVITY, LATENCY)
@@ -23,7 +23,7 @@ Spot = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Line:
+class PlotLine:
     spots: Sequence[Spot]
     ink: Ink
     width: float = 1
@@ -31,7 +31,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Dot:
+class PlotDot:
     spot: Spot
     ink: Ink
     radius: float = 4.5
@@ -40,7 +40,7 @@ class Dot:
 
 
 @dataclass(frozen=True)
-class Text:
+class PlotText:
     spot: Spot
     """On the baseline."""
     text: str
@@ -51,7 +51,7 @@ class Text:
     """Reads from bottom to top."""
 
 
-Shape = Line | Dot | Text
+PlotShape = PlotLine | PlotDot | PlotText
 
 
 class _Scale:
@@ -82,7 +82,7 @@ def _log_ticks(low: float, high: float) -> list[float]:
     return [tick for tick in ticks if first <= tick <= last]
 
 
-def lay_out(curve: Curve, axis: Metric) -> list[Shape]:
+def lay_out(curve: Curve, axis: Metric) -> list[PlotShape]:
     """Throughput against the axis, base under head. Empty when no point has both figures."""
     places = {side: curve.places(side, axis) for side in ("base", "head")}
     every = [place for side in places.values() for place in side.values()]
@@ -92,12 +92,12 @@ def lay_out(curve: Curve, axis: Metric) -> list[Shape]:
     y = _Scale([place[1] for place in every], _BOTTOM, _TOP, may_be_log=False)
     base, head = ({name: (x(a), y(b)) for name, (a, b) in side.items()} for side in places.values())
     shapes = [*_axes(x, y, axis.label(curve.statistic)), *_legend()]
-    shapes += [Line([base[name], spot], "faint", 0.6) for name, spot in head.items() if name in base]
-    shapes.append(Line([base[name] for name in curve.frontier("base", axis)], "base", 1.6, dashed=True))
-    shapes.append(Line([head[name] for name in curve.frontier("head", axis)], "head", 2.2))
+    shapes += [PlotLine([base[name], spot], "faint", 0.6) for name, spot in head.items() if name in base]
+    shapes.append(PlotLine([base[name] for name in curve.frontier("base", axis)], "base", 1.6, dashed=True))
+    shapes.append(PlotLine([head[name] for name in curve.frontier("head", axis)], "head", 2.2))
 
     labels: list[tuple[Spot, str, Ink]] = []
-    sides: tuple[tuple[Side, dict[str, Spot]], ...] = (("base", base), ("head", head))
+    sides: tuple[tuple[ReportSide, dict[str, Spot]], ...] = (("base", base), ("head", head))
     for side, spots in sides:
         for row in curve.all_rows:
             if row.id not in spots or (side == "base" and row.status == "unchanged"):
@@ -106,7 +106,7 @@ def lay_out(curve: Curve, axis: Metric) -> list[Shape]:
             across, up = map(wording.figure, places[side][row.id])
             tip = f"{row.id} ({side}, {wording.source(row)}): {up} {THROUGHPUT.unit}, {across} {axis.unit}"
             shapes.append(
-                Dot(spots[row.id], ink, 3.5 if side == "base" else 4.5, row.source == "carried", tip)
+                PlotDot(spots[row.id], ink, 3.5 if side == "base" else 4.5, row.source == "carried", tip)
             )
             # A base point beside its head point shares that one's label.
             if side == "head" or row.id not in head or math.dist(base[row.id], head[row.id]) > 40:
@@ -114,33 +114,33 @@ def lay_out(curve: Curve, axis: Metric) -> list[Shape]:
     return shapes + list(_labels(labels[::-1], [*base.values(), *head.values()]))
 
 
-def _axes(x: _Scale, y: _Scale, title: str) -> Iterator[Shape]:
+def _axes(x: _Scale, y: _Scale, title: str) -> Iterator[PlotShape]:
     for tick in x.ticks:
-        yield Line([(x(tick), _TOP), (x(tick), _BOTTOM)], "grid")
-        yield Text((x(tick), _BOTTOM + 18), f"{tick:,.7g}")
+        yield PlotLine([(x(tick), _TOP), (x(tick), _BOTTOM)], "grid")
+        yield PlotText((x(tick), _BOTTOM + 18), f"{tick:,.7g}")
     for tick in y.ticks:
-        yield Line([(_LEFT, y(tick)), (_RIGHT, y(tick))], "grid")
-        yield Text((_LEFT - 8, y(tick) + 4), f"{tick:,.7g}", anchor="end")
-    yield Line([(_LEFT, _TOP), (_LEFT, _BOTTOM), (_RIGHT, _BOTTOM)], "faint")
-    yield Text(((_LEFT + _RIGHT) / 2, HEIGHT - 12), title + (", log scale" if x.log else ""), "text", 13)
-    yield Text((16, (_TOP + _BOTTOM) / 2), THROUGHPUT.label(""), "text", 13, upright=True)
+        yield PlotLine([(_LEFT, y(tick)), (_RIGHT, y(tick))], "grid")
+        yield PlotText((_LEFT - 8, y(tick) + 4), f"{tick:,.7g}", anchor="end")
+    yield PlotLine([(_LEFT, _TOP), (_LEFT, _BOTTOM), (_RIGHT, _BOTTOM)], "faint")
+    yield PlotText(((_LEFT + _RIGHT) / 2, HEIGHT - 12), title + (", log scale" if x.log else ""), "text", 13)
+    yield PlotText((16, (_TOP + _BOTTOM) / 2), THROUGHPUT.label(""), "text", 13, upright=True)
 
 
-def _legend() -> Iterator[Shape]:
+def _legend() -> Iterator[PlotShape]:
     left, middle = _LEFT, 20
-    yield Line([(left, middle), (left + 28, middle)], "base", 1.6, dashed=True)
-    yield Dot((left + 14, middle), "base", 3.5)
-    yield Text((left + 34, middle + 4), "base frontier", "text", anchor="start")
-    yield Line([(left + 130, middle), (left + 158, middle)], "head", 2.2)
-    yield Dot((left + 144, middle), "head")
-    yield Text((left + 164, middle + 4), "head frontier", "text", anchor="start")
-    yield Dot((left + 268, middle), "head", hollow=True)
-    yield Text((left + 279, middle + 4), "carried", "text", anchor="start")
-    yield Dot((left + 348, middle), "worse")
-    yield Text((left + 359, middle + 4), "regression", "text", anchor="start")
+    yield PlotLine([(left, middle), (left + 28, middle)], "base", 1.6, dashed=True)
+    yield PlotDot((left + 14, middle), "base", 3.5)
+    yield PlotText((left + 34, middle + 4), "base frontier", "text", anchor="start")
+    yield PlotLine([(left + 130, middle), (left + 158, middle)], "head", 2.2)
+    yield PlotDot((left + 144, middle), "head")
+    yield PlotText((left + 164, middle + 4), "head frontier", "text", anchor="start")
+    yield PlotDot((left + 268, middle), "head", hollow=True)
+    yield PlotText((left + 279, middle + 4), "carried", "text", anchor="start")
+    yield PlotDot((left + 348, middle), "worse")
+    yield PlotText((left + 359, middle + 4), "regression", "text", anchor="start")
 
 
-def _labels(labels: Sequence[tuple[Spot, str, Ink]], dots: Sequence[Spot]) -> Iterator[Text]:
+def _labels(labels: Sequence[tuple[Spot, str, Ink]], dots: Sequence[Spot]) -> Iterator[PlotText]:
     """Put each label on the side of its dot where it covers least."""
     taken = [(x, y, 5.0) for x, y in dots]
     for (x, y), text, ink in labels:
@@ -153,4 +153,4 @@ def _labels(labels: Sequence[tuple[Spot, str, Ink]], dots: Sequence[Spot]) -> It
             key=lambda at: sum(abs(at[0] - a) < half + w and abs(at[1] - b) < 10 for a, b, w in near),
         )
         taken.append((middle_x, middle_y, half))
-        yield Text((middle_x, middle_y + 4), text, ink, _LABEL_SIZE)
+        yield PlotText((middle_x, middle_y + 4), text, ink, _LABEL_SIZE)

@@ -8,7 +8,7 @@ from typing import Any
 from govern.changes.wording import difference_text
 from govern.output.report import wording
 from govern.report.comparison import Comparison
-from govern.report.contents import Curve, Report, Row
+from govern.report.contents import ComparedPoint, Curve, Report
 from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS
 from govern.results.records import Run
 
@@ -57,7 +57,7 @@ def _curve(curve: Curve) -> dict[str, Any]:
     }
 
 
-def _point(curve: Curve, row: Row) -> dict[str, Any]:
+def _point(curve: Curve, row: ComparedPoint) -> dict[str, Any]:
     return {
         "id": row.id,
         "config": row.config,
@@ -119,7 +119,7 @@ def spreadsheet(report: Report) -> str:
     return stream.getvalue()
 
 
-def _line(curve: Curve, row: Row) -> list[Any]:
+def _line(curve: Curve, row: ComparedPoint) -> list[Any]:
     cells: list[Any] = [row.id, row.config, row.scenario, row.conc, row.image, row.fingerprint, row.status]
     cells += ["" if row.status == "removed" else row.source, curve.title, curve.statistic, row.unverified]
     cells += [len(row.base_runs), len(row.head_runs)]

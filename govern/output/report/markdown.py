@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from govern.output import gfm
 from govern.output.report import wording
-from govern.report.contents import Curve, Report, Row
+from govern.report.contents import ComparedPoint, Curve, Report
 
 LONGEST_COMMENT = 65_536
 """What GitHub takes in a pull request's body or a comment, in characters."""
@@ -49,7 +49,7 @@ def _results(curve: Curve) -> Iterator[str]:
     yield gfm.bullets([*notes, *map(_warning, curve.warnings)])
 
 
-def _cell(row: Row, metric: str) -> str:
+def _cell(row: ComparedPoint, metric: str) -> str:
     comparison = row.metrics[metric]
     if row.status == "unchanged" or not (comparison.base_runs or comparison.head_runs):
         return wording.figure(comparison.head)

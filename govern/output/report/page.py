@@ -7,7 +7,7 @@ from govern.output.report import wording
 from govern.output.report.chart import AXES, lay_out
 from govern.output.report.markup import Markup, tag
 from govern.output.report.plots import COLOURS, inline_svg
-from govern.report.contents import Curve, Report, Row
+from govern.report.contents import ComparedPoint, Curve, Report
 from govern.report.metrics import Metric
 from govern.support.words import count
 
@@ -102,7 +102,7 @@ def _results(curve: Curve) -> Markup:
     return tag("table", tag("thead", tag("tr", header)), tag("tbody", rows))
 
 
-def _cell(row: Row, metric: Metric) -> Markup:
+def _cell(row: ComparedPoint, metric: Metric) -> Markup:
     comparison = row.metrics[metric.name]
     if row.status == "unchanged" or not (comparison.base_runs or comparison.head_runs):
         return tag("td", wording.figure(comparison.head))

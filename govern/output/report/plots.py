@@ -8,7 +8,18 @@ from itertools import pairwise
 from typing import Literal
 
 from govern.output.report import wording
-from govern.output.report.chart import AXES, HEIGHT, WIDTH, Dot, Ink, Line, Shape, Spot, Text, lay_out
+from govern.output.report.chart import (
+    AXES,
+    HEIGHT,
+    WIDTH,
+    Ink,
+    PlotDot,
+    PlotLine,
+    PlotShape,
+    PlotText,
+    Spot,
+    lay_out,
+)
 from govern.output.report.markup import Markup, tag
 from govern.report.contents import Report
 from govern.support.extras import require_extra
@@ -45,12 +56,12 @@ def files(report: Report, kind: Literal["png", "svg"]) -> dict[str, bytes]:
     return drawn
 
 
-def _heading(title: str) -> Text:
+def _heading(title: str) -> PlotText:
     text = wording.one_line(title)
-    return Text((WIDTH / 2, -6), text, "text", max(6, min(14, round(WIDTH * 1.8 / len(text)))))
+    return PlotText((WIDTH / 2, -6), text, "text", max(6, min(14, round(WIDTH * 1.8 / len(text)))))
 
 
-def _svg_file(shapes: Sequence[Shape], title: str) -> bytes:
+def _svg_file(shapes: Sequence[PlotShape], title: str) -> bytes:
     paper = tag("rect", y=-_TITLE_HEIGHT, width=WIDTH, height=HEIGHT + _TITLE_HEIGHT, fill=COLOURS["paper"])
     return tag(
         "svg",
@@ -64,16 +75,16 @@ def _svg_file(shapes: Sequence[Shape], title: str) -> bytes:
     ).encode()
 
 
-def inline_svg(shapes: Sequence[Shape], description: str) -> Markup:
+def inline_svg(shapes: Sequence[PlotShape], description: str) -> Markup:
     """For a page whose style sheet defines a variable for each ink."""
     colours = {ink: f"var(--{ink})" for ink in COLOURS}
     elements = (_element(shape, colours) for shape in shapes)
     return tag("svg", elements, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=description)
 
 
-def _element(shape: Shape, colours: Mapping[Ink, str]) -> Markup:
+def _element(shape: PlotShape, colours: Mapping[Ink, str]) -> Markup:
     colour = colours[shape.ink]
-    if isinstance(shape, Line):
+    if isinstance(shape, PlotLine):
         return tag(
             "polyline",
             points=" ".join(f"{x:.1f},{y:.1f}" for x, y in shape.spots),
@@ -83,7 +94,7 @@ def _element(shape: Shape, colours: Mapping[Ink, str]) -> Markup:
             stroke_dasharray=f"{_DASH} {_GAP}" if shape.dashed else None,
         )
     x, y = shape.spot
-    if isinstance(shape, Dot):
+    if isinstance(shape, PlotDot):
         fill = colours["paper"] if shape.hollow else colour
         tip = tag("title", shape.tip) if shape.tip else ""
         return tag("circle", tip, cx=x, cy=y, r=shape.radius - 1, fill=fill, stroke=colour, stroke_width=2)
@@ -100,7 +111,7 @@ def _element(shape: Shape, colours: Mapping[Ink, str]) -> Markup:
     )
 
 
-def _png(shapes: Sequence[Shape], title: str) -> bytes:
+def _png(shapes: Sequence[PlotShape], title: str) -> bytes:
     from PIL import Image, ImageDraw, ImageFont
 
     def pixel(spot: Spot) -> Spot:
@@ -110,10 +121,10 @@ def _png(shapes: Sequence[Shape], title: str) -> bytes:
     draw = ImageDraw.Draw(image)
     for shape in (_heading(title), *shapes):
         colour = COLOURS[shape.ink]
-        if isinstance(shape, Line):
+        if isinstance(shape, PlotLine):
             for ends in _dashes(shape.spots) if shape.dashed else pairwise(shape.spots):
                 draw.line([pixel(end) for end in ends], colour, round(shape.width * _ZOOM))
-        elif isinstance(shape, Dot):
+        elif isinstance(shape, PlotDot):
             fill = COLOURS["paper"] if shape.hollow else colour
             draw.circle(pixel(shape.spot), shape.radius * _ZOOM, fill, colour, 2 * _ZOOM)
         else:

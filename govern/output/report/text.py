@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 import click
 
 from govern.output.report import wording
-from govern.report.contents import Curve, Report, Row
+from govern.report.contents import ComparedPoint, Curve, Report
 
 _HEADER = ("point", "source", "runs", "metric", "base", "head", "change", "interval", "verdict", "")
 _COLOURS = {"better": "green", "worse": "red", "REGRESSION": "red", "missing": "yellow"}
@@ -45,7 +45,7 @@ def _curve(curve: Curve) -> Iterator[str]:
     yield from (f"  {_warning(warning)}" for warning in curve.warnings)
 
 
-def _figures(row: Row, metric: str) -> tuple[str, ...]:
+def _figures(row: ComparedPoint, metric: str) -> tuple[str, ...]:
     comparison = row.metrics[metric]
     figures = wording.figure(comparison.base), wording.figure(comparison.head)
     if row.status == "unchanged":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from govern.changes.wording import difference_text
 from govern.report.comparison import Comparison
-from govern.report.contents import Curve, Removal, Report, Row
+from govern.report.contents import ComparedPoint, Curve, Removal, Report
 from govern.report.metrics import LATENCY
 from govern.results.records import Run
 from govern.support import words
@@ -37,11 +37,11 @@ def interval(comparison: Comparison) -> str:
     return " to ".join(map(percent, comparison.interval_pct or ()))
 
 
-def source(row: Row) -> str:
+def source(row: ComparedPoint) -> str:
     return ("removed" if row.status == "removed" else row.source) + ("*" if row.unverified else "")
 
 
-def run_counts(row: Row) -> str:
+def run_counts(row: ComparedPoint) -> str:
     if row.status == "unchanged":
         return str(len(row.head_runs))
     return f"{len(row.base_runs)}/{len(row.head_runs)}"
