@@ -9,8 +9,13 @@ import os
 import posixpath
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
+from git import Git
+
+from govern.changes.project import Project
 from govern.git.repository import Repository
 from govern.support.errors import GovernError
 from govern.support.files import write_atomically
@@ -53,37 +58,85 @@ _DRIVER = (
 )
 
 
-def install_hook(repository: Repository, name: str) -> tuple[Path, Path | None]:
-    """The hook's file, and where an earlier hook is kept. That one runs first."""
+class InstalledHook(NamedTuple):
+    path: Path
+    kept: Path | None
+    """Where an earlier hook is kept. That one runs first."""
+
+
+def install(project: Project, settings: Path | None, announce: Callable[[InstalledHook], None]) -> str:
+    """Set up the hooks and the merge driver. Gives the path of the changelog that the driver merges.
+
+    Each hook is announced once it is in place, since a later one can still be refused.
+    """
+    snapshot = project.at()
+    # With nothing to govern, the hook would refuse every commit.
+    if not snapshot.masters:
+        snapshot.require_masters()
+    _configure(project.repository, settings)
+    _assign_merge_driver(project.repository, snapshot.layout.changelog)
+    for name in HOOKS:
+        announce(_install_hook(project.repository, name))
+    return snapshot.layout.changelog
+
+
+def _install_hook(repository: Repository, name: str) -> InstalledHook:
     hook = _git_path(repository, "hooks") / name
-    if hook.is_file() and _FRAMEWORK in hook.read_bytes():
+    if _file_holds(hook, _FRAMEWORK):
         hook = hook.with_name(f"{name}.legacy")  # The pre-commit framework runs this before its own hooks.
     kept = hook.with_name(f"{name}.{_KEPT}")
-    foreign = os.path.lexists(hook) and not (hook.is_file() and _MARK.encode() in hook.read_bytes())
-    if foreign and os.path.lexists(kept) and kept.read_bytes() != hook.read_bytes():
+    is_foreign = os.path.lexists(hook) and not _file_holds(hook, _MARK.encode())
+    if is_foreign and os.path.lexists(kept) and kept.read_bytes() != hook.read_bytes():
         raise GovernError(f"both {hook} and {kept} hold hooks that are not govern's", "join them into one")
-    earlier = hook if foreign else kept
-    call = _call(name, earlier) if earlier.is_file() else ""
-    script = f"#!/bin/sh\n{_MARK}\n{_RUN}{HOOKS[name].replace('{kept}', call)}"
+
+    earlier = kept
+    if is_foreign:
+        earlier = hook
+    call = ""
+    if earlier.is_file():
+        call = _call(name, earlier)
+    body = HOOKS[name].replace("{kept}", call)
+    script = f"#!/bin/sh\n{_MARK}\n{_RUN}{body}"
+
     ready = hook.with_name(f"{name}.govern-new")
     write_atomically({ready: script.encode()})
     ready.chmod(0o755)
-    if foreign:
+    if is_foreign:
         hook.replace(kept)
     ready.replace(hook)
-    return hook, kept if call else None
+    if call:
+        return InstalledHook(hook, kept)
+    return InstalledHook(hook, None)
+
+
+def _file_holds(path: Path, mark: bytes) -> bool:
+    return path.is_file() and mark in path.read_bytes()
 
 
 def _call(name: str, earlier: Path) -> str:
     """A shell script is sourced under its old name, since hook managers tell from `$0` which hook runs."""
     shell = _SHELL.match(earlier.read_bytes())
-    run = f"""{shell[1].decode()} -c '. "$0.{_KEPT}"' "$hook\"""" if shell else f'"$hook.{_KEPT}"'
-    feed = """{ [ -z "$updates" ] || printf '%s\\n' "$updates"; } | """ if name == "pre-push" else ""
-    return f'hook="$(dirname "$0")/{name}"\nif [ -x "$hook.{_KEPT}" ]; then {feed}{run} "$@" || exit; fi\n'
+    if shell:
+        run = f"""{shell[1].decode()} -c '. "$0.{_KEPT}"' "$hook\""""
+    else:
+        run = f'"$hook.{_KEPT}"'
+    if name == "pre-push":
+        run = """{ [ -z "$updates" ] || printf '%s\\n' "$updates"; } | """ + run
+    return f'hook="$(dirname "$0")/{name}"\nif [ -x "$hook.{_KEPT}" ]; then {run} "$@" || exit; fi\n'
 
 
-def configure(repository: Repository, changelog: str, settings: Path | None) -> None:
-    """Record how to run govern, and merge the changelog with it. No tracked file changes."""
+def _configure(repository: Repository, settings: Path | None) -> None:
+    """Record how to run govern, in the clone's own git configuration.
+
+    This uses GitPython's command wrapper. Its `config_writer` rewrites the file without the user's comments.
+    """
+    git = Git(repository.top)
+    # Named outright, so that variables left by another repository's hook cannot redirect the writes.
+    git.update_environment(
+        GIT_DIR=str(repository.git_dir),
+        GIT_COMMON_DIR=str(repository.common_dir),
+        GIT_WORK_TREE=str(repository.top),
+    )
     values = {
         "govern.python": sys.executable,
         "merge.govern.name": "govern: merge changelog entries whole",
@@ -92,16 +145,27 @@ def configure(repository: Repository, changelog: str, settings: Path | None) -> 
     if settings:
         values["govern.settings"] = str(settings.resolve())
     else:
-        repository.attempt("config", "--local", "--unset", "govern.settings")
+        git.config("--local", "--unset", "govern.settings", with_exceptions=False)
     for key, value in values.items():
-        repository.run("config", "--local", key, value)
+        status, _, errors = git.config(
+            "--local", key, value, with_extended_output=True, with_exceptions=False
+        )
+        if status:
+            reason = errors.strip().partition("\n")[0].removeprefix("fatal: ")
+            raise GovernError(f"git config failed: {reason}")
+
+
+def _assign_merge_driver(repository: Repository, changelog: str) -> None:
+    """In info/attributes, so that no tracked file changes."""
     # By name alone, so that it also holds on branches from before the file moved.
     pattern = re.sub(r"[][*?\\!#]", r"\\\g<0>", posixpath.basename(changelog))
-    line = os.fsencode(
-        f"{json.dumps(pattern, ensure_ascii=False) if ' ' in pattern else pattern} merge=govern"
-    )
+    if " " in pattern:
+        pattern = json.dumps(pattern, ensure_ascii=False)
+    line = os.fsencode(f"{pattern} merge=govern")
     attributes = _git_path(repository, "info/attributes")
-    lines = attributes.read_bytes().splitlines() if attributes.exists() else []
+    lines = []
+    if attributes.exists():
+        lines = attributes.read_bytes().splitlines()
     if line not in lines:
         write_atomically({attributes: b"\n".join([*lines, line, b""])})
 

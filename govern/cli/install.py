@@ -1,7 +1,5 @@
 """`govern install`: git hooks and the merge driver."""
 
-import os
-
 import click
 
 from govern.cli.common import Invocation, print_lines
@@ -18,16 +16,10 @@ def command(invocation: Invocation) -> None:
     Example:
       govern install
     """
-    from govern.authoring.hooks import HOOKS, configure, install_hook
-
     with invocation.project() as project:
-        snapshot = project.at()
-        # With nothing to govern, the hook would refuse every commit.
-        if not snapshot.masters:
-            snapshot.require_masters()
-        configure(project.repository, snapshot.layout.changelog, invocation.config)
-        for name in HOOKS:
-            hook, kept = install_hook(project.repository, name)
-            first = f", after your {kept.name}" if kept else ""
-            print_lines([f"{os.path.relpath(hook)} runs `govern check`{first}"])
-    print_lines([f"{snapshot.layout.changelog} merges by whole entries"])
+        # Importing GitPython fails without git, which opening the project reports in one line.
+        from govern.authoring.hooks import install
+        from govern.output.install import hook_line, merge_driver_line
+
+        changelog = install(project, invocation.config, lambda hook: print_lines([hook_line(hook)]))
+    print_lines([merge_driver_line(changelog)])

@@ -1,8 +1,10 @@
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from govern.images import git_mirror
 from govern.images.catalog import Upstream
 from govern.images.git_mirror import Mirror
 from govern.images.history import UpstreamHistory, read_log
@@ -106,3 +108,44 @@ def test_an_ambiguous_short_hash_is_refused():
     assert history.commit("abcdef11").subject == "Other"
     with pytest.raises(GovernError, match="several commits"):
         history.commit("abcdef1")
+
+
+def test_a_hooks_variables_are_put_back(mirror, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_COMMON_DIR", str(tmp_path / "elsewhere"))
+    assert mirror().refresh().tip.number == 1
+    assert os.environ["GIT_COMMON_DIR"] == str(tmp_path / "elsewhere")
+
+
+def test_a_fetched_url_is_not_stored(mirror, repo):
+    mirror().refresh()
+    files = [path for path in mirror().path.rglob("*") if path.is_file()]
+    assert not any(bytes(repo.path) in path.read_bytes() for path in files)
+
+
+def test_only_a_slow_fetch_reports_progress(mirror, repo, capsys, monkeypatch):
+    monkeypatch.setattr(git_mirror, "PROGRESS_INTERVAL", 3600)
+    mirror().refresh()
+    assert capsys.readouterr().out == f"mirroring the commits of {repo.path}\n"
+    monkeypatch.setattr(git_mirror, "PROGRESS_INTERVAL", 0)
+    repo.commit("Next (#2)")
+    mirror().refresh()
+    assert f"fetching {repo.path}: receiving objects, 1 of 1\n" in capsys.readouterr().out
+
+
+def test_a_fetch_that_hangs_is_stopped(serve, tmp_path, monkeypatch):
+    finished = threading.Event()
+
+    def hang(request):
+        finished.wait(30)
+        return 404, {}, b""
+
+    monkeypatch.setattr(git_mirror, "LONGEST_FETCH", 0.5)
+    upstream = Upstream("engine", f"http://{serve(hang).host}/engine.git")
+    with pytest.raises(GovernError, match=r"did not finish within 0\.5 s"):
+        Mirror(upstream, tmp_path / "cache", 20, print).refresh()
+    finished.set()
+
+
+def test_a_branch_name_in_another_encoding_is_fetched(mirror, repo):
+    repo.git("branch", os.fsdecode(b"caf\xe9"))
+    assert mirror().refresh().tip.number == 1
