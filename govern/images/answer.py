@@ -1,7 +1,7 @@
 """A question about images, and its answer with the proof."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from govern.images.builds import Build
 from govern.images.catalog import Upstream
@@ -12,14 +12,6 @@ from govern.images.history import UpstreamCommit
 from govern.images.reference import Reference
 
 AnswerStatus = Literal["found", "not-merged", "not-built", "reverted", "unknown"]
-
-EXIT_CODES: dict[AnswerStatus, int] = {
-    "found": 0,
-    "not-merged": 1,
-    "not-built": 1,
-    "reverted": 1,
-    "unknown": 2,
-}
 
 
 @dataclass(frozen=True)
@@ -44,18 +36,6 @@ class Proof:
     reverts: tuple[UpstreamCommit, ...] = ()
     relands: tuple[UpstreamCommit, ...] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "ref": str(self.change),
-            "state": self.state,
-            "merge_commit": self.commit and self.commit.sha,
-            "subject": self.commit and self.commit.subject,
-            "evidence": self.evidence,
-            "via": self.via and self.via.sha,
-            "reverted_by": [commit.sha for commit in self.reverts],
-            "relanded_by": [commit.sha for commit in self.relands],
-        }
-
 
 @dataclass(frozen=True)
 class Answer:
@@ -75,27 +55,13 @@ class Answer:
 
     @property
     def image(self) -> Reference | None:
-        return self.family.image.pinned(self.build.tag) if self.build else None
+        if self.build is None:
+            return None
+        return self.family.image.pinned(self.build.tag)
 
     @property
     def shortfall(self) -> str:
         """What is wrong with the previous build."""
-        return "does not suit" if self.without or len(self.contains) > 1 else "lacks it"
-
-    def to_json(self) -> dict[str, Any]:
-        build, previous = self.build, self.previous
-        return {
-            "status": self.status,
-            "image": self.image and str(self.image),
-            "tag": build and build.tag,
-            "digest": build and build.digest,
-            "commit": build and build.commit and build.commit.sha,
-            "warnings": self.warnings,
-            "reason": self.reason,
-            "family": str(self.family),
-            "commit_from": build and build.named_by,
-            "first": self.is_first if build else None,
-            "previous": previous and {"tag": previous.tag, "commit": previous.commit and previous.commit.sha},
-            "contains": [proof.to_json() for proof in self.contains],
-            "without": [proof.to_json() for proof in self.without],
-        }
+        if self.without or len(self.contains) > 1:
+            return "does not suit"
+        return "lacks it"

@@ -1,12 +1,11 @@
 """Each pin's state in its registry."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
 from govern.changes.snapshot import Snapshot
-from govern.images.families import is_floating
+from govern.images.families import Family, is_floating
 from govern.images.pins import Pin, all_pins, pullable
 from govern.images.record import recorded_pins, with_tag
 from govern.images.reference import Reference
@@ -33,77 +32,117 @@ class AuditedImage:
         return list(dict.fromkeys(pin.config for pin in self.pins))
 
 
-def audit(session: ImageSession, snapshot: Snapshot, keys: list[str]) -> Iterator[AuditedImage]:
-    """One finding an image, however it is spelled and wherever it is written."""
+class _PinCheck(NamedTuple):
+    state: PinState
+    reason: str = ""
+    digest: str | None = None
+
+
+def audit(session: ImageSession, snapshot: Snapshot, keys: list[str]) -> list[AuditedImage]:
+    """Each image once, however it is spelled and wherever it is written. The worst come first."""
     groups: dict[str, list[Pin]] = defaultdict(list)
     for pin in all_pins(snapshot, keys):
         image = pullable(pin.text)
-        groups[image.canonical if image else pin.text].append(pin)
+        if image:
+            groups[image.canonical].append(pin)
+        else:
+            groups[pin.text].append(pin)
     recorded = recorded_pins(snapshot.changelog)
     session.progress(f"checking {count(len(groups), 'image')}")
+    images = []
     for pins in groups.values():
         text = pins[0].text
-        if image := pullable(text):
-            try:
-                finding = AuditedImage(text, *_judge(session, image, recorded))
-            except GovernError as error:
-                finding = AuditedImage(text, "unchecked", str(error))
-        else:
-            what = "a placeholder" if placeholders.in_value(text) else "not an image in a registry"
-            finding = AuditedImage(text, "skipped", f"it is {what}")
-        finding.pins = pins
-        yield finding
+        check = _check_value(session, text, recorded)
+        images.append(AuditedImage(text, check.state, check.reason, check.digest, pins))
+    worst_first = get_args(PinState)
+    return sorted(images, key=lambda audited: worst_first.index(audited.state))
 
 
-def _judge(
-    session: ImageSession, image: Reference, recorded: list[Reference]
-) -> tuple[PinState, str, str | None]:
+def _check_value(session: ImageSession, text: str, recorded: list[Reference]) -> _PinCheck:
+    if placeholders.in_value(text):
+        return _PinCheck("skipped", "it is a placeholder")
+    image = pullable(text)
+    if image is None:
+        return _PinCheck("skipped", "it is not an image in a registry")
+    try:
+        return _check_image(session, with_tag(image, recorded), recorded)
+    except GovernError as error:
+        return _PinCheck("unchecked", str(error))
+
+
+def _check_image(session: ImageSession, image: Reference, recorded: list[Reference]) -> _PinCheck:
     repository = session.repository(image)
-    image = with_tag(image, recorded)
-    if image.digest and not repository.digest(image.digest):
-        return "gone", "the registry has no such digest", None
-    if image.digest and (not image.tag or is_floating(image.tag)):
-        return "present", "", image.digest
+    if image.digest:
+        if not repository.digest(image.digest):
+            return _PinCheck("gone", "the registry has no such digest")
+        if not image.tag or is_floating(image.tag):
+            return _PinCheck("present", digest=image.digest)
+
     tag = image.tag or "latest"
     current = repository.digest(tag)
-    noted = [old.digest for old in recorded if (old.name, old.tag) == (image.name, tag)]
-    expected = image.digest or (noted[-1] if noted else None)
+    expected = image.digest or _recorded_digest(image.name, tag, recorded)
     if current is None:
         if image.digest:
-            return "expiring", f"the tag {tag} is deleted, and a digest with no tag may follow", image.digest
+            reason = f"the tag {tag} is deleted, and a digest with no tag may follow"
+            return _PinCheck("expiring", reason, image.digest)
         if expected and repository.digest(expected):
-            return "gone", f"the tag is deleted; for now its recorded digest answers: {expected}", None
-        return "gone", "the registry has no such tag", None
+            return _PinCheck("gone", f"the tag is deleted; for now its recorded digest answers: {expected}")
+        return _PinCheck("gone", "the registry has no such tag")
+
+    pulled = image.digest or current
     if expected and not repository.holds(current, expected):
-        source = "pinned" if image.digest else "recorded in the changelog"
-        return "moved", f"the tag is at {current}, not the {expected} {source}", image.digest or current
+        if image.digest:
+            source = "pinned"
+        else:
+            source = "recorded in the changelog"
+        return _PinCheck("moved", f"the tag is at {current}, not the {expected} {source}", pulled)
     if is_floating(tag):
-        return "floating", "the tag names no commit, date or version, so it can move", current
+        return _PinCheck("floating", "the tag names no commit, date or version, so it can move", current)
     try:
-        return *_retention(session, image), image.digest or current
+        expiry = _why_expiring(session, image)
     except GovernError as error:
-        return "present", f"cannot tell how soon it is deleted: {error.cause}", image.digest or current
+        return _PinCheck("present", f"cannot tell how soon it is deleted: {error.cause}", pulled)
+    if expiry:
+        return _PinCheck("expiring", expiry, pulled)
+    return _PinCheck("present", digest=pulled)
 
 
-def _retention(session: ImageSession, image: Reference) -> tuple[PinState, str]:
+def _recorded_digest(name: str, tag: str, recorded: list[Reference]) -> str | None:
+    for old in reversed(recorded):
+        if old.name == name and old.tag == tag:
+            return old.digest
+    return None
+
+
+def _why_expiring(session: ImageSession, image: Reference) -> str | None:
     family = session.catalog.family_of(image)
     if not (family.keep and family.upstream and image.tag):
-        return "present", ""
-    members = family.members(session.tags(image))
-    if "{date}" in family.pattern:
-        ranks = {
-            tag: (int(parts["date"].replace("-", "").ljust(14, "0")), 0) for tag, parts in members.items()
-        }
-    else:
-        upstream = session.catalog.upstreams[family.upstream]
-        builds = session.reader(upstream, family).from_tags(list(members))
-        order = session.history(upstream).order
-        ranks = {build.tag: order(build.commit) for build in builds if build.commit}
+        return None
+    ranks = _ranks_by_age(session, family, family.upstream)
     if image.tag not in ranks:
         raise GovernError("its place among the family's builds is unknown")
     newer = sum(rank > ranks[image.tag] for rank in ranks.values())
     left = family.keep - newer
     if left > session.settings.expiry_margin:
-        return "present", ""
-    when = f"{count(left, 'more build')} will delete it" if left > 0 else "it is past due for deletion"
-    return "expiring", f"the newest {family.keep} are kept and it has {count(newer, 'newer build')}: {when}"
+        return None
+    if left > 0:
+        when = f"{count(left, 'more build')} will delete it"
+    else:
+        when = "it is past due for deletion"
+    return f"the newest {family.keep} are kept and it has {count(newer, 'newer build')}: {when}"
+
+
+def _ranks_by_age(session: ImageSession, family: Family, upstream_name: str) -> dict[str, tuple[int, ...]]:
+    """For each tag, a value that is greater for a newer build. Dates spare the mirror of the upstream."""
+    members = family.members(session.tags(family.image))
+    ranks: dict[str, tuple[int, ...]] = {}
+    if "{date}" in family.pattern:
+        for tag, parts in members.items():
+            to_the_second = parts["date"].replace("-", "").ljust(14, "0")
+            ranks[tag] = (int(to_the_second),)
+        return ranks
+    upstream = session.catalog.upstreams[upstream_name]
+    for build in session.reader(upstream, family).from_tags(list(members)):
+        if build.commit:
+            ranks[build.tag] = session.history(upstream).order(build.commit)
+    return ranks

@@ -32,11 +32,22 @@ class Build:
     """Why the commit is unknown. With no commit and no fault, the labels have not been read."""
     digest: str | None = None
 
+    @property
+    def is_unread(self) -> bool:
+        """Whether only its labels can tell its commit, and they have not been read."""
+        return not self.commit and not self.fault
+
     def predates(self, commit: UpstreamCommit) -> bool:
         """Whether it was built before the commit existed, in any time zone."""
-        return bool(self.date) and self.date[:8] < datetime.fromtimestamp(commit.time - 86400, UTC).strftime(
-            "%Y%m%d"
-        )
+        if not self.date:
+            return False
+        day_before = datetime.fromtimestamp(commit.time - 86400, UTC)
+        return self.date[:8] < day_before.strftime("%Y%m%d")
+
+    def is_dated_after(self, other: "Build") -> bool:
+        if not self.date or not other.date:
+            return False
+        return self.date > other.date
 
 
 class BuildReader:
@@ -50,81 +61,119 @@ class BuildReader:
 
     def from_tags(self, tags: list[str]) -> list[Build]:
         """The family's builds, as far as their names tell. This sends no request."""
-        builds = (self._named(tag, parts) for tag, parts in self._family.members(tags).items())
-        name = str if self._family.names_commit else _natural
-        return sorted(filter(None, builds), key=lambda build: (build.date, name(build.tag)))
+        builds = []
+        for tag, parts in self._family.members(tags).items():
+            build = self._from_tag(tag, parts)
+            if build:
+                builds.append(build)
+        if self._family.names_commit:
+            return sorted(builds, key=lambda build: (build.date, build.tag))
+        return sorted(builds, key=lambda build: (build.date, _natural_order(build.tag)))
 
     def of(self, image: Reference) -> Build:
         """One build, published or not, by its tag or failing that its labels."""
-        build = next(iter(self.from_tags([image.tag or ""])), Build(image.tag or "latest"))
-        return build if build.commit or build.fault else self.from_labels(build, image.digest)
+        named = self.from_tags([image.tag or ""])
+        if named:
+            build = named[0]
+        else:
+            build = Build(image.tag or "latest")
+        if build.is_unread:
+            return self.from_labels(build, image.digest)
+        return build
 
     def from_labels(self, build: Build, digest: str | None = None) -> Build:
         digest = digest or self._repository.digest(build.tag)
         if digest is None:
             return replace(build, fault="it was deleted")
+        build = replace(build, digest=digest)
         metadata = self._repository.metadata(digest)
         # A reproducible build gives 1970 as its date.
         created = re.sub(r"\D", "", metadata.created)[:14]
-        build = replace(build, digest=digest, date=build.date or (created if is_date(created) else ""))
+        if not build.date and is_date(created):
+            build = replace(build, date=created)
         if build.fault:
             return build
-        names = list(self._upstream.commit_labels)
-        # Labels are inherited, so a revision can be the base image's.
-        source, home = hosted_at(metadata.values.get(_SOURCE, "")), hosted_at(self._upstream.url)
-        if not (source and home and not self._upstream.is_given and source[1] != home[1]):
-            names.append(_REVISION)
-        for name in names:
-            if re.fullmatch(r"[0-9a-f]{7,40}", sha := metadata.values.get(name, "").strip().lower()):
-                return self._at(build, sha, "label")
+        labels = list(self._upstream.commit_labels)
+        if not self._is_another_project(metadata.values.get(_SOURCE, "")):
+            labels.append(_REVISION)
+        for label in labels:
+            sha = metadata.values.get(label, "").strip().lower()
+            if re.fullmatch(r"[0-9a-f]{7,40}", sha):
+                return self._with_commit(build, sha, "label")
         return replace(build, fault="neither its tag nor its labels name a commit")
+
+    def _is_another_project(self, source_url: str) -> bool:
+        """Labels are inherited, so an image's source and revision can be its base image's."""
+        source = hosted_at(source_url)
+        home = hosted_at(self._upstream.url)
+        if source is None or home is None or self._upstream.is_given:
+            return False
+        return source.project != home.project
 
     def read_around(
         self, builds: list[Build], since: UpstreamCommit, suits: Callable[[UpstreamCommit], bool]
     ) -> list[Build]:
         """Read the labels that decide the answer: on from a commit's day to a build that suits, and back to
         one that lacks it. Dates only choose where to look."""
-        builds = list(builds)
-        unread = [i for i, build in enumerate(builds) if not build.commit and not build.fault]
-        later = [i for i in unread if builds[i].date and not builds[i].predates(since)]
-        earlier = sorted(set(unread) - set(later), reverse=True)
-        holding = self._history.descendants(since) if unread else set()
-        walks: list[tuple[list[int], Callable[[UpstreamCommit], bool]]] = [
-            (later, suits),
-            (earlier, lambda commit: commit.position not in holding),
-        ]
-        for walk, is_far_enough in walks:
-            blanks = 0
-            for i in walk[:MOST_READS]:
-                builds[i] = self.from_labels(builds[i])
-                commit = builds[i].commit
-                blanks = 0 if commit else blanks + 1
-                if blanks == MOST_BLANKS or (commit and is_far_enough(commit)):
-                    break
-        return builds
+        unread = [build for build in builds if build.is_unread]
+        if not unread:
+            return builds
+        later = []
+        earlier = []
+        for build in unread:
+            if build.date and not build.predates(since):
+                later.append(build)
+            else:
+                earlier.append(build)
+        earlier.reverse()
+        containing = self._history.descendants(since)
+        read = self._read_until(later, suits)
+        read |= self._read_until(earlier, lambda commit: commit.position not in containing)
+        return [read.get(build.tag, build) for build in builds]
 
-    def _named(self, tag: str, parts: dict[str, str]) -> Build | None:
+    def _read_until(
+        self, builds: list[Build], is_far_enough: Callable[[UpstreamCommit], bool]
+    ) -> dict[str, Build]:
+        """The builds whose labels were read, by tag. Several in a row with no commit end the reading."""
+        read = {}
+        blanks = 0
+        for unread in builds[:MOST_READS]:
+            build = self.from_labels(unread)
+            read[build.tag] = build
+            if build.commit is None:
+                blanks += 1
+            elif is_far_enough(build.commit):
+                break
+            else:
+                blanks = 0
+            if blanks == MOST_BLANKS:
+                break
+        return read
+
+    def _from_tag(self, tag: str, parts: dict[str, str]) -> Build | None:
         build = Build(tag, parts.get("date", "").replace("-", ""))
-        if sha := parts.get("commit"):
-            build = self._at(build, sha, "tag")
+        if "commit" in parts:
+            build = self._with_commit(build, parts["commit"], "tag")
             # `nightly-20260818` fits `nightly-{short-commit}`, but belongs to a family of dates.
-            return None if not build.commit and not build.date and is_date(sha) else build
-        if commit := self._history.release(parts["release"]) if "release" in parts else None:
-            return replace(build, commit=commit, named_by="git-tag")
+            if not build.commit and not build.date and is_date(parts["commit"]):
+                return None
+        elif "release" in parts:
+            commit = self._history.release(parts["release"])
+            if commit:
+                return replace(build, commit=commit, named_by="git-tag")
         return build
 
-    def _at(self, build: Build, sha: str, named_by: Literal["tag", "label"]) -> Build:
+    def _with_commit(self, build: Build, sha: str, named_by: Literal["tag", "label"]) -> Build:
         try:
             commit = self._history.commit(sha)
         except GovernError as ambiguous:
             return replace(build, fault=ambiguous.cause)
         if commit is None:
-            return replace(
-                build, fault=f"its {named_by} names {sha[:12]}, which is on no branch of {self._upstream}"
-            )
+            fault = f"its {named_by} names {sha[:12]}, which is on no branch of {self._upstream}"
+            return replace(build, fault=fault)
         return replace(build, commit=commit, named_by=named_by)
 
 
-def _natural(tag: str) -> str:
+def _natural_order(tag: str) -> str:
     """Sorts v0.9 before v0.10."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), tag)

@@ -4,6 +4,7 @@ import re
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from govern.images.changes import UpstreamChange, without_credentials
 from govern.images.families import Family, infer, match
@@ -26,37 +27,56 @@ class Upstream:
         return without_credentials(self.url)
 
 
-def hosted_at(url: str) -> tuple[str, str] | None:
-    """The host and `owner/repo` of a git URL, in lower case. None for a path."""
+class HostedProject(NamedTuple):
+    host: str
+    project: str
+    """`owner/repo`."""
+
+
+def hosted_at(url: str) -> HostedProject | None:
+    """Where a git URL points, in lower case. None for a path."""
     found = re.fullmatch(
         r"(?:[a-z+]+://(?:[^/]*@)?|[^/@:]+@)([^/:]+)(?::[0-9]+/|[:/])(.+?)(?:\.git)?/?", url.lower()
     )
-    return (found[1], found[2]) if found else None
+    if found is None:
+        return None
+    return HostedProject(found[1], found[2])
 
 
 def locate(url: str, directory: Path) -> str:
     """A URL as it is, and a path made absolute. As for git, a colon before any slash makes a URL."""
-    return url if re.match(r"[^/]+:", url) else str((directory / Path(url).expanduser()).resolve())
+    if re.match(r"[^/]+:", url):
+        return url
+    path = directory / Path(url).expanduser()
+    return str(path.resolve())
 
 
 class Catalog:
     def __init__(self, settings: ImageSettings, root: Path) -> None:
-        builtin = ImageSettings.model_validate(
-            tomllib.loads(Path(__file__).with_name("builtin.toml").read_text())
-        )
-        self.upstreams = {
-            name.lower(): Upstream(name.lower(), locate(row.url, root), row.branch, tuple(row.commit_labels))
-            for name, row in (builtin.upstreams | settings.upstreams).items()
-        }
-        self._homes = {hosted_at(row.url): name for name, row in builtin.upstreams.items()} | {
-            hosted_at(upstream.url): name for name, upstream in self.upstreams.items()
-        }
-        inherited = {name: row for name, row in builtin.families.items() if name not in settings.families}
-        self.families = [self._family(name, row) for name, row in (settings.families | inherited).items()]
+        builtin_text = Path(__file__).with_name("builtin.toml").read_text()
+        builtin = ImageSettings.model_validate(tomllib.loads(builtin_text))
+
+        self.upstreams: dict[str, Upstream] = {}
+        for name, table in (builtin.upstreams | settings.upstreams).items():
+            upstream = Upstream(
+                name.lower(), locate(table.url, root), table.branch, tuple(table.commit_labels)
+            )
+            self.upstreams[upstream.name] = upstream
+
+        # A link to a built-in upstream's home still means it, where settings fetch it from elsewhere.
+        self._names_by_home = {hosted_at(table.url): name for name, table in builtin.upstreams.items()}
+        for name, upstream in self.upstreams.items():
+            self._names_by_home[hosted_at(upstream.url)] = name
+
+        families = dict(settings.families)
+        for name, family in builtin.families.items():
+            families.setdefault(name, family)
+        self.families = [self._family(name, family) for name, family in families.items()]
 
     def known_upstream(self, change: UpstreamChange) -> Upstream | None:
         project = change.project.lower()
-        return self.upstreams.get(self._homes.get((change.host, project), project))
+        name = self._names_by_home.get(HostedProject(change.host, project), project)
+        return self.upstreams.get(name)
 
     def upstream(self, changes: list[UpstreamChange], source: str | None = None) -> Upstream:
         """The one upstream that the changes belong to. With a source, their names are only labels."""
@@ -73,7 +93,10 @@ class Catalog:
 
     def upstream_of(self, image: Reference) -> str | None:
         """The name of the upstream that an image repository is built from, where a family says."""
-        return next((family.upstream for family in self.families_in(image)), None)
+        families = self.families_in(image)
+        if not families:
+            return None
+        return families[0].upstream
 
     def family_of(self, image: Reference) -> Family:
         """The family of a tagged image: a known one, or else the one that its tag's shape implies."""
@@ -90,11 +113,16 @@ class Catalog:
                 return family.spelled(image)
         return None
 
+    def family_to_follow(self, image: Reference) -> Family:
+        """The nightlies that take over from the image, or else its own family."""
+        return self.nightly_for(image) or self.family_of(image)
+
     def families_in(self, image: Reference) -> list[Family]:
         return [family for family in self.families if family.image.name == image.name]
 
     def _upstream(self, change: UpstreamChange) -> Upstream:
-        if known := self.known_upstream(change):
+        known = self.known_upstream(change)
+        if known:
             return known
         if "/" in change.project:
             return Upstream(change.project.lower(), f"https://{change.host}/{change.project.lower()}")
@@ -103,16 +131,17 @@ class Catalog:
             f"write OWNER/REPO#N, pass --source, or add [images.upstreams.{change.project}] to govern.toml",
         )
 
-    def _family(self, name: str, row: FamilySettings) -> Family:
-        image = parse(row.image)
+    def _family(self, name: str, table: FamilySettings) -> Family:
+        image = parse(table.image)
         if image is None or image.tag or image.digest:
             raise GovernError(
-                f"govern.toml: images.families.{name}.image is {row.image!r}",
+                f"govern.toml: images.families.{name}.image is {table.image!r}",
                 "give an image repository with no tag, such as vllm/vllm-openai",
             )
-        if row.upstream.lower() not in self.upstreams:
+        if table.upstream.lower() not in self.upstreams:
             raise GovernError(
-                f"govern.toml: images.families.{name}.upstream names {row.upstream!r}, which is not defined",
-                f"add [images.upstreams.{row.upstream}]",
+                f"govern.toml: images.families.{name}.upstream names {table.upstream!r}, "
+                "which is not defined",
+                f"add [images.upstreams.{table.upstream}]",
             )
-        return Family(image, row.tag, row.upstream.lower(), row.keep, tuple(row.replaces))
+        return Family(image, table.tag, table.upstream.lower(), table.keep, tuple(table.replaces))

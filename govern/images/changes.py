@@ -25,7 +25,9 @@ class UpstreamChange:
     host: str = "github.com"
 
     def __str__(self) -> str:
-        return f"{self.project}#{self.number}" if self.number else f"{self.project}@{self.sha}"
+        if self.number:
+            return f"{self.project}#{self.number}"
+        return f"{self.project}@{self.sha}"
 
 
 def parse_change(text: str) -> UpstreamChange:
@@ -41,8 +43,10 @@ def parse_change(text: str) -> UpstreamChange:
 
 def changes_in(prose: str) -> list[UpstreamChange]:
     """The changes that a text links to or names, each once."""
-    found = [*re.finditer(rf"(?<![\w.-]){_URL}", prose), *re.finditer(rf"(?<![\w/.-]){_SHORT}\b", prose)]
-    return list(dict.fromkeys(map(_change, found)))
+    links = re.finditer(rf"(?<![\w.-]){_URL}", prose)
+    names = re.finditer(rf"(?<![\w/.-]){_SHORT}\b", prose)
+    changes = [_change(found) for found in (*links, *names)]
+    return list(dict.fromkeys(changes))
 
 
 def without_credentials(text: str) -> str:
@@ -51,6 +55,7 @@ def without_credentials(text: str) -> str:
 
 
 def _change(found: re.Match[str]) -> UpstreamChange:
-    number = int(found["number"]) if found["number"] else None
     host = found.groupdict().get("host", "github.com").lower()
-    return UpstreamChange(found["project"], number, found["sha"] and found["sha"].lower(), host)
+    if found["number"]:
+        return UpstreamChange(found["project"], number=int(found["number"]), host=host)
+    return UpstreamChange(found["project"], sha=found["sha"].lower(), host=host)

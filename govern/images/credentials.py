@@ -49,23 +49,45 @@ class _HelperReply(BaseModel):
 
 
 def credentials_for(host: str, timeout: float) -> Credentials | None:
-    path = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json"
+    folder = os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker"
+    path = Path(folder) / "config.json"
     if not path.is_file():
         return None
+    server = host
+    aliases: tuple[str, ...] = (host,)
+    if host in _HUB_HOSTS:
+        server = _HUB_SERVER
+        aliases = _HUB_HOSTS
     try:
-        config = _DockerConfig.model_validate_json(path.read_text("utf-8-sig").strip() or "{}")
-        names = _HUB_HOSTS if host in _HUB_HOSTS else (host,)
-        helpers = [name for server, name in (config.helpers or {}).items() if _host(server) in names]
-        logins = [login for server, login in (config.auths or {}).items() if _host(server) in names]
-        stored = next(filter(None, map(_decode, logins)), None)
+        text = path.read_text("utf-8-sig").strip()
+        config = _DockerConfig.model_validate_json(text or "{}")
+        stored = _stored_login(config, aliases)
     except ValueError:
         # The error would quote the file, secrets included.
         raise GovernError(
             f"{path} is not a valid Docker config", "repair it, or run `docker login` again"
         ) from None
-    if helper := (helpers[0] if helpers else config.store):
-        return _ask(helper, _HUB_SERVER if host in _HUB_HOSTS else host, timeout) or stored
+    helper = _helper_name(config, aliases)
+    if helper:
+        return _ask(helper, server, timeout) or stored
     return stored
+
+
+def _stored_login(config: _DockerConfig, hosts: tuple[str, ...]) -> Credentials | None:
+    for server, login in (config.auths or {}).items():
+        if _host(server) not in hosts:
+            continue
+        credentials = _decode(login)
+        if credentials:
+            return credentials
+    return None
+
+
+def _helper_name(config: _DockerConfig, hosts: tuple[str, ...]) -> str | None:
+    for server, name in (config.helpers or {}).items():
+        if _host(server) in hosts:
+            return name
+    return config.store
 
 
 def _host(server: str) -> str:
@@ -78,17 +100,23 @@ def _decode(login: _Login) -> Credentials | None:
     if login.auth:
         user, _, secret = base64.b64decode(login.auth).decode().partition(":")
         return Credentials(user, secret)
-    return Credentials(login.username, login.password) if login.username else None
+    if login.username:
+        return Credentials(login.username, login.password)
+    return None
 
 
 def _ask(helper: str, server: str, timeout: float) -> Credentials | None:
     program = f"docker-credential-{helper}"
+    remedy = "repair it, or take it out of Docker's config.json"
     try:
         done = subprocess.run([program, "get"], input=server.encode(), capture_output=True, timeout=timeout)
         if done.returncode and b"credentials not found" in done.stdout + done.stderr:
             return None
         reply = _HelperReply.model_validate_json(done.stdout)
-    except (OSError, subprocess.TimeoutExpired, ValidationError) as error:
-        cause = "is not installed" if isinstance(error, FileNotFoundError) else "gave no credentials"
-        raise GovernError(f"{program} {cause}", "repair it, or take it out of Docker's config.json") from None
-    return Credentials(reply.user, reply.secret) if reply.secret else None
+    except FileNotFoundError:
+        raise GovernError(f"{program} is not installed", remedy) from None
+    except (OSError, subprocess.TimeoutExpired, ValidationError):
+        raise GovernError(f"{program} gave no credentials", remedy) from None
+    if not reply.secret:
+        return None
+    return Credentials(reply.user, reply.secret)

@@ -47,13 +47,8 @@ class Family:
     def members(self, tags: list[str]) -> dict[str, dict[str, str]]:
         """The family's tags, each with its varying parts."""
         # People shorten a 40-digit hash when they quote a tag, so the other length is a second try.
-        swapped = re.sub(
-            r"\{(short-)?commit\}", lambda m: "{commit}" if m[1] else "{short-commit}", self.pattern
-        )
-        for pattern in (self.pattern, swapped):
-            if found := {tag: parts for tag in tags if (parts := match(pattern, tag)) is not None}:
-                return found
-        return {}
+        swapped = re.sub(_FIELD, _with_other_hash_length, self.pattern)
+        return _matching(self.pattern, tags) or _matching(swapped, tags)
 
     def __str__(self) -> str:
         return f"{self.image}:{self.pattern}"
@@ -63,21 +58,15 @@ def match(pattern: str, tag: str) -> dict[str, str] | None:
     """The varying parts of a tag that fits the pattern from end to end. Either kind of hash is `commit`."""
     expression, names = _compile(pattern)
     found = expression.fullmatch(tag)
-    return dict(zip(names, found.groups(), strict=True)) if found else None
+    if found is None:
+        return None
+    return dict(zip(names, found.groups(), strict=True))
 
 
 def infer(tag: str) -> str:
     """The pattern of the family that a tag belongs to. A floating tag is its own pattern."""
-    words = re.split(r"([-_.])", tag)
-    hashes = [i for i, word in enumerate(words) if re.fullmatch(r"g?(?:[0-9a-f]{7,12}|[0-9a-f]{40})", word)]
-    # Eight digits are also valid hex, so the first that spell a day are the date, and a later run the hash.
-    date = next((i for i in hashes if is_date(words[i])), None)
-    if hashes := [i for i in hashes if i != date]:
-        at = max(hashes, key=lambda i: (len(words[i]) >= 40, i))
-        words[at] = "g" * words[at].startswith("g") + (
-            "{commit}" if len(words[at]) >= 40 else "{short-commit}"
-        )
-    pattern = re.sub(rf"(?<![0-9])(?:{_DATE})(?![0-9A-Za-z])", "{date}", "".join(words), count=1)
+    pattern = _with_commit_field(tag)
+    pattern = re.sub(rf"(?<![0-9])(?:{_DATE})(?![0-9A-Za-z])", "{date}", pattern, count=1)
     # A version elsewhere, as in `cu13.0.1`, names the stack and must not vary.
     return re.sub(rf"(^v?|[-_]v){_VERSION}(?![0-9A-Za-z])", r"\1{version}", pattern, count=1)
 
@@ -91,8 +80,54 @@ def is_floating(tag: str) -> bool:
     return infer(tag) == tag and not re.search(r"[0-9]+\.[0-9]+\.[0-9]+", tag)
 
 
+def _with_commit_field(tag: str) -> str:
+    """The tag with a field in place of its hash: the last full one, or else the last short one."""
+    words = re.split(r"([-_.])", tag)
+    full = []
+    short = []
+    for index, word in enumerate(words):
+        if re.fullmatch(r"g?[0-9a-f]{40}", word):
+            full.append(index)
+        elif re.fullmatch(r"g?[0-9a-f]{7,12}", word):
+            short.append(index)
+    # Eight digits are also valid hex, so the first that spell a day are the date, and a later run the hash.
+    dates = [index for index in short if is_date(words[index])]
+    if dates:
+        short.remove(dates[0])
+
+    if full:
+        index, field = full[-1], "{commit}"
+    elif short:
+        index, field = short[-1], "{short-commit}"
+    else:
+        return tag
+    # `git describe` puts a g before the hash.
+    if words[index].startswith("g"):
+        field = f"g{field}"
+    words[index] = field
+    return "".join(words)
+
+
+def _with_other_hash_length(field: re.Match[str]) -> str:
+    return {"{commit}": "{short-commit}", "{short-commit}": "{commit}"}.get(field[0], field[0])
+
+
+def _matching(pattern: str, tags: list[str]) -> dict[str, dict[str, str]]:
+    found = {}
+    for tag in tags:
+        parts = match(pattern, tag)
+        if parts is not None:
+            found[tag] = parts
+    return found
+
+
 @cache
 def _compile(pattern: str) -> tuple[re.Pattern[str], list[str]]:
+    """The pattern as a regular expression, and the name of each of its groups."""
     pieces = re.split(_FIELD, pattern)
-    text = "".join(f"({_FIELDS[piece]})" if i % 2 else re.escape(piece) for i, piece in enumerate(pieces))
-    return re.compile(text), [name.removeprefix("short-") for name in pieces[1::2]]
+    literals, fields = pieces[::2], pieces[1::2]
+    expression = re.escape(literals[0])
+    for field, literal in zip(fields, literals[1:], strict=True):
+        expression += f"({_FIELDS[field]}){re.escape(literal)}"
+    names = [field.removeprefix("short-") for field in fields]
+    return re.compile(expression), names

@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from git import Git, GitCommandError, InvalidGitRepositoryError, RemoteProgress, Repo
 from git.cmd import handle_process_output
@@ -56,13 +57,6 @@ _ENVIRONMENT = {
     "GIT_NO_LAZY_FETCH": "1",
 }
 _ENVIRONMENT_LOCK = threading.Lock()
-# With these, GitPython gives the status, the output as bytes, and the errors, and does not raise.
-_CAPTURE = {
-    "with_extended_output": True,
-    "with_exceptions": False,
-    "stdout_as_string": False,
-    "kill_after_timeout": LONGEST_FETCH,
-}
 _REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 # Git has one exit status for a broken mirror and a broken network, so only its words tell them apart.
 _SIGNS_OF_DAMAGE = re.compile(r"\.lock'|corrupt|bad object|packfile|invalid object|did not send all")
@@ -138,7 +132,7 @@ class Mirror:
             self._progress(f"mirroring the commits of {self.upstream}")
             self.path.mkdir()
             # `Repo.init` refuses `--template`, which keeps the user's hooks and settings out.
-            self._run(Git(self.path), "init", "--quiet", "--bare", "--template=")
+            self._run(Git(self.path).init, "--quiet", "--bare", "--template=")
         repo = self._open()
         self._fetch(repo)
         refs = self._refs(repo)
@@ -158,7 +152,7 @@ class Mirror:
         repo.git.update_environment(GIT_DIR=str(repo.git_dir), **_ENVIRONMENT)
         repo.git.set_persistent_git_options(c=f"core.hooksPath={os.devnull}")
         # GitPython accepts some damage that git does not.
-        self._run(repo.git, "rev_parse", "--git-dir")
+        self._run(repo.git.rev_parse, "--git-dir")
         return repo
 
     def _fetch(self, repo: Repo) -> None:
@@ -192,7 +186,7 @@ class Mirror:
 
     def _refs(self, repo: Repo) -> dict[str, str]:
         """Each ref's commit. For an annotated tag, that is the commit behind it."""
-        listing = self._run(repo.git, "for_each_ref", "--format=%(refname) %(objectname) %(*objectname)")
+        listing = self._run(repo.git.for_each_ref, "--format=%(refname) %(objectname) %(*objectname)")
         refs = {}
         for line in listing.splitlines():
             name, *objects = line.decode(errors="replace").split()
@@ -207,7 +201,7 @@ class Mirror:
                 # `git log` would read the mailmap, which lies in a tree that the mirror does not have.
                 order = ("--branches", "--tags", "--topo-order", "--reverse")
                 shape = ("--no-commit-header", "--encoding=UTF-8", f"--format={LOG_FORMAT}")
-                commits = read_log(self._run(repo.git, "rev_list", *order, *shape))
+                commits = read_log(self._run(repo.git.rev_list, *order, *shape))
                 cache.put("commits", (refs, commits))
         return commits
 
@@ -224,7 +218,7 @@ class Mirror:
     def _main_branch_candidates(self, repo: Repo) -> list[str]:
         if self.upstream.branch:
             return [self.upstream.branch]
-        status, output, errors = self._with_origin(repo).ls_remote("--symref", "origin", "HEAD", **_CAPTURE)
+        status, output, errors = _attempt(self._with_origin(repo).ls_remote, "--symref", "origin", "HEAD")
         if status:
             raise self._fetch_failure(errors)
         head = re.findall(r"^ref: refs/heads/(\S+)", output.decode(errors="replace"), re.M)
@@ -246,10 +240,9 @@ class Mirror:
         ]
         return repo.git(c=settings)
 
-    def _run(self, git: Git, command: str, *arguments: str) -> bytes:
+    def _run(self, command: Callable[..., Any], *arguments: str) -> bytes:
         """A command that needs nothing but the mirror, so that its failure means damage."""
-        output: bytes
-        status, output, errors = getattr(git, command)(*arguments, **_CAPTURE)
+        status, output, errors = _attempt(command, *arguments)
         if status:
             raise self._unusable(_cause(errors))
         return output
@@ -290,6 +283,18 @@ def _outside_any_repository() -> Iterator[None]:
             yield
         finally:
             os.environ.update(hidden)
+
+
+def _attempt(command: Callable[..., Any], *arguments: str) -> tuple[int, bytes, str]:
+    """Run one of GitPython's commands for its status, output and errors."""
+    result: tuple[int, bytes, str] = command(
+        *arguments,
+        with_extended_output=True,
+        with_exceptions=False,
+        stdout_as_string=False,
+        kill_after_timeout=LONGEST_FETCH,
+    )
+    return result
 
 
 def _cause(errors: str) -> str:

@@ -28,10 +28,16 @@ class PullRequest(BaseModel):
 
 def github_project(upstream: Upstream) -> str | None:
     """`owner/repo`, where the upstream lives on the GitHub that the environment names."""
+    if upstream.is_given:
+        return None
+    server_url = os.environ.get("GITHUB_SERVER_URL") or "https://github.com"
+    server = hosted_at(f"{server_url}/-")
     home = hosted_at(upstream.url)
-    server = hosted_at(f"{os.environ.get('GITHUB_SERVER_URL') or 'https://github.com'}/-")
-    on_github = home and server and home[0] == server[0] and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", home[1])
-    return home[1] if home and on_github and not upstream.is_given else None
+    if home is None or server is None or home.host != server.host:
+        return None
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", home.project):
+        return None
+    return home.project
 
 
 def pull_request(web: Web, project: str, number: int) -> PullRequest | None:
@@ -48,7 +54,8 @@ def pull_request(web: Web, project: str, number: int) -> PullRequest | None:
     reply = web.request("GET", url, headers=headers)
     if reply.status == 404:
         return None
+    if reply.status in (401, 403):
+        raise GovernError(f"GitHub answered HTTP {reply.status}", "check GH_TOKEN or GITHUB_TOKEN")
     if reply.status != 200:
-        remedy = "check GH_TOKEN or GITHUB_TOKEN" if reply.status in (401, 403) else None
-        raise GovernError(f"GitHub answered HTTP {reply.status}", remedy)
+        raise GovernError(f"GitHub answered HTTP {reply.status}")
     return reply.read(PullRequest)

@@ -1,4 +1,8 @@
-"""An upstream's commit graph, in memory, so that no question about a build costs a process."""
+"""An upstream's commit graph, in memory, so that no question about a build costs a process.
+
+Commits stand in one list, each after all of its parents, and refer to each other by position in it. So one
+pass from a commit to the end finds its descendants. The *mainline* is the main branch's first-parent line.
+"""
 
 import re
 from bisect import bisect_left
@@ -29,33 +33,43 @@ class UpstreamCommit(NamedTuple):
     """The pull request that the subject gives as its own."""
 
     def __str__(self) -> str:
-        return f"#{self.number} ({self.sha[:10]})" if self.number else self.sha[:10]
+        if self.number:
+            return f"#{self.number} ({self.sha[:10]})"
+        return self.sha[:10]
 
 
 def own_number(subject: str) -> int | None:
     """In `Fix x (#1417) (#1423)` only the last number is the commit's own."""
-    found = _OWN_NUMBER.match(subject) or _OWN_NUMBER.search(subject, max(subject.rfind("(#"), 0))
-    return int(found[1] or found[2]) if found else None
+    found = _OWN_NUMBER.match(subject)
+    if found is None:
+        last_bracket = max(subject.rfind("(#"), 0)
+        found = _OWN_NUMBER.search(subject, last_bracket)
+    if found is None:
+        return None
+    return int(found[1] or found[2])
 
 
 def read_log(log: bytes) -> list[CommitFields]:
     """The commits of `git rev-list --topo-order --reverse` in LOG_FORMAT."""
-    rows: list[CommitFields] = []
+    commits: list[CommitFields] = []
     positions: dict[str, int] = {}
     for position, record in enumerate(_RECORD.finditer(log)):
-        sha, time, *parents = record[1].decode().split(" ")
-        subject, body = record[2].decode(errors="replace"), record[3]
-        telling = body.decode(errors="replace") if b"everts " in body or b"cherry picked" in body else ""
+        sha, time, *parent_hashes = record[1].decode().split(" ")
+        subject = record[2].decode(errors="replace")
+        whole_body = record[3]
+        body = ""
+        if b"everts " in whole_body or b"cherry picked" in whole_body:
+            body = whole_body.decode(errors="replace")
         positions[sha] = position
-        before = tuple([positions[parent] for parent in parents if parent])
-        rows.append((position, sha, int(time or 0), before, subject, telling, own_number(subject)))
-    return rows
+        parents = [positions[parent] for parent in parent_hashes if parent]
+        commits.append((position, sha, int(time or 0), tuple(parents), subject, body, own_number(subject)))
+    return commits
 
 
 class UpstreamHistory:
-    def __init__(self, rows: list[CommitFields], branch: str, tip: str, tags: dict[str, str]) -> None:
+    def __init__(self, commits: list[CommitFields], branch: str, tip: str, tags: dict[str, str]) -> None:
         self.branch = branch
-        self.commits = list(map(UpstreamCommit._make, rows))
+        self.commits = list(map(UpstreamCommit._make, commits))
         self._positions = {commit.sha: commit.position for commit in self.commits}
         self.tip = self.commits[self._positions[tip]]
         self._tags = tags
@@ -70,20 +84,28 @@ class UpstreamHistory:
             return self.commits[self._positions[sha]]
         start = bisect_left(self._hashes, sha)
         found = [full for full in self._hashes[start : start + 2] if full.startswith(sha)]
+        if not found:
+            return None
         if len(found) > 1:
             raise GovernError(f"{sha} is the start of several commits' hashes", "give more digits")
-        return self.commits[self._positions[found[0]]] if found else None
+        return self.commits[self._positions[found[0]]]
 
     def release(self, version: str) -> UpstreamCommit | None:
         sha = self._tags.get(f"v{version}") or self._tags.get(version)
-        return self.commit(sha) if sha else None
+        if not sha:
+            return None
+        return self.commit(sha)
 
     def pull_request(self, number: int) -> UpstreamCommit | None:
         """The commit that merged it into the main branch."""
-        merges = (commit for commit in self.mainline if commit.number == number)
+        for commit in self.mainline:
+            if commit.number == number:
+                return commit
         # A pull request leaves the first-parent line when the branch that it went into is merged whole.
-        inner = (commit for commit in self.commits if commit.number == number and self.landing(commit))
-        return next(merges, None) or next(inner, None)
+        for commit in self.commits:
+            if commit.number == number and self.landing(commit):
+                return commit
+        return None
 
     def landing(self, commit: UpstreamCommit) -> UpstreamCommit | None:
         """The first-parent commit that brought this one into the main branch. None if it is not there."""

@@ -17,12 +17,15 @@ _STATED = re.compile(rf"(?<![^\s(`'\"])([\w\[][^\s@`'\"(]{{0,400}})(?:@|`? \((?:
 def record(answer: "Answer") -> str:
     build, previous = answer.build, answer.previous
     assert build and build.commit
-    rank = "first" if answer.is_first else "oldest still published"
-    text = (
-        f"Pin {answer.image} ({build.digest}), built from {build.commit.sha}: "
-        f"the {rank} build with {' and '.join(map(_proof, answer.contains))}"
-    )
-    if excluded := [_proof(proof) for proof in answer.without if proof.commit]:
+    if answer.is_first:
+        rank = "first"
+    else:
+        rank = "oldest still published"
+    included = " and ".join(map(_proof, answer.contains))
+    text = f"Pin {answer.image} ({build.digest}), built from {build.commit.sha}"
+    text += f": the {rank} build with {included}"
+    excluded = [_proof(proof) for proof in answer.without if proof.commit]
+    if excluded:
         text += f" and without {' or '.join(excluded)}"
     if previous and previous.commit:
         text += f". The build before it, from {previous.commit.sha[:12]}, {answer.shortfall}"
@@ -32,23 +35,40 @@ def record(answer: "Answer") -> str:
 def read_record(text: str) -> Reference | None:
     """The image, with its tag and digest, where a description is such a sentence."""
     found = _RECORD.match(text)
-    return parse(f"{found[1]}@{found[2]}") if found else None
+    if found is None:
+        return None
+    return parse(f"{found[1]}@{found[2]}")
 
 
 def recorded_pins(changelog: Changelog) -> list[Reference]:
     """Every image that a description gives with both tag and digest, oldest first."""
-    texts = (text for entry in changelog.entries if b"sha256:" in entry.text for text in entry.description)
-    images = (parse(f"{name}@{digest}") for text in texts for name, digest in _STATED.findall(text))
-    return [image for image in images if image and image.tag]
+    descriptions: list[str] = []
+    for entry in changelog.entries:
+        # Looking at the bytes first spares most entries a parse.
+        if b"sha256:" in entry.text:
+            descriptions += entry.description
+    images = []
+    for description in descriptions:
+        for name, digest in _STATED.findall(description):
+            image = parse(f"{name}@{digest}")
+            if image and image.tag:
+                images.append(image)
+    return images
 
 
 def with_tag(image: Reference, recorded: list[Reference]) -> Reference:
-    """A pin by digest alone, with the tag that was recorded for it."""
-    tags = [old.tag for old in recorded if (old.name, old.digest) == (image.name, image.digest)]
-    return image._replace(tag=tags[-1], enroot_digest=False) if tags and not image.tag else image
+    """A pin by digest alone, with the tag that was last recorded for it."""
+    if image.tag:
+        return image
+    for old in reversed(recorded):
+        if old.name == image.name and old.digest == image.digest:
+            return image._replace(tag=old.tag, enroot_digest=False)
+    return image
 
 
 def _proof(proof: "Proof") -> str:
     assert proof.commit
-    copy = f", here only as the {proof.evidence} {proof.via.sha[:12]}" if proof.via else ""
-    return f"{proof.change} (merged as {proof.commit.sha[:12]}{copy})"
+    how = f"merged as {proof.commit.sha[:12]}"
+    if proof.via:
+        how += f", here only as the {proof.evidence} {proof.via.sha[:12]}"
+    return f"{proof.change} ({how})"

@@ -37,13 +37,16 @@ class Reference(NamedTuple):
     @property
     def registry(self) -> str:
         host = self.prefix.removeprefix("docker://")[:-1].lower()
-        return DOCKER_HUB if host in _HUB_ALIASES else host
+        if host in _HUB_ALIASES:
+            return DOCKER_HUB
+        return host
 
     @property
     def repository(self) -> str:
         """The path as the registry's API knows it."""
-        official = self.registry == DOCKER_HUB and "/" not in self.path
-        return f"library/{self.path}" if official else self.path
+        if self.registry == DOCKER_HUB and "/" not in self.path:
+            return f"library/{self.path}"
+        return self.path
 
     @property
     def name(self) -> str:
@@ -53,8 +56,11 @@ class Reference(NamedTuple):
     @property
     def canonical(self) -> str:
         """The whole reference, the same for every spelling."""
-        separator = "/" if _looks_like_host(self.registry) else "#"
-        return str(Reference(self.registry + separator, self.repository, self.tag, self.digest))
+        if _looks_like_host(self.registry):
+            prefix = f"{self.registry}/"
+        else:
+            prefix = f"{self.registry}#"
+        return str(Reference(prefix, self.repository, self.tag, self.digest))
 
     def pinned(self, tag: str, digest: str | None = None, style: DigestStyle = "none") -> "Reference":
         """Another build of this repository, in this reference's spelling."""
@@ -65,28 +71,29 @@ class Reference(NamedTuple):
         return Reference(self.prefix, self.path, tag, digest)
 
     def __str__(self) -> str:
-        tag = f":{self.tag}" if self.tag else ""
-        digest = f"{':' if self.enroot_digest else '@'}{self.digest}" if self.digest else ""
-        return f"{self.prefix}{self.path}{tag}{digest}"
+        text = self.prefix + self.path
+        if self.tag:
+            text += f":{self.tag}"
+        if self.digest and self.enroot_digest:
+            text += f":{self.digest}"
+        elif self.digest:
+            text += f"@{self.digest}"
+        return text
 
 
 def parse(text: str) -> Reference | None:
     """The reference that `text` spells, or None for anything else: `TBD`, a .sqsh file, `pypi:vllm==1.0`."""
     if len(text) > _MAX_LENGTH or text.startswith("pypi:") or text.endswith(_FILES):
         return None
-    rest = text.removeprefix("docker://")
-    host, separator, after = rest.partition("#" if "#" in rest else "/")
-    if separator == "#" or (separator and _looks_like_host(host)):
-        if not _is_valid_host(host):
-            return None
-        rest = after
-    match = re.fullmatch(_REST, rest)
-    if not match:
+    host, rest = _split_host(text.removeprefix("docker://"))
+    if host is not None and not _is_valid_host(host):
         return None
-    digest = match["digest"] or match["enroot_digest"]
-    return Reference(
-        text.removesuffix(rest), match["path"], match["tag"], digest, bool(match["enroot_digest"])
-    )
+    found = re.fullmatch(_REST, rest)
+    if not found:
+        return None
+    prefix = text.removesuffix(rest)
+    digest = found["digest"] or found["enroot_digest"]
+    return Reference(prefix, found["path"], found["tag"], digest, bool(found["enroot_digest"]))
 
 
 def is_image(text: str) -> bool:
@@ -97,7 +104,20 @@ def is_image(text: str) -> bool:
 def same_image(one: str, other: str) -> bool:
     """Whether two values spell the same reference, as `nvcr.io#a/b:1` and `nvcr.io/a/b:1` do."""
     left, right = parse(one), parse(other)
-    return left.canonical == right.canonical if left and right else one == other
+    if left and right:
+        return left.canonical == right.canonical
+    return one == other
+
+
+def _split_host(text: str) -> tuple[str | None, str]:
+    """The registry's host, if one is written, and what follows it."""
+    if "#" in text:
+        host, _, rest = text.partition("#")
+        return host, rest
+    host, slash, rest = text.partition("/")
+    if slash and _looks_like_host(host):
+        return host, rest
+    return None, text
 
 
 def _looks_like_host(text: str) -> bool:

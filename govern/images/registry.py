@@ -1,7 +1,12 @@
-"""One repository of an OCI registry: its tags, their digests, and what a build says about itself."""
+"""One repository of an OCI registry: its tags, their digests, and what a build says about itself.
+
+A request first goes out with the last authorization, or none. On a 401 the registry's challenge says how to
+get one, from a token service or as a plain login, and the request is sent once more.
+"""
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 from urllib.request import parse_http_list, parse_keqv_list
@@ -70,49 +75,49 @@ class Metadata:
 
 class RegistryRepository:
     def __init__(self, image: Reference, web: Web, host: str | None = None) -> None:
-        host = host or ("registry-1.docker.io" if image.registry == DOCKER_HUB else image.registry)
         self.image = image
         self._web = web
-        try:
-            url = httpx.URL(f"https://{host}/v2/{image.repository}/")
-            self._base = url.copy_with(scheme="http") if is_loopback(url) else url
-        except (httpx.InvalidURL, UnicodeError):
-            raise GovernError(f"{host} is not a valid registry host", "check its spelling") from None
+        self._base = _api_url(image, host)
         self._authorization: str | None = None
         self._login_fault: GovernError | None = None
         self._metadata: dict[str, Metadata] = {}
 
     def tags(self) -> list[str]:
         # With no `n` each registry picks a page size that it accepts.
-        reply = self._request("GET", self._base.join("tags/list"))
-        if reply.status == 404:
+        first = self._request("GET", self._base.join("tags/list"))
+        if first.status == 404:
             raise NoSuchRepository(f"{self.image.name} does not exist", "check the image's name")
-        sends_links = bool(reply.next_page)
         found: dict[str, None] = {}
+        reply = first
         for _ in range(MOST_PAGES):
             page = reply.read(_Tags).tags or []
-            repeats = bool(page) and found.keys() >= set(page)
+            is_repeat = bool(page) and found.keys() >= set(page)
             found.update(dict.fromkeys(page))
-            if reply.next_page and not repeats:
-                reply = self._request("GET", httpx.URL(reply.next_page), allowed=(200,))
-                continue
-            # Link is optional, so a page in lexical order may have been cut short without one.
-            if (
-                page
-                and not repeats
-                and not sends_links
-                and page in (sorted(page), sorted(page, key=str.lower))
-            ):
-                after = self._base.join("tags/list").copy_merge_params(
-                    {"n": min(len(page), 1000), "last": page[-1]}
-                )
-                reply = self._request("GET", after, allowed=(200, 400, 405, 413))
-                if reply.status == 200:
-                    continue
-            return [tag for tag in found if re.fullmatch(TAG, tag)]
+            if is_repeat:
+                following = None
+            elif reply.next_page:
+                following = self._request("GET", httpx.URL(reply.next_page), allowed=(200,))
+            elif first.next_page:
+                following = None  # This registry sends links, so a page without one is the last.
+            else:
+                following = self._unlinked_page_after(page)
+            if following is None:
+                return [tag for tag in found if re.fullmatch(TAG, tag)]
+            reply = following
         raise Unreachable(
             f"{self.image.name} lists more than {MOST_PAGES} pages of tags", "check the registry"
         )
+
+    def _unlinked_page_after(self, page: list[str]) -> Reply | None:
+        """Link is optional, so a page in lexical order may have been cut short without one."""
+        is_sorted = page == sorted(page) or page == sorted(page, key=str.lower)
+        if not page or not is_sorted:
+            return None
+        url = self._base.join("tags/list").copy_merge_params({"n": min(len(page), 1000), "last": page[-1]})
+        reply = self._request("GET", url, allowed=(200, 400, 405, 413))
+        if reply.status != 200:
+            return None
+        return reply
 
     def digest(self, version: str) -> str | None:
         """What a tag or digest resolves to: for several platforms, the index's digest. None if gone."""
@@ -121,12 +126,13 @@ class RegistryRepository:
         reply = self._request("HEAD", url, _MANIFESTS)
         if reply.status == 404:
             return None
-        if re.fullmatch(DIGEST, stated := reply.headers.get("docker-content-digest", "")):
-            return str(stated)
+        stated: str = reply.headers.get("docker-content-digest", "")
+        if re.fullmatch(DIGEST, stated):
+            return stated
         reply = self._request("GET", url, _MANIFESTS)
         if reply.status == 404:
             return None
-        reply.read(_Manifest)
+        reply.read(_Manifest)  # This refuses a body that is no manifest, such as a proxy's page.
         return f"sha256:{hashlib.sha256(reply.body).hexdigest()}"
 
     def holds(self, index: str, digest: str) -> bool:
@@ -141,21 +147,30 @@ class RegistryRepository:
     def _read_metadata(self, digest: str) -> Metadata:
         manifest = self._manifest(digest)
         # Attestations sit in the index too, as the platform unknown/unknown.
-        if images := [entry for entry in manifest.manifests if entry.platform.os != "unknown"]:
-            manifest = self._manifest(
-                min(images, key=lambda entry: entry.platform.architecture != "amd64").digest
-            )
+        images = [entry for entry in manifest.manifests if entry.platform.os != "unknown"]
+        if images:
+            amd64 = [entry for entry in images if entry.platform.architecture == "amd64"]
+            chosen = (amd64 or images)[0]
+            manifest = self._manifest(chosen.digest)
         if manifest.config is None:
             return Metadata({})
         reply = self._request("GET", self._base.join(f"blobs/{manifest.config.digest}"))
-        blob = _ImageConfig() if reply.status == 404 else reply.read(_ImageConfig)
-        runtime = blob.config or _Runtime.model_validate({})
-        variables = {name: value for name, _, value in (line.partition("=") for line in runtime.env or [])}
-        return Metadata(variables | (runtime.labels or {}), blob.created or "")
+        if reply.status == 404:
+            return Metadata({})
+        blob = reply.read(_ImageConfig)
+        values = {}
+        if blob.config:
+            for assignment in blob.config.env or []:
+                name, _, value = assignment.partition("=")
+                values[name] = value
+            values.update(blob.config.labels or {})
+        return Metadata(values, blob.created or "")
 
     def _manifest(self, digest: str) -> _Manifest:
         reply = self._request("GET", self._base.join(f"manifests/{digest}"), _MANIFESTS)
-        return _Manifest() if reply.status == 404 else reply.read(_Manifest)
+        if reply.status == 404:
+            return _Manifest()
+        return reply.read(_Manifest)
 
     def _request(
         self,
@@ -187,11 +202,10 @@ class RegistryRepository:
         return self._web.request(method, url, headers=headers)
 
     def _authorize(self, challenge: str) -> str:
-        scheme, _, rest = challenge.strip().partition(" ")
+        scheme, _, parameters = challenge.strip().partition(" ")
         login = self._login()
         if scheme.lower() == "bearer":
-            pairs = [pair for pair in parse_http_list(rest) if pair.partition("=")[2]]
-            return self._token({key.lower(): value for key, value in parse_keqv_list(pairs).items()}, login)
+            return self._token(_challenge_parameters(parameters), login)
         if scheme.lower() == "basic" and login:
             return login.basic
         raise self._denied()
@@ -205,17 +219,13 @@ class RegistryRepository:
             return None
 
     def _token(self, challenge: dict[str, str], login: Credentials | None) -> str:
-        try:
-            realm = httpx.URL(challenge.get("realm", ""))
-            is_safe = realm.scheme == "https" or (is_loopback(realm) and is_loopback(self._base))
-        except (httpx.InvalidURL, UnicodeError):
-            is_safe = False
-        if not is_safe:
-            raise GovernError(f"{host_of(self._base)} names no HTTPS token service", "check the registry")
+        service = self._token_service(challenge.get("realm", ""))
         query = {"scope": challenge.get("scope", f"repository:{self.image.repository}:pull")}
         if "service" in challenge:
             query["service"] = challenge["service"]
-        if login and login.is_identity_token:
+        if login is None:
+            reply = self._web.request("GET", service.copy_merge_params(query))
+        elif login.is_identity_token:
             form = {
                 **query,
                 "grant_type": "refresh_token",
@@ -223,14 +233,25 @@ class RegistryRepository:
                 "client_id": "govern",
             }
             # A redirect would repeat the form, secret included.
-            reply = self._web.request("POST", realm, data=form, follow_redirects=False)
+            reply = self._web.request("POST", service, data=form, follow_redirects=False)
         else:
-            headers = {"Authorization": login.basic} if login else None
-            reply = self._web.request("GET", realm.copy_merge_params(query), headers=headers)
-        token = reply.read(_Token) if reply.status == 200 else _Token()
-        if not (token.token or token.access_token):
+            headers = {"Authorization": login.basic}
+            reply = self._web.request("GET", service.copy_merge_params(query), headers=headers)
+        if reply.status != 200:
             raise self._denied()
-        return f"Bearer {token.token or token.access_token}"
+        granted = reply.read(_Token)
+        token = granted.token or granted.access_token
+        if not token:
+            raise self._denied()
+        return f"Bearer {token}"
+
+    def _token_service(self, realm: str) -> httpx.URL:
+        """The realm as a URL, if a login can safely be sent there."""
+        with suppress(httpx.InvalidURL, UnicodeError):
+            url = httpx.URL(realm)
+            if url.scheme == "https" or (is_loopback(url) and is_loopback(self._base)):
+                return url
+        raise GovernError(f"{host_of(self._base)} names no HTTPS token service", "check the registry")
 
     def _denied(self) -> GovernError:
         host = host_of(self._base)
@@ -238,3 +259,25 @@ class RegistryRepository:
         if self._login_fault:
             return GovernError(f"{cause}, and {self._login_fault.cause}", self._login_fault.remedy)
         return GovernError(cause, f"check the image's name, or run `docker login {host}`")
+
+
+def _api_url(image: Reference, mirror_host: str | None) -> httpx.URL:
+    if mirror_host:
+        host = mirror_host
+    elif image.registry == DOCKER_HUB:
+        host = "registry-1.docker.io"
+    else:
+        host = image.registry
+    try:
+        url = httpx.URL(f"https://{host}/v2/{image.repository}/")
+        if is_loopback(url):
+            return url.copy_with(scheme="http")
+    except (httpx.InvalidURL, UnicodeError):
+        raise GovernError(f"{host} is not a valid registry host", "check its spelling") from None
+    return url
+
+
+def _challenge_parameters(text: str) -> dict[str, str]:
+    # `parse_keqv_list` fails on a parameter with no value.
+    pairs = [pair for pair in parse_http_list(text) if pair.partition("=")[2]]
+    return {key.lower(): value for key, value in parse_keqv_list(pairs).items()}

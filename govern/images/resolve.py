@@ -1,13 +1,20 @@
-"""The first build of a family in which the wanted changes are in effect and the unwanted ones are not."""
+"""The first build of a family in which the wanted changes are in effect and the unwanted ones are not.
+
+Each change is traced to its commit, and each of the family's tags to the commit that it was built from. A
+build whose commit is known is *placed*, and placed builds are ordered by how much of the main branch they
+hold. The answer is the earliest that suits and is still published. A build that is not placed is never the
+answer, but if it might suit, it takes away the claim to be first, or turns "not built" into "unknown".
+"""
 
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from govern.images.answer import Answer, AnswerStatus, ImageQuestion, Proof
 from govern.images.builds import MOST_BLANKS, Build
 from govern.images.changes import UpstreamChange
-from govern.images.effect import Effect
+from govern.images.effect import Carrier, Effect
 from govern.images.families import Family, is_floating
 from govern.images.history import UpstreamCommit
 from govern.images.merges import find_merge
@@ -18,6 +25,7 @@ from govern.support.words import count, duration
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 300.0
+_MOST_NAMED_UNKNOWN = 3
 
 
 def resolve(session: ImageSession, question: ImageQuestion, families: list[Family]) -> list[Answer]:
@@ -26,13 +34,14 @@ def resolve(session: ImageSession, question: ImageQuestion, families: list[Famil
         session.tags(family.image)
     contains = [find_merge(session, question.upstream, change) for change in question.contains]
     without = [find_merge(session, question.upstream, change) for change in question.without]
-    if unmerged := [proof for proof in contains if proof.commit is None]:
+    unmerged = [proof for proof in contains if proof.commit is None]
+    if unmerged:
         reason = "; ".join(proof.remark for proof in unmerged)
         may_come = all(proof.state != "closed" for proof in unmerged)
         return [
             Answer("not-merged", family, reason, contains, without, may_come=may_come) for family in families
         ]
-    return [_Search(session, question, family, contains, without).answer() for family in families]
+    return [_BuildSearch(session, question, family, contains, without).answer() for family in families]
 
 
 def wait_for(
@@ -42,11 +51,13 @@ def wait_for(
     deadline = time.monotonic() + seconds
     answers = resolve(session, question, families)
     pause = FIRST_PAUSE
-    while (missing := [a for a in answers if a.status != "found"]) and all(a.may_come for a in missing):
+    while True:
+        missing = [answer for answer in answers if answer.status != "found"]
+        if not missing or not all(answer.may_come for answer in missing):
+            return answers
         left = deadline - time.monotonic()
         if left <= 0:
-            gave_up = f"gave up waiting after {duration(seconds)}"
-            return [replace(a, warnings=[*a.warnings, gave_up]) if a in missing else a for a in answers]
+            return [_given_up(answer, seconds) for answer in answers]
         pause = min(pause * 1.5, LONGEST_PAUSE, left)
         state = f"{missing[0].status}: {missing[0].reason}"
         session.progress(f"{state}; asking again in {duration(pause)}, {duration(left)} left")
@@ -58,10 +69,27 @@ def wait_for(
             if time.monotonic() >= deadline:
                 raise
             session.progress(error.cause)
-    return answers
 
 
-class _Search:
+def _given_up(answer: Answer, seconds: float) -> Answer:
+    if answer.status == "found":
+        return answer
+    return replace(answer, warnings=[*answer.warnings, f"gave up waiting after {duration(seconds)}"])
+
+
+class _PlacedBuild(NamedTuple):
+    commit: UpstreamCommit
+    build: Build
+
+
+class _Weakness(NamedTuple):
+    """Why a later build may be the better answer. The least sorts first."""
+
+    has_only_cherry_pick: bool = False
+    is_off_main_branch: bool = False
+
+
+class _BuildSearch:
     def __init__(
         self,
         session: ImageSession,
@@ -70,62 +98,77 @@ class _Search:
         contains: list[Proof],
         without: list[Proof],
     ) -> None:
-        self.family, self.contains, self.without = family, contains, without
+        self.family = family
+        self.contains = contains
+        self.without = without
         self.history = session.history(question.upstream)
         self.repository = session.repository(family.image)
+        self.reader = session.reader(question.upstream, family)
         tracer = session.tracer(question.upstream)
         self.wanted = {proof.change: tracer.effect(proof.commit) for proof in contains if proof.commit}
         self.unwanted = {proof.change: tracer.effect(proof.commit) for proof in without if proof.commit}
-        self.warnings = [
-            f"--without {p.change} excludes nothing: {p.remark}" for p in without if not p.commit
-        ]
-        self.latest = max(effect.commit for effect in self.wanted.values())
-        self.reader = session.reader(question.upstream, family)
+        self.last_merge = max(effect.commit for effect in self.wanted.values())
+        self.warnings = []
+        for proof in without:
+            if not proof.commit:
+                self.warnings.append(f"--without {proof.change} excludes nothing: {proof.remark}")
+
         builds = self.reader.from_tags(session.tags(family.image))
         if not builds:
             raise GovernError(
                 f"no tag of {family.image} fits {family.pattern}", "pass --like with a tag that is published"
             )
-        builds = self.reader.read_around(builds, self.latest, self.suits)
+        builds = self.reader.read_around(builds, self.last_merge, self._suits)
         self.unplaced = [build for build in builds if not build.commit]
+        self.placed = [_PlacedBuild(build.commit, build) for build in builds if build.commit]
         # The sort is stable, so builds of one commit stay in the order of their dates.
-        self.placed = [(build.commit, build) for build in builds if build.commit]
-        self.placed.sort(key=lambda pair: self.history.order(pair[0]))
-
-    def has_wanted(self, commit: UpstreamCommit) -> bool:
-        return all(effect.carrier_in(commit) for effect in self.wanted.values())
-
-    def suits(self, commit: UpstreamCommit) -> bool:
-        return self.has_wanted(commit) and not any(e.carrier_in(commit) for e in self.unwanted.values())
+        self.placed.sort(key=lambda placed: self.history.order(placed.commit))
 
     def answer(self) -> Answer:
-        suitable = [(commit, build) for commit, build in self.placed if self.suits(commit)]
-        for commit, build in sorted(suitable, key=lambda pair: self._weakness(pair[0])):
-            if digest := build.digest or self.repository.digest(build.tag):
-                if build is not suitable[0][1] and self._weakness(suitable[0][0]) > self._weakness(commit):
-                    how = "as a cherry-pick" if self._weakness(suitable[0][0])[0] else "off the main branch"
-                    self.warnings.append(f"the earlier {suitable[0][1].tag} has it too, but only {how}")
-                return self._found(commit, replace(build, digest=digest))
+        suitable = [placed for placed in self.placed if self._suits(placed.commit)]
+        passed_over = False
+        for commit, build in sorted(suitable, key=lambda placed: self._weakness(placed.commit)):
+            digest = build.digest or self.repository.digest(build.tag)
+            if digest:
+                self._warn_of_weaker(suitable[0], commit)
+                return self._found(commit, replace(build, digest=digest), passed_over=passed_over)
             self.warnings.append(f"{build.tag} is listed, but its manifest is gone")
+            passed_over = True
         return self._not_found()
 
-    def _weakness(self, commit: UpstreamCommit) -> tuple[bool, bool]:
+    def _has_wanted(self, commit: UpstreamCommit) -> bool:
+        return all(effect.carrier_in(commit) for effect in self.wanted.values())
+
+    def _had_wanted(self, commit: UpstreamCommit) -> bool:
+        return all(effect.was_in(commit) for effect in self.wanted.values())
+
+    def _suits(self, commit: UpstreamCommit) -> bool:
+        if not self._has_wanted(commit):
+            return False
+        return not any(effect.carrier_in(commit) for effect in self.unwanted.values())
+
+    def _weakness(self, commit: UpstreamCommit) -> _Weakness:
         """Releases are cut from branches and live on backports, so among them only the order counts."""
         if not self.family.is_nightly:
-            return False, False
+            return _Weakness()
         carriers = [effect.carrier_in(commit) for effect in self.wanted.values()]
-        is_copy = any(carrier and carrier.evidence == "cherry-pick" for carrier in carriers)
-        return is_copy, self.history.landing(commit) is None
+        has_only_cherry_pick = any(carrier and carrier.evidence == "cherry-pick" for carrier in carriers)
+        return _Weakness(has_only_cherry_pick, self.history.landing(commit) is None)
 
-    def _found(self, commit: UpstreamCommit, build: Build) -> Answer:
-        before = [pair for pair in self.placed if self.history.order(pair[0]) < self.history.order(commit)]
-        lacking = [i for i, (other, _) in enumerate(before) if not self.suits(other)]
-        previous = before[lacking[-1]][1] if lacking else None
-        # A publisher's clean-up can miss old tags, so one past its limit says nothing about those between.
-        is_unbroken = bool(lacking) and len(self.placed) - lacking[-1] <= (
-            self.family.keep or len(self.placed)
-        )
-        rivals = [b for b in self._undecided() if not (b.date and build.date and b.date > build.date)]
+    def _warn_of_weaker(self, earliest: _PlacedBuild, chosen: UpstreamCommit) -> None:
+        weakness = self._weakness(earliest.commit)
+        if weakness <= self._weakness(chosen):
+            return
+        if weakness.has_only_cherry_pick:
+            how = "as a cherry-pick"
+        else:
+            how = "off the main branch"
+        self.warnings.append(f"the earlier {earliest.build.tag} has it too, but only {how}")
+
+    def _found(self, commit: UpstreamCommit, build: Build, *, passed_over: bool) -> Answer:
+        """With `passed_over`, a better build would have suited, but is gone."""
+        previous, is_unbroken = self._last_unsuitable_before(commit)
+        rivals = [other for other in self._undecided() if not other.is_dated_after(build)]
         self._warn_of_unknown(rivals)
         if self.family.is_nightly and self.history.landing(commit) is None:
             self.warnings.append(f"{build.tag} was built from a commit that is not on {self.history.branch}")
@@ -133,13 +176,33 @@ class _Search:
             self.warnings.append(f"the tag {build.tag} can move to another build, so pin its digest")
         for change, effect in self.wanted.items():
             self.warnings += self._caveats(change, effect, commit)
-        is_first = is_unbroken and not rivals and not any("is gone" in text for text in self.warnings)
-        rank = "the first build" if is_first else "the oldest still published build"
-        reason = f"{rank} of {self.family} with {self._names()}"
-        contains, without = self._proofs(commit)
+
+        is_first = is_unbroken and not rivals and not passed_over
+        if is_first:
+            rank = "the first build"
+        else:
+            rank = "the oldest still published build"
         return Answer(
-            "found", self.family, reason, contains, without, self.warnings, build, previous, is_first
+            status="found",
+            family=self.family,
+            reason=f"{rank} of {self.family} with {self._criteria()}",
+            contains=_traced(self.contains, self.wanted, commit),
+            without=_traced(self.without, self.unwanted, commit),
+            warnings=self.warnings,
+            build=build,
+            previous=previous,
+            is_first=is_first,
         )
+
+    def _last_unsuitable_before(self, commit: UpstreamCommit) -> tuple[Build | None, bool]:
+        """That build, and whether every build since is still published."""
+        order = self.history.order
+        for builds_since, placed in enumerate(reversed(self.placed)):
+            if order(placed.commit) < order(commit) and not self._suits(placed.commit):
+                # A publisher's clean-up can miss old tags, so one past its limit says nothing of the rest.
+                kept = self.family.keep or len(self.placed)
+                return placed.build, builds_since < kept
+        return None, False
 
     def _caveats(self, change: UpstreamChange, effect: Effect, commit: UpstreamCommit) -> Iterator[str]:
         carrier = effect.carrier_in(commit)
@@ -159,96 +222,108 @@ class _Search:
     def _not_found(self) -> Answer:
         undecided = self._undecided()
         self._warn_of_unknown(undecided)
-        newest = self.placed[-1][1] if self.placed else None
         status, reason = self._why_not(undecided)
-        tip = self.history.tip
         for change, effect in self.wanted.items():
-            if not effect.carrier_in(tip):
-                self.warnings += [f"{hint} may reland {change}; ask for it instead" for hint in effect.hints]
-                if status != "reverted":
-                    self.warnings.append(
-                        f"{change} was reverted on {self.history.branch} by {effect.reverts[-1]}"
-                    )
-            elif status == "reverted" and effect.relands:
-                self.warnings.append(
-                    f"{change} was relanded by {effect.relands[-1]}, which is in no build yet"
-                )
-        contains, without = self._proofs(None)
-        may_come = bool(self.placed) and self.has_wanted(tip)
+            self.warnings += self._outlook(change, effect, status)
+        newest = None
+        if self.placed:
+            newest = self.placed[-1].build
         return Answer(
-            status, self.family, reason, contains, without, self.warnings, None, newest, may_come=may_come
+            status=status,
+            family=self.family,
+            reason=reason,
+            contains=_traced(self.contains, self.wanted, None),
+            without=_traced(self.without, self.unwanted, None),
+            warnings=self.warnings,
+            previous=newest,
+            may_come=newest is not None and self._has_wanted(self.history.tip),
         )
+
+    def _outlook(self, change: UpstreamChange, effect: Effect, status: AnswerStatus) -> Iterator[str]:
+        """What the tip of the main branch says of builds to come."""
+        if not effect.carrier_in(self.history.tip):
+            for hint in effect.hints:
+                yield f"{hint} may reland {change}; ask for it instead"
+            if status != "reverted":
+                yield f"{change} was reverted on {self.history.branch} by {effect.reverts[-1]}"
+        elif status == "reverted" and effect.relands:
+            yield f"{change} was relanded by {effect.relands[-1]}, which is in no build yet"
 
     def _why_not(self, undecided: list[Build]) -> tuple[AnswerStatus, str]:
         if undecided:
             builds = count(len(undecided), "build")
-            return "unknown", f"commit unknown for {builds} of {self.family} that may have {self._names()}"
-        commits = [commit for commit, _ in self.placed]
-        if having := [commit for commit in commits if self.has_wanted(commit) and not self.suits(commit)]:
-            names = [str(name) for name, e in self.unwanted.items() if any(map(e.carrier_in, having))]
-            return (
-                "not-built",
-                f"every build with {self._names(exclusions=False)} also has {' or '.join(names)}",
-            )
-        holding = [commit for commit in commits if all(e.was_in(commit) for e in self.wanted.values())]
+            return "unknown", f"commit unknown for {builds} of {self.family} that may have {self._criteria()}"
+
+        commits = [placed.commit for placed in self.placed]
+        with_wanted = [commit for commit in commits if self._has_wanted(commit)]
+        spoilers = []
+        for change, effect in self.unwanted.items():
+            if any(effect.carrier_in(commit) for commit in with_wanted):
+                spoilers.append(str(change))
+        if spoilers:
+            return "not-built", f"every build with {self._wanted_names()} also has {' or '.join(spoilers)}"
+
+        containing = [commit for commit in commits if self._had_wanted(commit)]
         for change, effect in self.wanted.items():
-            if holding and not effect.carrier_in(holding[-1]):
-                return (
-                    "reverted",
-                    f"{change} was reverted by {effect.reverts[-1]}, and no build has it in effect",
-                )
-        return "not-built", f"no build of {self.family} has {self._names()} yet"
+            if containing and not effect.carrier_in(containing[-1]):
+                revert = effect.reverts[-1]
+                return "reverted", f"{change} was reverted by {revert}, and no build has it in effect"
+        return "not-built", f"no build of {self.family} has {self._criteria()} yet"
 
     def _undecided(self) -> list[Build]:
         """The builds of unknown commit that might suit. A date can rule a build out, but never in."""
-        if not self.placed:
+        if not self.placed or not self.unplaced:
             return self.unplaced
-        dates = [build.date for commit, build in self.placed if not self.has_wanted(commit)]
+        dates_without = [build.date for commit, build in self.placed if not self._has_wanted(commit)]
+        last_date_without = max(dates_without, default="")
+        any_suits = any(self._suits(placed.commit) for placed in self.placed)
         undecided = []
-        for i, build in enumerate(self.unplaced):
-            if (
-                not build.date
-                and build.fault
-                and not build.digest
-                and i < MOST_BLANKS
-                and not self._any_suits()
-            ):
+        for index, build in enumerate(self.unplaced):
+            # Its tag names no known commit and no date, but the image itself may give a date.
+            may_learn_date = build.fault and not build.date and not build.digest
+            if may_learn_date and index < MOST_BLANKS and not any_suits:
                 build = self.reader.from_labels(build)
-            is_passed = not any(dates) or build.date <= max(dates)
-            if not (build.predates(self.latest) and is_passed):
+            is_overtaken = not last_date_without or build.date <= last_date_without
+            if not (build.predates(self.last_merge) and is_overtaken):
                 undecided.append(build)
         return undecided
 
-    def _any_suits(self) -> bool:
-        return any(self.suits(commit) for commit, _ in self.placed)
-
     def _warn_of_unknown(self, builds: list[Build]) -> None:
-        for build in builds[:3]:
-            self.warnings.append(
-                f"commit unknown for {build.tag}: {build.fault or 'its labels were not read'}"
-            )
-        if builds[3:]:
-            self.warnings.append(f"commit unknown for {count(len(builds) - 3, 'build')} more")
+        for build in builds[:_MOST_NAMED_UNKNOWN]:
+            fault = build.fault or "its labels were not read"
+            self.warnings.append(f"commit unknown for {build.tag}: {fault}")
+        unnamed = len(builds) - _MOST_NAMED_UNKNOWN
+        if unnamed > 0:
+            self.warnings.append(f"commit unknown for {count(unnamed, 'build')} more")
 
-    def _proofs(self, commit: UpstreamCommit | None) -> tuple[list[Proof], list[Proof]]:
-        def traced(proof: Proof, effect: Effect | None) -> Proof:
-            if effect is None:
-                return proof
+    def _wanted_names(self) -> str:
+        return " and ".join(map(str, self.wanted))
+
+    def _criteria(self) -> str:
+        if not self.unwanted:
+            return self._wanted_names()
+        unwanted_names = " or ".join(map(str, self.unwanted))
+        return f"{self._wanted_names()} but not {unwanted_names}"
+
+
+def _traced(
+    proofs: list[Proof], effects: dict[UpstreamChange, Effect], build: UpstreamCommit | None
+) -> list[Proof]:
+    """The proofs, with each change's reverts and relands, and how the build comes to have it."""
+    traced = []
+    for proof in proofs:
+        effect = effects.get(proof.change)
+        if effect:
             proof = replace(proof, reverts=tuple(effect.reverts), relands=tuple(effect.relands))
-            if carrier := commit and effect.carrier_in(commit):
-                via = None if carrier.evidence == "ancestry" else carrier.commit
-                return replace(proof, evidence=carrier.evidence, via=via)
-            return proof
+        if effect and build:
+            proof = _with_carrier(proof, effect.carrier_in(build))
+        traced.append(proof)
+    return traced
 
-        return (
-            [traced(proof, self.wanted.get(proof.change)) for proof in self.contains],
-            [traced(proof, self.unwanted.get(proof.change)) for proof in self.without],
-        )
 
-    def _names(self, *, exclusions: bool = True) -> str:
-        names = " and ".join(map(str, self.wanted))
-        return (
-            f"{names} but not {' or '.join(map(str, self.unwanted))}"
-            if exclusions and self.unwanted
-            else names
-        )
+def _with_carrier(proof: Proof, carrier: Carrier | None) -> Proof:
+    if carrier is None:
+        return proof
+    if carrier.evidence == "ancestry":
+        return replace(proof, evidence=carrier.evidence)
+    return replace(proof, evidence=carrier.evidence, via=carrier.commit)

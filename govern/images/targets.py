@@ -19,7 +19,8 @@ def family_like(session: ImageSession, upstream: Upstream, text: str) -> Family:
             f"--like {without_credentials(text)[:200]!r} is not an image reference",
             "write it as [REGISTRY/]REPOSITORY[:TAG], such as vllm/vllm-openai:nightly",
         )
-    if other := foreign_upstream(session, upstream, image):
+    other = foreign_upstream(session, upstream, image)
+    if other:
         raise GovernError(
             f"{image.name} is built from {other}, not {upstream.name}",
             f"pass --like with an image of {upstream.name}",
@@ -31,17 +32,16 @@ def family_like(session: ImageSession, upstream: Upstream, text: str) -> Family:
 
 def main_family(session: ImageSession, upstream: Upstream, pinned: list[Reference]) -> Family:
     """The upstream's nightly family that most configs use, or else its first."""
-    catalog = session.catalog
-    used = [catalog.nightly_for(image) or catalog.family_of(image) for image in pinned]
-    own = [family for family in catalog.families if family.upstream == upstream.name]
+    used = [session.catalog.family_to_follow(image) for image in pinned]
+    declared = [family for family in session.catalog.families if family.upstream == upstream.name]
     choices = [family for family in used if family.upstream == upstream.name and family.names_commit]
-    if not choices and not own:
+    if not choices and not declared:
         choices = [family for family in used if family.upstream is None and family.is_nightly]
     if choices:
         counts = Counter(family.key for family in choices)
         return max(choices, key=lambda family: counts[family.key])
-    if own:
-        return own[0]
+    if declared:
+        return declared[0]
     raise GovernError(
         f"no image family is known for {upstream.name}",
         "pass --like IMAGE, or add one under [images.families] in govern.toml",
@@ -50,9 +50,12 @@ def main_family(session: ImageSession, upstream: Upstream, pinned: list[Referenc
 
 def foreign_upstream(session: ImageSession, upstream: Upstream, image: Reference) -> str | None:
     """The other upstream that this image is known to be built from. A label for `--source` is no evidence."""
+    if upstream.name not in session.catalog.upstreams:
+        return None
     owner = session.catalog.upstream_of(image)
-    is_named = upstream.name in session.catalog.upstreams
-    return owner if is_named and owner != upstream.name else None
+    if owner == upstream.name:
+        return None
+    return owner
 
 
 def _of_build(session: ImageSession, upstream: Upstream, image: Reference) -> Family:
@@ -64,9 +67,9 @@ def _of_build(session: ImageSession, upstream: Upstream, image: Reference) -> Fa
 
 
 def _published(session: ImageSession, upstream: Upstream, image: Reference) -> Family:
-    tags = session.tags(image)
-    samples = {infer(tag): tag for tag in sorted(tags)}
-    families = [_of_build(session, upstream, image.pinned(tag)) for tag in samples.values()]
+    """The family that a floating tag, or none, stands for, going by the tags that the registry lists."""
+    tag_by_pattern = {infer(tag): tag for tag in sorted(session.tags(image))}
+    families = [_of_build(session, upstream, image.pinned(tag)) for tag in tag_by_pattern.values()]
     nightlies = [family for family in families if family.is_nightly]
     stem = image.tag or "nightly"
     # `nightly` follows `nightly-<sha>`, not `nightly-rocm100-<sha>`.
@@ -74,17 +77,22 @@ def _published(session: ImageSession, upstream: Upstream, image: Reference) -> F
     if image.tag and not behind:
         return session.catalog.family_of(image)
     choices = behind or nightlies or families
-    choices = [family for family in choices if family.names_commit] or choices
+    naming_commits = [family for family in choices if family.names_commit]
+    if naming_commits:
+        choices = naming_commits
     if len(choices) == 1:
         return choices[0]
-    patterns = ", ".join(sorted(family.pattern for family in choices)[:6]) or "none"
+    patterns = sorted(family.pattern for family in choices)
+    listed = ", ".join(patterns[:6]) or "none"
     raise GovernError(
-        f"cannot tell which family of {image} is meant (it has: {patterns})",
+        f"cannot tell which family of {image} is meant (it has: {listed})",
         "pass --like with one build's tag",
     )
 
 
 def _stem(family: Family) -> str:
     """The pattern without its varying end."""
-    words = family.pattern.replace("_{", "-{").split("-{")
-    return words[0] if all(word.endswith("}") for word in words[1:]) else family.pattern
+    stem, *fields = family.pattern.replace("_{", "-{").split("-{")
+    if all(field.endswith("}") for field in fields):
+        return stem
+    return family.pattern

@@ -1,6 +1,11 @@
-"""Which configs wait for an image, and from which family."""
+"""Which configs wait for an image, and from which family.
 
-from collections.abc import Iterator
+A config waits if the command names it, or if its image is a placeholder. Its family is the one that the
+placeholder spells, or else that of its last real image, or else that of its neighbours. Configs of one
+family form a target, and each target gets one answer.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -11,7 +16,7 @@ from govern.images.catalog import Upstream
 from govern.images.families import Family, is_floating
 from govern.images.pins import ENGINE_KEYS, last_real_image, master_pin, pullable, recipe_pins
 from govern.images.record import recorded_pins, with_tag
-from govern.images.reference import Reference, parse
+from govern.images.reference import Reference
 from govern.images.session import ImageSession
 from govern.images.targets import family_like, foreign_upstream, main_family
 from govern.model.rows import gpu_family
@@ -43,20 +48,33 @@ def find_targets(
     snapshot = project.at()
     if names or snapshot.masters:
         snapshot.require_masters()
-    keys = snapshot_keys(snapshot, names) if names else _with_placeholder(snapshot)
-    configs = _waiting(project, snapshot, keys)
-    notes: list[str] = []
-    if not names:
-        configs, notes = _concerned(session, upstream, snapshot, configs, like)
-    targets: dict[tuple[str, str], Target] = {}
+    left_out: dict[str, str] = {}
+    if names:
+        configs = _waiting(project, snapshot, snapshot_keys(snapshot, names))
+    else:
+        configs = _waiting(project, snapshot, _with_placeholder(snapshot))
+        left_out = _unconcerned(session, upstream, snapshot, configs, like)
+
+    by_family: dict[tuple[str, str], Target] = {}
     for config in configs:
-        family, note = (like, "") if like else _family(session, upstream, snapshot, config)
-        target = targets.setdefault(family.key, Target(family))
+        if config.key in left_out:
+            continue
+        if like:
+            family, note = like, ""
+        else:
+            family, note = _family(session, upstream, snapshot, config)
+        target = by_family.setdefault(family.key, Target(family))
         target.configs.append(config)
-        target.notes += [note] if note else []
-    found = list(targets.values()) or [Target(like or main_family(session, upstream, _pinned(snapshot)))]
-    found[0].notes += notes
-    return found
+        if note:
+            target.notes.append(note)
+
+    targets = list(by_family.values())
+    if not targets:
+        family = like or main_family(session, upstream, _images_of(snapshot, snapshot.pieces))
+        targets = [Target(family)]
+    for key, reason in left_out.items():
+        targets[0].notes.append(f"{key} is left as it is: {reason}")
+    return targets
 
 
 def snapshot_keys(snapshot: Snapshot, names: tuple[str, ...]) -> list[str]:
@@ -67,16 +85,17 @@ def snapshot_keys(snapshot: Snapshot, names: tuple[str, ...]) -> list[str]:
 def with_notes(session: ImageSession, upstream: Upstream, target: Target, answer: Answer) -> Answer:
     """The answer with the target's notes, and a warning for each config that it would take back in time."""
     warnings = [*answer.warnings, *target.notes]
-    if answer.build and answer.build.commit:
+    build = answer.build
+    if build and build.commit:
         order = session.history(upstream).order
         reader = session.reader(upstream, target.family)
         for config in target.configs:
-            if config.last and config.last.tag and config.last.name == target.family.image.name:
-                warnings += [
-                    f"{answer.build.tag} is older than {old.tag}, the last image of {config.key}"
-                    for old in reader.from_tags([config.last.tag])
-                    if old.commit and order(old.commit) > order(answer.build.commit)
-                ]
+            last = config.last
+            if not last or not last.tag or last.name != target.family.image.name:
+                continue
+            for old in reader.from_tags([last.tag]):
+                if old.commit and order(old.commit) > order(build.commit):
+                    warnings.append(f"{build.tag} is older than {old.tag}, the last image of {config.key}")
     return replace(answer, warnings=warnings)
 
 
@@ -84,11 +103,18 @@ def _with_placeholder(snapshot: Snapshot) -> list[str]:
     return [key for key in snapshot.pieces if placeholders.in_value(master_pin(snapshot, key).text)]
 
 
-def _pinned(snapshot: Snapshot) -> list[Reference]:
-    return [image for key in snapshot.pieces if (image := pullable(master_pin(snapshot, key).text))]
+def _images_of(snapshot: Snapshot, keys: Iterable[str]) -> list[Reference]:
+    images = []
+    for key in keys:
+        image = pullable(master_pin(snapshot, key).text)
+        if image:
+            images.append(image)
+    return images
 
 
 def _waiting(project: Project, snapshot: Snapshot, keys: list[str]) -> list[Waiting]:
+    if not keys:
+        return []
     at = cache(project.at)
 
     def back_in_time(path: str) -> Iterator[Snapshot]:
@@ -98,92 +124,129 @@ def _waiting(project: Project, snapshot: Snapshot, keys: list[str]) -> list[Wait
             commits = project.repository.text("rev-list", "--first-parent", "HEAD", "--", f":(literal){path}")
             yield from map(at, commits.split())
 
-    found = []
-    recorded = recorded_pins(snapshot.changelog) if keys else []
+    recorded = recorded_pins(snapshot.changelog)
+    configs = []
     for key in keys:
         pin = master_pin(snapshot, key)
-        repeated = (pullable(other.text) for keys, other in recipe_pins(snapshot, key) if keys in ENGINE_KEYS)
-        last = last_real_image(back_in_time(pin.path), key) or next(filter(None, repeated), None)
-        found.append(Waiting(key, pin.text, last and with_tag(last, recorded)))
-    return found
+        last = last_real_image(back_in_time(pin.path), key) or _image_in_recipes(snapshot, key)
+        if last:
+            last = with_tag(last, recorded)
+        configs.append(Waiting(key, pin.text, last))
+    return configs
 
 
-def _concerned(
+def _image_in_recipes(snapshot: Snapshot, key: str) -> Reference | None:
+    for keys, pin in recipe_pins(snapshot, key):
+        image = pullable(pin.text)
+        if image and keys in ENGINE_KEYS:
+            return image
+    return None
+
+
+def _unconcerned(
     session: ImageSession, upstream: Upstream, snapshot: Snapshot, configs: list[Waiting], like: Family | None
-) -> tuple[list[Waiting], list[str]]:
-    """Leave out the placeholders of other engines and, where they differ, of other stacks than --like's."""
+) -> dict[str, str]:
+    """The placeholders of other engines and, where they differ, of other stacks than --like's, with why."""
     reasons = {}
-    engines = session.catalog.upstreams.keys()
+    remaining: dict[str, Reference | None] = {}
     for config in configs:
         image = _named_repository(config.text) or config.last
-        words = _field(snapshot, config.key, "framework").split("-")
-        if image and (owner := foreign_upstream(session, upstream, image)):
-            reasons[config.key] = f"its image is built from {owner}"
-        elif not image and upstream.name in engines and upstream.name not in words and engines & words:
-            reasons[config.key] = f"its framework is not {upstream.name}"
-    own = {c.key: _named_repository(c.text) or c.last for c in configs if c.key not in reasons}
-    if like and len({image and image.name for image in own.values()}) > 1:
-        reasons |= {
-            key: f"it was not on {like.image}"
-            for key, image in own.items()
-            if not image or image.path != like.image.path
-        }
-    notes = [f"{key} is left as it is: {reason}" for key, reason in reasons.items()]
-    return [config for config in configs if config.key not in reasons], notes
+        reason = _why_of_another_engine(session, upstream, snapshot, config.key, image)
+        if reason:
+            reasons[config.key] = reason
+        else:
+            remaining[config.key] = image
+    repositories = {image and image.name for image in remaining.values()}
+    if like and len(repositories) > 1:
+        for key, image in remaining.items():
+            if not image or image.path != like.image.path:
+                reasons[key] = f"it was not on {like.image}"
+    return reasons
+
+
+def _why_of_another_engine(
+    session: ImageSession, upstream: Upstream, snapshot: Snapshot, key: str, image: Reference | None
+) -> str | None:
+    if image:
+        owner = foreign_upstream(session, upstream, image)
+        if owner:
+            return f"its image is built from {owner}"
+        return None
+    engines = set(session.catalog.upstreams)
+    named_engines = engines.intersection(_field(snapshot, key, "framework").split("-"))
+    if upstream.name in engines and named_engines and upstream.name not in named_engines:
+        return f"its framework is not {upstream.name}"
+    return None
 
 
 def _family(
     session: ImageSession, upstream: Upstream, snapshot: Snapshot, config: Waiting
 ) -> tuple[Family, str]:
     """A config's family, with a note where it is not simply that of its last image."""
-    catalog, image = session.catalog, config.last
-    if named := _named_repository(config.text):
-        stem = config.text.rpartition(":")[2].partition(placeholders.in_value(config.text) or "")[0]
-        spelled = [family for family in catalog.families_in(named) if family.pattern.startswith(stem + "{")]
-        if stem and spelled:
-            return spelled[0].spelled(named), ""
-        image = image if image and image.name == named.name else named
+    catalog = session.catalog
+    image = config.last
+    named = _named_repository(config.text)
+    if named:
+        spelled = _spelled_family(catalog.families_in(named), config.text)
+        if spelled:
+            return spelled.spelled(named), ""
+        if image is None or image.name != named.name:
+            image = named
     if image is None:
-        return _of_neighbours(session, upstream, snapshot, config.key)
-    if not image.tag and len(catalog.families_in(image)) > 1 and image.digest:
+        return _of_neighbours(session, snapshot, config.key)
+    if image.digest and not image.tag and len(catalog.families_in(image)) > 1:
         raise GovernError(
             f"the digest of {config.key} does not tell which family of {image.name} it is on",
             "pass --like with one build's tag",
         )
     own = family_like(session, upstream, str(image))
     family = catalog.nightly_for(image) or own
-    is_move = image.tag and (family.key != own.key or (is_floating(image.tag) and family.is_nightly))
-    return family, f"{config.key} was on {image}, and the answer is from {family}" if is_move else ""
+    if not image.tag:
+        return family, ""
+    leaves_floating_tag = is_floating(image.tag) and family.is_nightly
+    if family.key != own.key or leaves_floating_tag:
+        return family, f"{config.key} was on {image}, and the answer is from {family}"
+    return family, ""
 
 
-def _of_neighbours(
-    session: ImageSession, upstream: Upstream, snapshot: Snapshot, key: str
-) -> tuple[Family, str]:
+def _spelled_family(families: list[Family], placeholder: str) -> Family | None:
+    """The family whose tags start as the placeholder's does: `nightly-TBD` spells `nightly-{commit}`."""
+    tag = placeholder.rpartition(":")[2]
+    stem = tag.partition(placeholders.in_value(placeholder) or "")[0]
+    for family in families:
+        if stem and family.pattern.startswith(stem + "{"):
+            return family
+    return None
+
+
+def _of_neighbours(session: ImageSession, snapshot: Snapshot, key: str) -> tuple[Family, str]:
     """A new config takes the family that all others with its framework and GPU agree on."""
-
-    def stack(name: str) -> tuple[str, str]:
-        return _field(snapshot, name, "framework"), gpu_family(_field(snapshot, name, "runner"))
-
-    catalog, (framework, gpu) = session.catalog, stack(key)
-    images = (
-        pullable(master_pin(snapshot, name).text) for name in snapshot.pieces if stack(name) == stack(key)
-    )
-    used = (catalog.nightly_for(image) or catalog.family_of(image) for image in images if image)
-    families = {family.key: family for family in used if family.is_nightly}
+    stack = _framework_and_gpu(snapshot, key)
+    neighbours = [other for other in snapshot.pieces if _framework_and_gpu(snapshot, other) == stack]
+    families = {}
+    for image in _images_of(snapshot, neighbours):
+        family = session.catalog.family_to_follow(image)
+        if family.is_nightly:
+            families[family.key] = family
     if len(families) != 1:
         raise GovernError(
             f"{key} never had a real image, so its family is unknown",
             "pass --like with an image of the family that it needs",
         )
     (family,) = families.values()
-    note = f"{key} never had a real image, so it follows the other {framework} configs on {gpu}"
-    return family, note
+    framework, gpu = stack
+    return family, f"{key} never had a real image, so it follows the other {framework} configs on {gpu}"
+
+
+def _framework_and_gpu(snapshot: Snapshot, key: str) -> tuple[str, str]:
+    return _field(snapshot, key, "framework"), gpu_family(_field(snapshot, key, "runner"))
 
 
 def _named_repository(text: str) -> Reference | None:
     """The repository of a placeholder such as `vllm/vllm-openai:nightly-TBD`."""
-    name = text.rpartition(":")[0]
-    return parse(name) if placeholders.in_value(text) and pullable(name) else None
+    if not placeholders.in_value(text):
+        return None
+    return pullable(text.rpartition(":")[0])
 
 
 def _field(snapshot: Snapshot, key: str, name: str) -> str:

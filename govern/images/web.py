@@ -82,13 +82,14 @@ class Web:
 
     def request(self, method: str, url: httpx.URL, **options: Any) -> Reply:
         """Any reply but a lasting 429 or 5xx, which raises as a failed connection does."""
+        host = host_of(url)
         # An audit of a hundred pins must not wait a hundred times for one host.
-        if failure := self._down.get(host_of(url)):
-            raise failure
+        if host in self._down:
+            raise self._down[host]
         try:
             return self._with_retries(method, url, options)
         except Unreachable as error:
-            self._down[host_of(url)] = error
+            self._down[host] = error
             raise
 
     def _with_retries(self, method: str, url: httpx.URL, options: dict[str, Any]) -> Reply:
@@ -103,10 +104,7 @@ class Web:
                     "try again, or raise images.timeout in govern.toml",
                 ) from None
             except (httpx.NetworkError, httpx.RemoteProtocolError, httpx.ProxyError) as error:
-                detail = str(error) if isinstance(error, httpx.NetworkError) else type(error).__name__
-                failure = Unreachable(
-                    f"cannot reach {host} ({detail})", "check the host name and the network"
-                )
+                failure = _connection_failure(host, error)
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
                 raise Unreachable(
                     f"the request to {host} failed ({type(error).__name__})", "check the host"
@@ -115,9 +113,7 @@ class Web:
                 if not _is_limited(reply) and reply.status not in (500, 502, 503, 504):
                     return reply
                 wait = _retry_after(reply) or wait
-                cause = "limits the rate of requests" if _is_limited(reply) else "is failing"
-                remedy = f"try again in {wait:.0f} s" if wait > LONGEST_WAIT else "try again later"
-                failure = Unreachable(f"{host} {cause} (HTTP {reply.status})", remedy)
+                failure = _refusal(host, reply, wait)
             if attempt == ATTEMPTS or wait > LONGEST_WAIT:
                 break
             if wait >= 1:
@@ -138,15 +134,35 @@ class Web:
                 # httpx times each read, so a reply that trickles would never time out.
                 if time.monotonic() > deadline:
                     raise httpx.ReadTimeout("too slow")
+        next_page = None
         link = response.links.get("next", {}).get("url")
-        next_page = link and str(response.url.join(link))
+        if link:
+            next_page = str(response.url.join(link))
         return Reply(response.status_code, response.url, response.headers, bytes(body), next_page)
 
 
+def _connection_failure(host: str, error: httpx.TransportError) -> Unreachable:
+    if isinstance(error, httpx.NetworkError):
+        detail = str(error)
+    else:
+        detail = type(error).__name__
+    return Unreachable(f"cannot reach {host} ({detail})", "check the host name and the network")
+
+
+def _refusal(host: str, reply: Reply, wait: float) -> Unreachable:
+    remedy = "try again later"
+    if wait > LONGEST_WAIT:
+        remedy = f"try again in {wait:.0f} s"
+    if _is_limited(reply):
+        return Unreachable(f"{host} limits the rate of requests (HTTP {reply.status})", remedy)
+    return Unreachable(f"{host} is failing (HTTP {reply.status})", remedy)
+
+
 def _is_limited(reply: Reply) -> bool:
-    """GitHub also says so with 403."""
-    spent = reply.headers.get("x-ratelimit-remaining") == "0" or "retry-after" in reply.headers
-    return reply.status == 429 or (reply.status == 403 and spent)
+    if reply.status == 403:
+        # GitHub says so with 403 too.
+        return reply.headers.get("x-ratelimit-remaining") == "0" or "retry-after" in reply.headers
+    return reply.status == 429
 
 
 def _retry_after(reply: Reply) -> float | None:
@@ -154,7 +170,8 @@ def _retry_after(reply: Reply) -> float | None:
     reset = reply.headers.get("x-ratelimit-reset", "")
     if value.isdecimal():
         return float(value)
-    if date := parsedate_tz(value):
+    date = parsedate_tz(value)
+    if date:
         return max(0, mktime_tz(date) - time.time())
     if reset.isdecimal() and _is_limited(reply):
         return max(0, float(reset) - time.time())

@@ -9,6 +9,7 @@ from govern.images.resolve import resolve
 from govern.images.session import ImageSession
 from govern.images.settings import ImageSettings
 from govern.images.targets import family_like
+from govern.output.resolve_image import answer_json
 from tests.images.servers import docker_registry, stub
 from tests.support import Repo, free_port
 
@@ -99,7 +100,8 @@ class Engine(Repo):
         )
         upstream = self.session.catalog.upstream(list(wanted), str(self.path))
         family = family_like(self.session, upstream, f"{self.image}:{like}" if like else self.image)
-        return resolve(self.session, ImageQuestion(upstream, wanted, unwanted), [family])[0].to_json()
+        (answer,) = resolve(self.session, ImageQuestion(upstream, wanted, unwanted), [family])
+        return answer_json(answer)
 
     def flags(self, number):
         like = f"{self.image}:nightly-{'a' * 40}"

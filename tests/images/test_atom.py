@@ -8,6 +8,7 @@ from govern.images.answer import ImageQuestion
 from govern.images.changes import parse_change
 from govern.images.resolve import resolve
 from govern.images.targets import family_like
+from govern.output.resolve_image import answer_json
 from tests.support import git, govern
 
 
@@ -48,7 +49,7 @@ def test_every_question_gets_its_answer_among_other_families(atom, session):
         (answer,) = resolve(
             session, ImageQuestion(upstream, (change,)), [family_like(session, upstream, like)]
         )
-        answer = answer.to_json()
+        answer = answer_json(answer)
         answers[case["pr"]] = answer["status"], answer["tag"]
         assert answer["digest"] == digests.get(answer["tag"])
         if answer["tag"]:
