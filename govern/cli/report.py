@@ -1,20 +1,15 @@
 """`govern report`: every point of each touched curve, base against head."""
 
 import gc
-import json
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import click
 
 from govern.cli.common import Invocation, format_option, print_lines, progress, sides_json
 from govern.cli.options import change_options, complete_points
 from govern.support.files import write_atomically
-
-if TYPE_CHECKING:
-    from govern.changes.change import Change
-    from govern.report.contents import Report
 
 _FORMATS = {
     ".txt": "text",
@@ -29,9 +24,17 @@ _FORMATS = {
 def _percent(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    if not (found := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+) ?%?", text.strip())):
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+) ?%?", text.strip())
+    if not found:
         raise click.BadParameter(f"{text!r} is not a percentage such as 5 or 2.5%")
     return float(found[1])
+
+
+def _format_of(file: Path) -> str:
+    suffix = file.suffix.lower() or ".txt"
+    if suffix not in _FORMATS:
+        raise click.UsageError(f"{file.suffix} is not one of {', '.join(_FORMATS)}; pass --format")
+    return _FORMATS[suffix]
 
 
 @click.command("report")
@@ -89,72 +92,40 @@ def command(
       govern report --format markdown --fail-on-regression
       govern report -o report.html --plots plots
     """
-    from govern.report.build import report_on
-    from govern.report.settings import ReportSettings
+    from govern.output.report.delivery import Destination, prepare
+    from govern.report.selection import selected_report
 
     if names and everything:
         raise click.UsageError("KEY and --all cannot go together")
     if plot_format and not plots:
         raise click.UsageError("--plot-format needs --plots")
     if output and ctx.get_parameter_source("output_format") is click.core.ParameterSource.DEFAULT:
-        output_format = _FORMATS.get(output.suffix.lower() or ".txt", "")
-        if not output_format:
-            raise click.UsageError(f"{output.suffix} is not one of {', '.join(_FORMATS)}; pass --format")
+        output_format = _format_of(output)
     # Nearly all that a report builds lives until it is printed, so collecting would only cost time.
     gc.disable()
     ctx.call_on_close(gc.freeze)  # Python collects at exit regardless.
     invocation: Invocation = ctx.obj
     with invocation.project() as project:
         change = project.change(base, head, staged=staged)
-        settings = change.gate.table("report", ReportSettings)
-        if threshold is not None:
-            settings = settings.model_copy(update={"regression_threshold": threshold})
-        points = change.head.select(names) if names else change.head.points() if everything else None
-        report = report_on(project, change, points, include_shared=include_shared, settings=settings)
-
-    content = _render(report, change, output_format)
-    files = _plots(report, plots, plot_format or "png") if plots else {}
-    if output:
-        files[output] = click.unstyle(content).encode()
-    write_atomically({invocation.directory / path: data for path, data in files.items()})
-    if not output and output_format == "text":
-        print_lines([content.removesuffix("\n")])
-    elif not output:
-        click.echo(content.encode(), nl=False)
-    for path in files:
-        progress(f"wrote {path}")
-    if output or output_format == "csv":
-        for warning in report.warnings:
-            progress(f"warning: {warning}")
-    if fail_on_regression and (unjudged := report.unjudged):
-        progress(f"warning: changed points with no result on a side were not judged: {len(unjudged)}")
-    return int(fail_on_regression and report.totals["regressions"] > 0)
-
-
-def _render(report: "Report", change: "Change", output_format: str) -> str:
-    from govern.output.report import data, markdown, page, text
-
-    if output_format == "json":
-        return json.dumps({"schema": 1, **sides_json(change), **data.document(report)}, indent=2) + "\n"
-    renderers = {
-        "text": text.render,
-        "markdown": markdown.render,
-        "html": page.render,
-        "csv": data.spreadsheet,
-    }
-    content = renderers[output_format](report)
-    if output_format == "markdown" and len(content) > markdown.LONGEST_COMMENT:
-        progress(
-            f"warning: GitHub takes {markdown.LONGEST_COMMENT:,} characters in a comment, and this has "
-            f"{len(content):,}; name fewer configs, or attach the HTML page"
+        report = selected_report(
+            project, change, names, everything=everything, include_shared=include_shared, threshold=threshold
         )
-    return content
+
+    destination = Destination(output_format, output, plots, plot_format or "png")
+    delivery = prepare(report, sides_json(change), destination, is_gate=fail_on_regression)
+    write_atomically({invocation.directory / path: content for path, content in delivery.files.items()})
+    if not output:
+        _print(delivery.content, output_format)
+    for remark in delivery.remarks:
+        progress(remark)
+    if fail_on_regression and report.has_regression:
+        return 1
+    return 0
 
 
-def _plots(report: "Report", folder: Path, kind: Literal["png", "svg"]) -> dict[Path, bytes]:
-    from govern.output.report import plots
-
-    drawn = plots.files(report, kind)
-    if not drawn:
-        progress("warning: no plot saved, since no result has throughput with interactivity or latency")
-    return {folder / name: content for name, content in drawn.items()}
+def _print(content: str, output_format: str) -> None:
+    if output_format == "text":
+        print_lines([content.removesuffix("\n")])
+    else:
+        # As bytes, since these formats are UTF-8 whatever the terminal's encoding.
+        click.echo(content.encode(), nl=False)

@@ -42,20 +42,38 @@ class ComparedPoint:
     def source(self) -> FigureSource:
         if not self.head_runs:
             return "missing"
-        return "carried" if self.status == "unchanged" and not self.fresh else "measured"
+        if self.status == "unchanged" and not self.fresh:
+            return "carried"
+        return "measured"
+
+    @property
+    def has_both_sides(self) -> bool:
+        return bool(self.base_runs and self.head_runs)
 
     @property
     def unverified(self) -> bool:
         """Whether any figure shown for this point comes from a launch that govern did not make."""
-        return any(not run.verified for runs in (self.base_runs, self.head_runs) for run in runs)
+        return not all(run.verified for run in (*self.base_runs, *self.head_runs))
 
     @property
     def regressions(self) -> list[Metric]:
         return [metric for metric in METRICS if self.metrics[metric.name].regression]
 
     def place(self, side: ReportSide, axis: Metric) -> Coordinates | None:
-        x, y = (getattr(self.metrics[metric.name], side) for metric in (axis, THROUGHPUT))
-        return None if x is None or y is None else (x, y)
+        across = self.metrics[axis.name]
+        up = self.metrics[THROUGHPUT.name]
+        if side == "base":
+            x, y = across.base, up.base
+        else:
+            x, y = across.head, up.head
+        if x is None or y is None:
+            return None
+        return x, y
+
+
+def config_keys(rows: Sequence[ComparedPoint]) -> list[str]:
+    """The points' configs, each once."""
+    return list(dict.fromkeys(row.config for row in rows))
 
 
 @dataclass
@@ -85,15 +103,24 @@ class Curve:
     def metrics(self) -> list[Metric]:
         """Those that some point has."""
         rows = self.all_rows
-        return [
-            m
-            for m in METRICS
-            if any(r.metrics[m.name].base_runs or r.metrics[m.name].head_runs for r in rows)
-        ]
+        present = []
+        for metric in METRICS:
+            if any(row.metrics[metric.name].has_runs for row in rows):
+                present.append(metric)
+        return present
 
     def places(self, side: ReportSide, axis: Metric) -> dict[str, Coordinates]:
-        rows = self.rows if side == "head" else self.all_rows
-        return {row.id: place for row in rows if (place := row.place(side, axis))}
+        """By point id, for the points that have both figures."""
+        if side == "head":
+            rows = self.rows
+        else:
+            rows = self.all_rows
+        places = {}
+        for row in rows:
+            place = row.place(side, axis)
+            if place:
+                places[row.id] = place
+        return places
 
     def frontier(self, side: ReportSide, axis: Metric = LATENCY) -> list[str]:
         """Point ids. The latency frontier is the one that a sign-off counts."""
@@ -116,9 +143,18 @@ class Report:
             yield from curve.rows
 
     @property
+    def all_rows(self) -> Iterator[ComparedPoint]:
+        for curve in self.curves:
+            yield from curve.all_rows
+
+    @property
+    def has_regression(self) -> bool:
+        return any(row.regressions for row in self.rows)
+
+    @property
     def unjudged(self) -> list[ComparedPoint]:
         """Changed points that could hide a regression."""
-        return [row for row in self.rows if row.status == "changed" and not (row.base_runs and row.head_runs)]
+        return [row for row in self.rows if row.status == "changed" and not row.has_both_sides]
 
     @property
     def totals(self) -> dict[str, int]:

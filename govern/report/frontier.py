@@ -9,11 +9,20 @@ Coordinates = tuple[float, float]
 
 def frontier(places: Mapping[str, Coordinates], *, higher_x_is_better: bool) -> list[str]:
     """The names on the frontier, from the best x onwards. A plateau counts, and a duplicate does not."""
-    sign = -1 if higher_x_is_better else 1
+
+    def best_first(name: str) -> tuple[float, float]:
+        x, y = places[name]
+        if higher_x_is_better:
+            return -x, -y
+        return x, -y
+
     kept: list[str] = []
-    for name in sorted(places, key=lambda name: (sign * places[name][0], -places[name][1])):
-        if not kept or (places[name][1] >= places[kept[-1]][1] and places[name] != places[kept[-1]]):
+    last: Coordinates | None = None
+    for name in sorted(places, key=best_first):
+        place = places[name]
+        if last is None or (place[1] >= last[1] and place != last):
             kept.append(name)
+            last = place
     return kept
 
 
@@ -22,7 +31,15 @@ def covered(place: Coordinates, edge: Sequence[Coordinates]) -> bool:
     x, y = place
     if any(edge_x >= x and edge_y >= y for edge_x, edge_y in edge):
         return True
-    return any(
-        left_x <= x <= right_x and (y - left_y) * (right_x - left_x) <= (right_y - left_y) * (x - left_x)
-        for (left_x, left_y), (right_x, right_y) in pairwise(sorted(edge))
-    )
+    return any(_is_under(place, left, right) for left, right in pairwise(sorted(edge)))
+
+
+def _is_under(place: Coordinates, left: Coordinates, right: Coordinates) -> bool:
+    """Whether the place is on or below the segment from left to right."""
+    x, y = place
+    left_x, left_y = left
+    right_x, right_y = right
+    if not left_x <= x <= right_x:
+        return False
+    # The slopes are compared multiplied out, since the segment may be upright.
+    return (y - left_y) * (right_x - left_x) <= (right_y - left_y) * (x - left_x)

@@ -14,10 +14,18 @@ class Metric:
     """The stored name without its statistic, for a metric that has one value a request."""
 
     def key(self, statistic: str) -> str:
-        return f"{statistic}_{self.stem}" if self.stem else self.name
+        if self.stem:
+            return f"{statistic}_{self.stem}"
+        return self.name
+
+    def full_unit(self, statistic: str) -> str:
+        """The unit, after the statistic where the metric has one."""
+        if self.stem:
+            return f"{statistic}, {self.unit}"
+        return self.unit
 
     def label(self, statistic: str) -> str:
-        return f"{self.title} ({f'{statistic}, ' if self.stem else ''}{self.unit})"
+        return f"{self.title} ({self.full_unit(statistic)})"
 
 
 THROUGHPUT = Metric("tput_per_gpu", "Throughput per GPU", "tput/GPU", "tokens/s", True)

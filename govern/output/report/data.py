@@ -18,29 +18,39 @@ _METRIC_COLUMNS = ("base", "head", "delta_pct", "low_pct", "high_pct", "verdict"
 
 def document(report: Report) -> dict[str, Any]:
     points = []
+    removed = []
+    warnings = list(report.warnings)
     for curve in report.curves:
-        placed, kept = curve.places("head", LATENCY), set(curve.frontier("head"))
-        points += [
-            {
-                **_point(curve, row),
-                "source": row.source,
-                "on_frontier": row.id in kept if row.id in placed else None,
-            }
-            for row in curve.rows
-        ]
+        points += _head_points(curve)
+        for removal in curve.removed:
+            point = _point(curve, removal.row)
+            point["on_frontier"] = removal.on_frontier
+            point["covered"] = removal.covered
+            removed.append(point)
+        warnings += [f"{curve.title}: {warning}" for warning in curve.warnings]
     return {
         "settings": report.settings.model_dump(),
         "summary": report.totals,
         "descriptions": list(report.descriptions),
         "curves": [_curve(curve) for curve in report.curves],
         "points": points,
-        "removed": [
-            {**_point(curve, removal.row), "on_frontier": removal.on_frontier, "covered": removal.covered}
-            for curve in report.curves
-            for removal in curve.removed
-        ],
-        "warnings": report.warnings + [f"{c.title}: {text}" for c in report.curves for text in c.warnings],
+        "removed": removed,
+        "warnings": warnings,
     }
+
+
+def _head_points(curve: Curve) -> list[dict[str, Any]]:
+    placed = curve.places("head", LATENCY)
+    frontier = set(curve.frontier("head"))
+    points = []
+    for row in curve.rows:
+        point = _point(curve, row)
+        point["source"] = row.source
+        point["on_frontier"] = None
+        if row.id in placed:
+            point["on_frontier"] = row.id in frontier
+        points.append(point)
+    return points
 
 
 def _curve(curve: Curve) -> dict[str, Any]:
@@ -49,7 +59,7 @@ def _curve(curve: Curve) -> dict[str, Any]:
         "title": curve.title,
         "statistic": curve.statistic,
         "points": [row.id for row in curve.rows],
-        "frontier_points": len(frontier) if frontier else None,
+        "frontier_points": len(frontier) or None,
         "frontier": frontier,
         "base_frontier": curve.frontier("base"),
         "interactivity_frontier": curve.frontier("head", INTERACTIVITY),
@@ -104,30 +114,35 @@ def _results(runs: Sequence[Run]) -> dict[str, Any] | None:
 
 def spreadsheet(report: Report) -> str:
     """One line a point, removed points included."""
+    header = [*_POINT_COLUMNS, "curve", "statistic", "unverified", "base_runs", "head_runs"]
+    for metric in METRICS:
+        header += [f"{metric.name}_{column}" for column in _METRIC_COLUMNS]
+    header += ["changes", "results", "notes"]
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(
-        [
-            *_POINT_COLUMNS,
-            *("curve", "statistic", "unverified", "base_runs", "head_runs"),
-            *(f"{metric.name}_{column}" for metric in METRICS for column in _METRIC_COLUMNS),
-            *("changes", "results", "notes"),
-        ]
-    )
+    writer.writerow(header)
     for curve in report.curves:
-        writer.writerows(map(_inert, _line(curve, row)) for row in curve.all_rows)
+        for row in curve.all_rows:
+            writer.writerow(_inert(cell) for cell in _cells(curve, row))
     return stream.getvalue()
 
 
-def _line(curve: Curve, row: ComparedPoint) -> list[Any]:
-    cells: list[Any] = [row.id, row.config, row.scenario, row.conc, row.image, row.fingerprint, row.status]
-    cells += ["" if row.status == "removed" else row.source, curve.title, curve.statistic, row.unverified]
+def _cells(curve: Curve, row: ComparedPoint) -> list[Any]:
+    source: str = row.source
+    if row.status == "removed":
+        source = ""
+    cells: list[Any] = [row.id, row.config, row.scenario, row.conc, row.image, row.fingerprint]
+    cells += [row.status, source, curve.title, curve.statistic, row.unverified]
     cells += [len(row.base_runs), len(row.head_runs)]
     for metric in METRICS:
-        c = row.metrics[metric.name]
-        cells += [c.base, c.head, c.delta_pct, *(c.interval_pct or (None, None)), c.verdict, c.regression]
-    changes = "; ".join(map(difference_text, row.changes))
-    return [*cells, changes, wording.provenance(row.head_runs or row.base_runs), "; ".join(row.notes)]
+        comparison = row.metrics[metric.name]
+        low, high = comparison.interval_pct or (None, None)
+        cells += [comparison.base, comparison.head, comparison.delta_pct, low, high]
+        cells += [comparison.verdict, comparison.regression]
+    cells.append("; ".join(map(difference_text, row.changes)))
+    cells.append(wording.provenance(row.head_runs or row.base_runs))
+    cells.append("; ".join(row.notes))
+    return cells
 
 
 def _inert(cell: Any) -> Any:
@@ -136,7 +151,9 @@ def _inert(cell: Any) -> Any:
         return str(cell).lower()
     if isinstance(cell, float):
         return round(cell, 6)
-    if isinstance(cell, str):
-        text = wording.one_line(cell)
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-    return cell
+    if not isinstance(cell, str):
+        return cell
+    text = wording.one_line(cell)
+    if text.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{text}"
+    return text

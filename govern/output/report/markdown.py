@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from govern.output import gfm
 from govern.output.report import wording
-from govern.report.contents import ComparedPoint, Curve, Report
+from govern.report.contents import ComparedPoint, Curve, Report, config_keys
 
 LONGEST_COMMENT = 65_536
 """What GitHub takes in a pull request's body or a comment, in characters."""
@@ -12,53 +12,78 @@ LONGEST_COMMENT = 65_536
 
 def render(report: Report) -> str:
     blocks = [f"Base {gfm.text(report.base)}, head {gfm.text(report.head)}."]
-    changed = [(curve, changes) for curve in report.curves if (changes := wording.changes(curve))]
-    if changed or report.descriptions:
-        blocks += ["## Changes", gfm.bullets(map(gfm.text, report.descriptions))]
-    for curve, changes in changed:
-        cells = [(gfm.text(labels), "<br>".join(map(gfm.text, lines))) for labels, lines in changes]
-        blocks += [*_heading(curve), gfm.table(("Point", "Change"), cells)]
-    blocks += ["## Results", f"{wording.summary(report)}." if report.curves else wording.NO_CURVES]
+    changes: list[str] = []
+    for curve in report.curves:
+        changes += _changes(curve)
+    if changes or report.descriptions:
+        blocks.append("## Changes")
+        blocks.append(gfm.bullets(map(gfm.text, report.descriptions)))
+        blocks += changes
+
+    blocks.append("## Results")
+    if report.curves:
+        blocks.append(f"{wording.summary(report)}.")
+    else:
+        blocks.append(wording.NO_CURVES)
     for curve in report.curves:
         blocks += _results(curve)
     blocks += [line.replace("*", r"\*") for line in wording.legend(report)]
     blocks.append(gfm.bullets(map(_warning, report.warnings)))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return "\n\n".join(block for block in blocks if block) + "\n"
 
 
-def _heading(curve: Curve) -> list[str]:
-    configs = dict.fromkeys(row.config for row in curve.all_rows)
-    return [f"### {gfm.text(curve.title)}", f"Configs: {', '.join(map(gfm.text, configs))}"]
+def _heading(curve: Curve) -> str:
+    return f"### {gfm.text(curve.title)}"
+
+
+def _configs(curve: Curve) -> str:
+    keys = [gfm.text(key) for key in config_keys(curve.all_rows)]
+    return f"Configs: {', '.join(keys)}"
+
+
+def _changes(curve: Curve) -> Iterator[str]:
+    lines = []
+    for labels, changes in wording.changes(curve):
+        lines.append((gfm.text(labels), "<br>".join(map(gfm.text, changes))))
+    if lines:
+        yield _heading(curve)
+        yield _configs(curve)
+        yield gfm.table(("Point", "Change"), lines)
 
 
 def _results(curve: Curve) -> Iterator[str]:
-    heading, configs = _heading(curve)
-    yield from (heading, f"{configs}. {wording.coverage(curve)}.")
+    yield _heading(curve)
+    yield f"{_configs(curve)}. {wording.coverage(curve)}."
     metrics = curve.metrics
-    yield gfm.table(
-        ("Point", "Source", "Runs (base/head)", *(metric.label(curve.statistic) for metric in metrics)),
-        [
-            (
-                *map(gfm.text, (row.label, wording.source(row), wording.run_counts(row))),
-                *(_cell(row, metric.name) for metric in metrics),
-            )
-            for row in curve.all_rows
-        ],
-    )
-    notes = [gfm.text(f"{labels}: {note}") for labels, note in wording.notes(curve)]
-    yield gfm.bullets([*notes, *map(_warning, curve.warnings)])
+    header = ["Point", "Source", "Runs (base/head)"]
+    header += [metric.label(curve.statistic) for metric in metrics]
+    lines = []
+    for row in curve.all_rows:
+        cells = [gfm.text(row.label), gfm.text(wording.source(row)), gfm.text(wording.run_counts(row))]
+        cells += [_cell(row, metric.name) for metric in metrics]
+        lines.append(tuple(cells))
+    yield gfm.table(tuple(header), lines)
+    remarks = [gfm.text(f"{labels}: {note}") for labels, note in wording.notes(curve)]
+    remarks += [_warning(warning) for warning in curve.warnings]
+    yield gfm.bullets(remarks)
 
 
 def _cell(row: ComparedPoint, metric: str) -> str:
     comparison = row.metrics[metric]
-    if row.status == "unchanged" or not (comparison.base_runs or comparison.head_runs):
+    if row.status == "unchanged" or not comparison.has_runs:
         return wording.figure(comparison.head)
     text = f"{wording.figure(comparison.base)} → {wording.figure(comparison.head)}"
     if comparison.verdict:
-        bounds = f", {bounds}" if (bounds := wording.interval(comparison)) else ""
-        verdict = comparison.verdict if comparison.verdict == "inconclusive" else f"**{comparison.verdict}**"
-        text += f" ({wording.percent(comparison.delta_pct)}{bounds})<br>{verdict}"
-    return text + (", **regression**" if comparison.regression else "")
+        change = wording.percent(comparison.delta_pct)
+        if comparison.interval_pct:
+            change += f", {wording.interval(comparison)}"
+        verdict: str = comparison.verdict
+        if verdict != "inconclusive":
+            verdict = f"**{verdict}**"
+        text += f" ({change})<br>{verdict}"
+    if comparison.regression:
+        text += ", **regression**"
+    return text
 
 
 def _warning(text: str) -> str:

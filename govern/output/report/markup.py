@@ -15,21 +15,33 @@ class Markup(str):
 
 def tag(name: str, /, *children: str | Iterable[str], **attributes: str | float | None) -> Markup:
     """An element. In attribute names, `_` stands for `-`, and a trailing one is dropped."""
-    parts = ["<", name, *map(_attribute, attributes.items()), ">"]
+    parts = ["<", name]
+    for key, value in attributes.items():
+        if value is not None:
+            parts.append(_attribute(key, value))
+    parts.append(">")
     for child in children:
-        for part in (child,) if isinstance(child, str) else child:
-            parts.append(part if isinstance(part, Markup) else _escaped(part))
-    return Markup(f"{''.join(parts)}</{name}>")
+        if isinstance(child, str):
+            parts.append(_safe(child))
+        else:
+            parts += map(_safe, child)
+    parts.append(f"</{name}>")
+    return Markup("".join(parts))
+
+
+def _safe(text: str) -> str:
+    if isinstance(text, Markup):
+        return text
+    return _escaped(text)
 
 
 # A page repeats a few colours, sizes and words a hundred thousand times.
 @lru_cache(maxsize=4096)
-def _attribute(attribute: tuple[str, str | float | None]) -> str:
-    key, value = attribute
-    if value is None:
-        return ""
-    text = _escaped(value) if isinstance(value, str) else f"{round(value, 1):g}"
-    return f' {key.rstrip("_").replace("_", "-")}="{text}"'
+def _attribute(key: str, value: str | float) -> str:
+    name = key.rstrip("_").replace("_", "-")
+    if isinstance(value, str):
+        return f' {name}="{_escaped(value)}"'
+    return f' {name}="{round(value, 1):g}"'
 
 
 @lru_cache(maxsize=4096)

@@ -7,10 +7,11 @@ from govern.output.report import wording
 from govern.output.report.chart import AXES, lay_out
 from govern.output.report.markup import Markup, tag
 from govern.output.report.plots import COLOURS, inline_svg
-from govern.report.contents import ComparedPoint, Curve, Report
+from govern.report.contents import ComparedPoint, Curve, Report, config_keys
 from govern.report.metrics import Metric
 from govern.support.words import count
 
+_MOST_UNFOLDED_LINES = 12
 _META = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
@@ -19,63 +20,81 @@ _META = Markup(
 
 def render(report: Report) -> str:
     inks = "".join(f"--{ink}:{colour};" for ink, colour in COLOURS.items())
-    style = Markup(f":root{{{inks}}}\n" + files(__package__).joinpath("page.css").read_text("utf-8"))
+    rules = files(__package__).joinpath("page.css").read_text("utf-8")
+    style = Markup(f":root{{{inks}}}\n{rules}")
     head = tag("head", _META, tag("title", f"Benchmark report: {report.head}"), tag("style", style))
-    body = tag(
-        "body",
-        tag("header", _header(report)),
-        tag("main", (_section(index, curve) for index, curve in enumerate(report.curves, 1))),
-        tag("footer", (tag("p", line.replace("`", "")) for line in wording.legend(report))),
-    )
-    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+    sections = [_section(number, curve) for number, curve in enumerate(report.curves, 1)]
+    legend = [tag("p", line.replace("`", "")) for line in wording.legend(report)]
+    body = tag("body", tag("header", _header(report)), tag("main", sections), tag("footer", legend))
+    page = tag("html", head, body, lang="en")
+    return f"<!doctype html>\n{page}\n"
 
 
 def _header(report: Report) -> Iterator[Markup]:
     yield tag("h1", "Benchmark report")
     yield tag("p", "Base ", tag("code", report.base), ", head ", tag("code", report.head), class_="sub")
     if report.curves:
-        names = {"regressions": f"over {report.settings.regression_threshold:g}% worse"}
-        cards = (
-            tag("li", tag("b", f"{total:,}"), f" {names.get(name, name)}", class_=name if total else "none")
-            for name, total in report.totals.items()
-        )
-        yield tag("ul", cards, class_="totals")
+        yield tag("ul", _totals(report), class_="totals")
     else:
         yield tag("p", wording.NO_CURVES)
-    yield from (tag("p", warning, class_="warning") for warning in report.warnings)
+    yield from _warnings(report.warnings)
     if report.descriptions:
-        items = (tag("li", description) for description in report.descriptions)
+        items = [tag("li", description) for description in report.descriptions]
         yield tag("details", tag("summary", "What the changelog says"), tag("ul", items))
     if len(report.curves) > 1:
-        links = (_link(index, curve) for index, curve in enumerate(report.curves, 1))
-        summary = tag("summary", count(len(report.curves), "curve"))
-        yield tag("details", summary, tag("ol", links), open="" if len(report.curves) <= 12 else None)
+        links = [_link(number, curve) for number, curve in enumerate(report.curves, 1)]
+        yield _folded_if_long(count(len(links), "curve"), tag("ol", links), len(links))
 
 
-def _link(index: int, curve: Curve) -> Markup:
-    flag = tag("span", "regression", class_="pill worse") if any(r.regressions for r in curve.rows) else ""
-    return tag("li", tag("a", curve.title, href=f"#curve-{index}"), " ", flag)
+def _totals(report: Report) -> Iterator[Markup]:
+    for name, total in report.totals.items():
+        caption = name
+        if name == "regressions":
+            caption = f"over {report.settings.regression_threshold:g}% worse"
+        style = name
+        if not total:
+            style = "none"
+        yield tag("li", tag("b", f"{total:,}"), f" {caption}", class_=style)
 
 
-def _section(index: int, curve: Curve) -> Markup:
-    configs = ", ".join(dict.fromkeys(row.config for row in curve.all_rows))
-    notes = (tag("li", tag("b", labels), f": {note}") for labels, note in wording.notes(curve))
-    return tag(
-        "section",
-        tag("h2", curve.title),
-        tag("p", tag("code", configs), f" · {wording.coverage(curve)}", class_="sub"),
-        (tag("p", warning, class_="warning") for warning in curve.warnings),
-        tag("div", (_figure(curve, axis) for axis in AXES), class_="plots") if curve.metrics else "",
-        tag("div", _results(curve), class_="scroll"),
-        tag("ul", notes, class_="notes"),
-        _changes(curve),
-        id=f"curve-{index}",
-    )
+def _warnings(warnings: list[str]) -> list[Markup]:
+    return [tag("p", warning, class_="warning") for warning in warnings]
+
+
+def _folded_if_long(summary: str, content: Markup, lines: int) -> Markup:
+    if lines > _MOST_UNFOLDED_LINES:
+        return tag("details", tag("summary", summary), content)
+    return tag("details", tag("summary", summary), content, open="")
+
+
+def _link(number: int, curve: Curve) -> Markup:
+    parts = [tag("a", curve.title, href=f"#curve-{number}"), " "]
+    if any(row.regressions for row in curve.rows):
+        parts.append(tag("span", "regression", class_="pill worse"))
+    return tag("li", parts)
+
+
+def _section(number: int, curve: Curve) -> Markup:
+    configs = ", ".join(config_keys(curve.all_rows))
+    parts = [tag("h2", curve.title)]
+    parts.append(tag("p", tag("code", configs), f" · {wording.coverage(curve)}", class_="sub"))
+    parts += _warnings(curve.warnings)
+    if curve.metrics:
+        figures = [_figure(curve, axis) for axis in AXES]
+        parts.append(tag("div", figures, class_="plots"))
+    parts.append(tag("div", _results(curve), class_="scroll"))
+    notes = [tag("li", tag("b", labels), f": {note}") for labels, note in wording.notes(curve)]
+    parts.append(tag("ul", notes, class_="notes"))
+    changes = wording.changes(curve)
+    if changes:
+        parts.append(_changes(changes))
+    return tag("section", parts, id=f"curve-{number}")
 
 
 def _figure(curve: Curve, axis: Metric) -> Markup:
     title = f"Throughput against {axis.title.lower()}"
-    if shapes := lay_out(curve, axis):
+    shapes = lay_out(curve, axis)
+    if shapes:
         plot = inline_svg(shapes, f"{title}, base and head. The table below holds the same figures.")
     else:
         plot = tag("p", f"No result has both throughput and {curve.statistic} {axis.title.lower()}.")
@@ -84,53 +103,46 @@ def _figure(curve: Curve, axis: Metric) -> Markup:
 
 def _results(curve: Curve) -> Markup:
     metrics = curve.metrics
-    header = [tag("th", name) for name in ("Point", "Source")]
-    header.append(tag("th", "Runs", tag("small", "base/head")))
+    header = [tag("th", "Point"), tag("th", "Source"), tag("th", "Runs", tag("small", "base/head"))]
     for metric in metrics:
-        unit = f"{curve.statistic}, {metric.unit}" if metric.stem else metric.unit
-        header.append(tag("th", metric.title, tag("small", unit)))
-    rows = (
-        tag(
-            "tr",
-            tag("th", row.label, scope="row", title=row.id),
-            tag("td", tag("span", wording.source(row), class_=f"pill {wording.source(row).rstrip('*')}")),
-            tag("td", wording.run_counts(row), title=wording.provenance(row.head_runs) or None),
-            (_cell(row, metric) for metric in metrics),
-        )
-        for row in curve.all_rows
-    )
-    return tag("table", tag("thead", tag("tr", header)), tag("tbody", rows))
+        header.append(tag("th", metric.title, tag("small", metric.full_unit(curve.statistic))))
+    lines = [_result_line(row, metrics) for row in curve.all_rows]
+    return tag("table", tag("thead", tag("tr", header)), tag("tbody", lines))
+
+
+def _result_line(row: ComparedPoint, metrics: list[Metric]) -> Markup:
+    source = wording.source(row)
+    cells = [
+        tag("th", row.label, scope="row", title=row.id),
+        tag("td", tag("span", source, class_=f"pill {source.rstrip('*')}")),
+        tag("td", wording.run_counts(row), title=wording.provenance(row.head_runs) or None),
+    ]
+    cells += [_cell(row, metric) for metric in metrics]
+    return tag("tr", cells)
 
 
 def _cell(row: ComparedPoint, metric: Metric) -> Markup:
     comparison = row.metrics[metric.name]
-    if row.status == "unchanged" or not (comparison.base_runs or comparison.head_runs):
-        return tag("td", wording.figure(comparison.head))
-    figures = (
-        tag("span", f"{wording.figure(comparison.base)} → ", class_="was"),
-        wording.figure(comparison.head),
-    )
+    head = wording.figure(comparison.head)
+    if row.status == "unchanged" or not comparison.has_runs:
+        return tag("td", head)
+    parts = [tag("span", f"{wording.figure(comparison.base)} → ", class_="was"), head]
     if not comparison.verdict:
-        return tag("td", figures)
-    bounds = wording.interval(comparison)
-    return tag(
-        "td",
-        figures,
-        " ",
-        tag("b", wording.percent(comparison.delta_pct)),
-        tag("small", bounds) if bounds else "",
-        tag("small", comparison.verdict + (", regression" if comparison.regression else "")),
-        class_=f"{comparison.verdict} regression" if comparison.regression else comparison.verdict,
-    )
+        return tag("td", parts)
+    parts += [" ", tag("b", wording.percent(comparison.delta_pct))]
+    if comparison.interval_pct:
+        parts.append(tag("small", wording.interval(comparison)))
+    judgement: list[str] = [comparison.verdict]
+    if comparison.regression:
+        judgement.append("regression")
+    parts.append(tag("small", ", ".join(judgement)))
+    return tag("td", parts, class_=" ".join(judgement))
 
 
-def _changes(curve: Curve) -> str:
-    changes = wording.changes(curve)
-    if not changes:
-        return ""
-    rows = (
-        tag("tr", tag("th", labels, scope="row"), tag("td", (tag("code", line) for line in lines)))
-        for labels, lines in changes
-    )
-    table = tag("table", tag("tbody", rows), class_="changes")
-    return tag("details", tag("summary", "Changes by point"), table, open="" if len(changes) <= 12 else None)
+def _changes(changes: list[tuple[str, list[str]]]) -> Markup:
+    lines = []
+    for labels, texts in changes:
+        codes = [tag("code", text) for text in texts]
+        lines.append(tag("tr", tag("th", labels, scope="row"), tag("td", codes)))
+    table = tag("table", tag("tbody", lines), class_="changes")
+    return _folded_if_long("Changes by point", table, len(lines))

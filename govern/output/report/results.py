@@ -23,23 +23,37 @@ _TOTALS = {
 
 
 def import_json(outcomes: Outcomes, totals: Counter[Status]) -> dict[str, Any]:
-    return {
-        "summary": {status: totals[status] for status in get_args(Status)},
-        "rows": [{"file": name, **one._asdict()} for name, joined in outcomes.items() for one in joined],
-    }
+    rows = []
+    for file, of_file in outcomes.items():
+        for outcome in of_file:
+            rows.append({"file": file, **outcome._asdict()})
+    summary = {status: totals[status] for status in get_args(Status)}
+    return {"summary": summary, "rows": rows}
 
 
 def import_lines(
     outcomes: Outcomes, totals: Counter[Status], revision: str, folder: str, *, dry_run: bool
 ) -> Iterator[str]:
-    for name, joined in outcomes.items():
-        for outcome in (outcome for outcome in joined if outcome.reason):
-            yield one_line(f"{name}: row {outcome.row}: {outcome.status}: {outcome.reason}")
-    points = {o.points[0] for joined in outcomes.values() for o in joined if o.status == "imported"}
-    done = f"{'would import' if dry_run else 'imported'} {count(totals['imported'], 'result')}"
-    done += f" of {count(len(points), 'point')}" if points else ""
-    others = [f"{totals[status]:,} {_TOTALS[status]}" for status in get_args(Status)[1:] if totals[status]]
-    yield one_line("; ".join([f"{done} at {revision}", *others]))
+    points = set()
+    for file, of_file in outcomes.items():
+        for outcome in of_file:
+            if outcome.reason:
+                yield one_line(f"{file}: row {outcome.row}: {outcome.status}: {outcome.reason}")
+            if outcome.status == "imported":
+                points.add(outcome.points[0])
+
+    results = count(totals["imported"], "result")
+    if dry_run:
+        summary = f"would import {results}"
+    else:
+        summary = f"imported {results}"
+    if points:
+        summary += f" of {count(len(points), 'point')}"
+    summary += f" at {revision}"
+    for status in get_args(Status):
+        if status != "imported" and totals[status]:
+            summary += f"; {totals[status]:,} {_TOTALS[status]}"
+    yield one_line(summary)
     if points and not dry_run:
         yield f"They are marked unverified. Commit {folder}, and see them with `govern report`."
 
@@ -71,10 +85,15 @@ def listing_lines(found: Sequence[Listing]) -> Iterator[str]:
 
 
 def export_lines(rows: int, gaps: Mapping[str, Sequence[str]], side: str, *, partial: bool) -> Iterator[str]:
+    if partial:
+        level = "warning"
+    else:
+        level = "error"
     for curve, ids in gaps.items():
-        level = "warning" if partial else "error"
         yield one_line(f"{level}: the curve {curve} is not whole: no result for {some(ids)}")
     if gaps and not partial:
         yield "Nothing is exported. Measure those points, or accept the gaps with --partial."
+    elif rows:
+        yield f"exported {count(rows, 'row')}"
     else:
-        yield f"exported {count(rows, 'row')}" if rows else f"no point in {side} has a valid result"
+        yield f"no point in {side} has a valid result"

@@ -5,7 +5,8 @@ from collections.abc import Container, Iterator, Sequence
 import click
 
 from govern.output.report import wording
-from govern.report.contents import ComparedPoint, Curve, Report
+from govern.report.contents import ComparedPoint, Curve, Report, config_keys
+from govern.report.metrics import Metric
 
 _HEADER = ("point", "source", "runs", "metric", "base", "head", "change", "interval", "verdict", "")
 _COLOURS = {"better": "green", "worse": "red", "REGRESSION": "red", "missing": "yellow"}
@@ -13,63 +14,88 @@ _COLOURS = {"better": "green", "worse": "red", "REGRESSION": "red", "missing": "
 
 def render(report: Report) -> str:
     """The text holds colours, which `click.echo` drops when it is not writing to a terminal."""
-    lines = [wording.one_line(f"base {report.base}, head {report.head}")]
+    lines = [wording.one_line(f"base {report.base}, head {report.head}"), ""]
     for curve in report.curves:
-        lines += ["", *_curve(curve)]
-    lines += ["", wording.summary(report) if report.curves else wording.NO_CURVES, *wording.legend(report)]
+        lines += _curve(curve)
+        lines.append("")
+    if report.curves:
+        lines.append(wording.summary(report))
+    else:
+        lines.append(wording.NO_CURVES)
+    lines += wording.legend(report)
     lines += map(_warning, report.warnings)
     return "\n".join(lines) + "\n"
 
 
 def _curve(curve: Curve) -> Iterator[str]:
     yield click.style(wording.one_line(curve.title), bold=True)
-    yield wording.one_line(", ".join(dict.fromkeys(row.config for row in curve.all_rows)))
+    yield wording.one_line(", ".join(config_keys(curve.all_rows)))
     metrics = curve.metrics
-    yield "; ".join(
-        [
-            wording.coverage(curve),
-            *([f"latencies are {curve.statistic}; runs are base/head"] if metrics else []),
-        ]
-    )
+    caption = wording.coverage(curve)
+    if metrics:
+        caption += f"; latencies are {curve.statistic}; runs are base/head"
+    yield caption
     cells: list[Sequence[str]] = [_HEADER]
     for row in curve.all_rows:
-        lead: tuple[str, ...] = (wording.one_line(row.label), wording.source(row), wording.run_counts(row))
-        for metric in metrics if row.base_runs or row.head_runs else ():
-            cells.append((*lead, metric.short_title, *_figures(row, metric.name)))
-            lead = ("", "", "")
-        if lead[0]:
-            cells.append((*lead, *[""] * (len(_HEADER) - len(lead))))
-    yield from (f"  {line}" for line in table(cells, figures={"base", "head", "change"}))
+        cells += _point_cells(row, metrics)
+    for line in table(cells, figures={"base", "head", "change"}):
+        yield f"  {line}"
     for labels, note in wording.notes(curve):
         yield wording.one_line(f"  {labels}: {note}")
-    yield from (f"  {_warning(warning)}" for warning in curve.warnings)
+    for warning in curve.warnings:
+        yield f"  {_warning(warning)}"
 
 
-def _figures(row: ComparedPoint, metric: str) -> tuple[str, ...]:
+def _point_cells(row: ComparedPoint, metrics: list[Metric]) -> list[list[str]]:
+    """A line for each metric, of which only the first names the point."""
+    lead = [wording.one_line(row.label), wording.source(row), wording.run_counts(row)]
+    if not metrics or not (row.base_runs or row.head_runs):
+        blanks = [""] * (len(_HEADER) - len(lead))
+        return [lead + blanks]
+    lines = []
+    for metric in metrics:
+        lines.append([*lead, metric.short_title, *_figures(row, metric.name)])
+        lead = ["", "", ""]
+    return lines
+
+
+def _figures(row: ComparedPoint, metric: str) -> list[str]:
     comparison = row.metrics[metric]
-    figures = wording.figure(comparison.base), wording.figure(comparison.head)
+    base = wording.figure(comparison.base)
+    head = wording.figure(comparison.head)
     if row.status == "unchanged":
-        return (*figures, "", "", "", "")
-    return (
-        *figures,
-        wording.percent(comparison.delta_pct),
-        wording.interval(comparison),
-        comparison.verdict or "",
-        "REGRESSION" if comparison.regression else "",
-    )
+        return [base, head, "", "", "", ""]
+    flag = ""
+    if comparison.regression:
+        flag = "REGRESSION"
+    change = wording.percent(comparison.delta_pct)
+    return [base, head, change, wording.interval(comparison), comparison.verdict or "", flag]
 
 
 def table(cells: Sequence[Sequence[str]], figures: Container[str]) -> Iterator[str]:
     """A header and rows, less empty columns. The columns that `figures` names are set to the right."""
-    columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
-    widths = [max(map(len, column)) for column in columns]
+    columns = []
+    for column in zip(*cells, strict=True):
+        title, *values = column
+        if any(values):
+            columns.append(_aligned(column, to_the_right=title in figures))
     for line in zip(*columns, strict=True):
-        texts = []
-        for text, width, column in zip(line, widths, columns, strict=True):
-            shown = click.style(text, fg=_COLOURS[text]) if text in _COLOURS else text
-            padding = " " * (width - len(text))
-            texts.append(padding + shown if column[0] in figures else shown + padding)
-        yield "  ".join(texts).rstrip()
+        yield "  ".join(line).rstrip()
+
+
+def _aligned(column: Sequence[str], *, to_the_right: bool) -> list[str]:
+    width = max(map(len, column))
+    aligned = []
+    for text in column:
+        # Measured before it is coloured, since the colour's codes take no room.
+        padding = " " * (width - len(text))
+        if text in _COLOURS:
+            text = click.style(text, fg=_COLOURS[text])
+        if to_the_right:
+            aligned.append(padding + text)
+        else:
+            aligned.append(text + padding)
+    return aligned
 
 
 def _warning(text: str) -> str:

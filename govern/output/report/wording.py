@@ -18,7 +18,9 @@ _BREAKS = re.compile(r"[\t\r\n]+")
 
 def one_line(text: str) -> str:
     """Prose with nothing that a terminal would obey or that would end a table's row."""
-    return text if text.isprintable() else words.one_line(_BREAKS.sub(" ", text))
+    if text.isprintable():
+        return text
+    return words.one_line(_BREAKS.sub(" ", text))
 
 
 def figure(value: float | None) -> str:
@@ -26,19 +28,31 @@ def figure(value: float | None) -> str:
         return "-"
     if value >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.1f}" if value >= 10 else f"{value:#.3g}"
+    if value >= 10:
+        return f"{value:.1f}"
+    return f"{value:#.3g}"
 
 
 def percent(value: float | None) -> str:
-    return "" if value is None else f"{value:+z.1f}%"
+    if value is None:
+        return ""
+    return f"{value:+z.1f}%"
 
 
 def interval(comparison: Comparison) -> str:
-    return " to ".join(map(percent, comparison.interval_pct or ()))
+    if comparison.interval_pct is None:
+        return ""
+    low, high = comparison.interval_pct
+    return f"{percent(low)} to {percent(high)}"
 
 
 def source(row: ComparedPoint) -> str:
-    return ("removed" if row.status == "removed" else row.source) + ("*" if row.unverified else "")
+    text: str = row.source
+    if row.status == "removed":
+        text = "removed"
+    if row.unverified:
+        text += "*"
+    return text
 
 
 def run_counts(row: ComparedPoint) -> str:
@@ -51,18 +65,25 @@ def provenance(runs: Sequence[Run]) -> str:
     """Where one side's figures come from."""
     if not runs:
         return ""
+    newest = runs[-1]
     origins = " and ".join(sorted({run.origin for run in runs}))
-    commits = " and ".join(dict.fromkeys(run.commit[:8] for run in runs if run.commit))
-    parts = [count(len(runs), f"{origins} run"), runs[-1].hardware, commits and f"at {commits}"]
-    return ", ".join([*filter(None, parts), f"recorded {runs[-1].created:%Y-%m-%d}"])
+    parts = [count(len(runs), f"{origins} run")]
+    if newest.hardware:
+        parts.append(newest.hardware)
+    commits = dict.fromkeys(run.commit[:8] for run in runs if run.commit)
+    if commits:
+        parts.append(f"at {' and '.join(commits)}")
+    parts.append(f"recorded {newest.created:%Y-%m-%d}")
+    return ", ".join(parts)
 
 
 def notes(curve: Curve) -> list[tuple[str, str]]:
     """The points' labels and what must be known about them, each sentence once."""
     labels: defaultdict[str, list[str]] = defaultdict(list)
     for row in curve.rows:
-        carried = [f"carried from {provenance(row.head_runs)}"] if row.source == "carried" else []
-        for note in carried + row.notes:
+        if row.source == "carried":
+            labels[f"carried from {provenance(row.head_runs)}"].append(row.label)
+        for note in row.notes:
             labels[note].append(row.label)
     for removal in curve.removed:
         for note in (_removal(removal), *removal.row.notes):
@@ -71,54 +92,63 @@ def notes(curve: Curve) -> list[tuple[str, str]]:
 
 
 def _removal(removal: Removal) -> str:
-    was = {
-        True: "it was on the frontier",
-        False: "it was off the frontier",
-        None: "whether it was on the frontier is unknown without results",
-    }[removal.on_frontier]
-    cover = {True: ", and head's curve covers it", False: ", and head's curve does not cover it", None: ""}
-    return f"removed; {was}{cover[removal.covered]}"
+    if removal.on_frontier is None:
+        text = "removed; whether it was on the frontier is unknown without results"
+    elif removal.on_frontier:
+        text = "removed; it was on the frontier"
+    else:
+        text = "removed; it was off the frontier"
+    if removal.covered is None:
+        return text
+    if removal.covered:
+        return f"{text}, and head's curve covers it"
+    return f"{text}, and head's curve does not cover it"
 
 
 def changes(curve: Curve) -> list[tuple[str, list[str]]]:
     """The labels of points that changed alike, and how."""
     labels: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for row in curve.all_rows:
-        if row.status != "unchanged":
-            labels[tuple(map(difference_text, row.changes)) or (row.status,)].append(row.label)
+        if row.status == "unchanged":
+            continue
+        lines = tuple(map(difference_text, row.changes))
+        if not lines:
+            lines = (row.status,)
+        labels[lines].append(row.label)
     return [(", ".join(names), list(lines)) for lines, names in labels.items()]
 
 
 def coverage(curve: Curve) -> str:
-    points = count(len(curve.rows), "point")
+    text = count(len(curve.rows), "point")
     if not curve.places("head", LATENCY):
-        return points
-    was = f" (base: {len(base)})" if (base := curve.frontier("base")) else ""
-    return f"{points}, {len(curve.frontier('head'))} on the frontier{was}"
+        return text
+    text += f", {len(curve.frontier('head'))} on the frontier"
+    base_frontier = curve.frontier("base")
+    if base_frontier:
+        text += f" (base: {len(base_frontier)})"
+    return text
 
 
 def summary(report: Report) -> str:
     totals = report.totals
-    parts = [f"{totals[name]:,} {name}" for name in ("measured", "carried", "missing")]
-    parts += [f"{totals['removed']:,} removed"] if totals["removed"] else []
-    if not any(row.base_runs and row.head_runs for row in report.rows):
-        return ", ".join(parts)
-    threshold = report.settings.regression_threshold
-    return f"{', '.join(parts)}; {count(totals['regressions'], 'point')} over {threshold:g}% worse"
+    text = f"{totals['measured']:,} measured, {totals['carried']:,} carried, {totals['missing']:,} missing"
+    if totals["removed"]:
+        text += f", {totals['removed']:,} removed"
+    if any(row.has_both_sides for row in report.rows):
+        regressions = count(totals["regressions"], "point")
+        text += f"; {regressions} over {report.settings.regression_threshold:g}% worse"
+    return text
 
 
 def legend(report: Report) -> list[str]:
     """How to read the tables: only the lines that this report needs."""
     settings = report.settings
-    compared = [
-        comparison
-        for row in report.rows
-        if row.status == "changed"
-        for comparison in row.metrics.values()
-        if comparison.verdict
-    ]
+    compared = []
+    for row in report.rows:
+        if row.status == "changed":
+            compared += [comparison for comparison in row.metrics.values() if comparison.verdict]
     lines = []
-    if any(row.unverified for curve in report.curves for row in curve.all_rows):
+    if any(row.unverified for row in report.all_rows):
         lines.append("* Unverified: imported, or measured on a server that govern did not launch.")
     if any(comparison.interval_pct for comparison in compared):
         lines.append(
