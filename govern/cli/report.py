@@ -113,6 +113,8 @@ def command(
 
     destination = Destination(output_format, output, plots, plot_format or "png")
     delivery = prepare(report, sides_json(change), destination, is_gate=fail_on_regression)
+    for shortfall in delivery.shortfalls:
+        progress(shortfall)
     write_atomically({invocation.directory / path: content for path, content in delivery.files.items()})
     if not output:
         _print(delivery.content, output_format)

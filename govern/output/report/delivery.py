@@ -26,6 +26,8 @@ class Destination:
 class Delivery:
     content: str
     files: dict[Path, bytes] = field(default_factory=dict)
+    shortfalls: list[str] = field(default_factory=list)
+    """For standard error, before the content: where it is not what was asked for."""
     remarks: list[str] = field(default_factory=list)
     """For standard error, once the files are written."""
 
@@ -35,9 +37,8 @@ def prepare(report: Report, sides: dict[str, Any], destination: Destination, *, 
     output_format = destination.output_format
     content = _render(report, sides, output_format)
     delivery = Delivery(content)
-    remarks = delivery.remarks
     if output_format == "markdown" and len(content) > markdown.LONGEST_COMMENT:
-        remarks.append(
+        delivery.shortfalls.append(
             f"warning: GitHub takes {markdown.LONGEST_COMMENT:,} characters in a comment, and this has "
             f"{len(content):,}; name fewer configs, or attach the HTML page"
         )
@@ -47,19 +48,20 @@ def prepare(report: Report, sides: dict[str, Any], destination: Destination, *, 
         for name, plot in drawn.items():
             delivery.files[destination.plot_folder / name] = plot
         if not drawn:
-            remarks.append(
+            delivery.shortfalls.append(
                 "warning: no plot saved, since no result has throughput with interactivity or latency"
             )
     if destination.file:
         delivery.files[destination.file] = click.unstyle(content).encode()
-    remarks += [f"wrote {path}" for path in delivery.files]
+    delivery.remarks += [f"wrote {path}" for path in delivery.files]
 
     # A file may go unread, and CSV has no place for the report's warnings.
     if destination.file or output_format == "csv":
-        remarks += [f"warning: {warning}" for warning in report.warnings]
+        delivery.remarks += [f"warning: {warning}" for warning in report.warnings]
     if is_gate and report.unjudged:
-        unjudged = len(report.unjudged)
-        remarks.append(f"warning: changed points with no result on a side were not judged: {unjudged}")
+        delivery.remarks.append(
+            f"warning: changed points with no result on a side were not judged: {len(report.unjudged)}"
+        )
     return delivery
 
 
