@@ -85,8 +85,6 @@ def test_a_reference_survives_writing_and_normalising(text):
 
 
 def test_the_hook_imports_only_the_standard_library_for_it():
-    code = (
-        "import sys; old = set(sys.modules); import govern.images.reference; print(*set(sys.modules) - old)"
-    )
+    code = "import sys; old = set(sys.modules); import govern.model.reference; print(*set(sys.modules) - old)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert {name.partition(".")[0] for name in loaded.split()} - sys.stdlib_module_names == {"govern"}
