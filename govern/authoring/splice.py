@@ -15,7 +15,9 @@ Value = Sequence[str] | bool | None
 """Text, a list of texts or a switch. None takes the field out."""
 
 _PLAIN = re.compile(r"[A-Za-z](?:[\w./:-]*\w)?", re.ASCII)
-_EMPTY_LIST = re.compile(rb"^(\xef\xbb\xbf|--- +)? *\[\s*\] *(?:\r?\n)?", re.MULTILINE)
+_EMPTY_LIST = re.compile(
+    rb"^(\xef\xbb\xbf|--- +)? *(?:\[\s*\]|\{\s*\}|null|Null|NULL|~) *(?:\r?\n)?", re.MULTILINE
+)
 
 
 def append(changelog: Changelog, blocks: Iterable[bytes]) -> bytes:
@@ -33,9 +35,9 @@ def append(changelog: Changelog, blocks: Iterable[bytes]) -> bytes:
 
 
 def _without_empty_list(changelog: Changelog) -> bytes:
-    if changelog.document.value:
-        raise GovernError(f"{changelog.path} is not a block list", "start each entry with `- config-keys:`")
     content = _EMPTY_LIST.sub(b"", changelog.content)
+    if load(content).value is not None:
+        raise GovernError(f"{changelog.path} is not a block list", "start each entry with `- config-keys:`")
     return content if content.strip() else b""
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from govern.changelog.entries import Changelog, Entry
 from govern.yaml.document import Keys
+from govern.yaml.splitting import must_parse_whole
 
 
 class Rewrite(NamedTuple):
@@ -42,15 +43,17 @@ class Edits:
         head = self.head
         if head.content == self.base.content and not head.unread:
             return None
+        if not head.entries or head.preamble != self.base.preamble:
+            return head.document.fault
         known = {entry.text for entry in self.base.entries}
-        fresh = (entry for entry in head.entries if entry.text not in known)
-        if (
-            head.entries
-            and head.preamble == self.base.preamble
-            and not any(entry.document.fault for entry in fresh)
-        ):
-            return None
-        return head.document.fault
+        fresh = [entry for entry in head.entries if entry.text not in known]
+        added = b"".join(entry.text for entry in fresh)
+        # A new anchor may repeat an old one. Otherwise history need not be read.
+        if must_parse_whole(head.content if b"&" in added else added):
+            return head.document.fault
+        if any(entry.document.fault for entry in fresh):
+            return head.document.fault
+        return None
 
     @property
     def duplicates(self) -> list[tuple[Keys, int]]:

@@ -1,14 +1,18 @@
 """Split a changelog at its entries. An entry is parsed only when something asks what it says."""
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from govern.settings.scenarios import AGENTIC, FIXED
 from govern.support.cache import Cache
 from govern.yaml.document import Document, Keys, mapping
 from govern.yaml.read import read_content
+
+if TYPE_CHECKING:
+    from govern.yaml.locate import Place
 
 _FIRST_ITEM = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:---)?[ \t]*(?:#[^\r\n]*)?\r?\n)*( *)-(?=\s)")
 
@@ -51,6 +55,7 @@ class Entry:
         """Its position in the list, from 0."""
         self.start = start
         self.end = end
+        self._named: dict[str, bool] = {}
 
     @property
     def text(self) -> bytes:
@@ -65,7 +70,7 @@ class Entry:
             body = body[:last].rstrip()
         return body
 
-    @property
+    @cached_property
     def line(self) -> int:
         return self.changelog.line(self.start)
 
@@ -90,7 +95,7 @@ class Entry:
     def fields(self) -> dict[str, Any]:
         return mapping(self.value)
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         """Config keys and patterns."""
         return self._texts("config-keys")
@@ -115,7 +120,9 @@ class Entry:
         return self.fields.get(switch) is True
 
     def names(self, config: str) -> bool:
-        return any(key_matches(pattern, config) for pattern in self.keys)
+        if config not in self._named:
+            self._named[config] = any(key_matches(pattern, config) for pattern in self.keys)
+        return self._named[config]
 
     def covers(self, config: str, scenario: str) -> bool:
         """Whether it asks for that config's points of that scenario to be measured."""
@@ -125,9 +132,13 @@ class Entry:
         """The line of one of its fields in the file."""
         if self.document.fault:
             return self.line
+        return self.line + self._outline.nearest((0, *keys)).line - 1
+
+    @cached_property
+    def _outline(self) -> "Place":
         from govern.yaml.locate import outline
 
-        return self.line + outline(self.text.decode()).nearest((0, *keys)).line - 1
+        return outline(self.text.decode())
 
     def _texts(self, field: str) -> list[str]:
         value = self.fields.get(field)
@@ -138,6 +149,20 @@ def key_matches(pattern: str, config: str) -> bool:
     """`*` is the only wildcard, and the whole key must match."""
     if "*" not in pattern:
         return pattern == config
-    from fnmatch import fnmatchcase
+    # Compiling a pattern costs as much as trying it on hundreds of keys.
+    first, *middle, last = pattern.split("*")
+    if not config.startswith(first):
+        return False
+    rest = config[len(first) :]
+    for part in middle:
+        if part not in rest:
+            return False
+        rest = rest[rest.index(part) + len(part) :]
+    return rest.endswith(last)
 
-    return fnmatchcase(config, re.sub(r"[?[]", r"[\g<0>]", pattern))
+
+def matching_keys(pattern: str, configs: Collection[str]) -> list[str]:
+    if "*" not in pattern:
+        return [pattern] if pattern in configs else []
+    longest = max(pattern.split("*"), key=len)
+    return [config for config in configs if longest in config and key_matches(pattern, config)]

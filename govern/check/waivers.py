@@ -123,9 +123,11 @@ def read_waivers(cache: Cache, tree: Tree, folder: str) -> list[Waiver]:
 
 def parse_waiver(cache: Cache, path: str, content: bytes) -> Waiver:
     try:
-        text = content.decode("utf-8-sig").replace("\r\n", "\n")
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         return Waiver(path, fault=(content.count(b"\n", 0, error.start) + 1, "it is not saved as UTF-8"))
+    # Text that is pasted from a browser or a word processor has other line ends and spaces.
+    text = re.sub(r"[^\S\n\t]", " ", "\n".join(text.splitlines()))
     front = re.match(_FRONT_MATTER, text)
     if not front and re.match(rf"\s*---\s*(?:{'|'.join(_FIELDS)}):", text):
         return Waiver(path, fault=(1, "its front matter has no closing ---"))

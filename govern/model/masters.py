@@ -10,6 +10,7 @@ from govern.support.cache import Cache
 from govern.support.hashing import digest
 from govern.yaml.document import Document, Keys
 from govern.yaml.read import read_content
+from govern.yaml.splitting import must_parse_whole
 
 _KEY_START = re.compile(rb"\n(?=[^\s#%-])")
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:---)?[ \t]*(?:#[^\n]*)?\r?\n)*")
@@ -55,7 +56,7 @@ def _read_master(cache: Cache, tree: Tree, path: str) -> Master:
 def split_master(cache: Cache, path: str, content: bytes) -> Master | None:
     """None where some piece does not stand alone."""
     first = _first_key(content)
-    if _NOT_PIECEWISE.search(b"\n" + content[first:]):
+    if _NOT_PIECEWISE.search(b"\n" + content[first:]) or must_parse_whole(content):
         return None
     starts = [found.end() for found in _KEY_START.finditer(content, first)]
     texts = [content[start:end] for start, end in pairwise([0, *starts, len(content)])]

@@ -15,12 +15,15 @@ from ruamel.yaml.scanner import Scanner
 from govern.support import limits
 from govern.yaml.document import Document, Keys
 from govern.yaml.scalars import read_plain
+from govern.yaml.tabs import StrayTab, refusing_tabs
 
 T = TypeVar("T")
 
 _ANCHOR_BEFORE_TEXT = re.compile(r"[&*]([\w-]+)(?=[:?])", re.ASCII)
+_COLON_IN_TEXT = re.compile(r""":(?<!["']:)(?=[^\s,\[\]{}])""")
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _LOOKALIKE = re.compile("[\uff0c\uff1a\u201c\u201d\u00a0\u3000]")
+_COUNTED_FROM = 50_000  # Characters.
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TYPES = {"int": int, "float": float, "bool": bool, "null": type(None)}
 
@@ -28,6 +31,10 @@ _TYPES = {"int": int, "float": float, "bool": bool, "null": type(None)}
 class _Refused(Exception):
     def __init__(self, event: Any, reason: str) -> None:
         self.fault = (event.start_mark.line + 1, reason)
+
+
+class _PastLimit(_Refused):
+    pass
 
 
 def load(content: bytes) -> Document:
@@ -40,7 +47,10 @@ def load(content: bytes) -> Document:
     except UnicodeDecodeError as error:
         return Document(None, (content.count(b"\n", 0, error.start) + 1, "the file is not saved as UTF-8"))
     try:
-        return from_events(text, lambda stream: _Builder(stream).document())
+        return from_events(text, lambda stream: _build(text, stream))
+    except StrayTab as tab:
+        line = text.count("\n", 0, tab.offset) + 1
+        return Document(None, (line, "a tab stands outside quotes and comments, where only spaces may"))
     except _Refused as refusal:
         return Document(None, refusal.fault)
     except MarkedYAMLError as error:
@@ -50,18 +60,42 @@ def load(content: bytes) -> Document:
         return Document(None, (line, str(error).partition("\n")[0]))
 
 
-def from_events(text: str, consume: Callable[[Iterator[Any]], T]) -> T:
-    from _ruamel_yaml import CParser
+def _build(text: str, stream: Iterator[Any]) -> Document:
+    if "\t" in text:
+        stream = refusing_tabs(text, stream)
+    return _Builder(stream).document()
 
+
+def from_events(text: str, consume: Callable[[Iterator[Any]], T]) -> T:
     try:
-        return consume(iter(CParser(text).get_event, None))
+        return consume(_quick_events(text))
     except MarkedYAMLError as error:
-        # The C parser alone refuses `{image: repo:tag}`.
-        if "unexpected ':'" not in str(error.problem):
+        # The C parser alone refuses `{image: repo:tag}`, and a block scalar whose text starts with a tab.
+        if not str(error.problem).startswith(("found unexpected ':'", "found a tab character where")):
             raise
+    _refuse_past_limits(text)
     lenient = YAML(typ="safe", pure=True)
     lenient.Scanner = _Scanner
     return consume(lenient.parse(text))
+
+
+def _quick_events(text: str) -> Iterator[Any]:
+    from _ruamel_yaml import CParser
+
+    return iter(CParser(text).get_event, None)
+
+
+def _refuse_past_limits(text: str) -> None:
+    """The Python parser is 20 times slower, so the C parser counts first, in a copy that it can read."""
+    if len(text) < _COUNTED_FROM:
+        return
+    readable = _COLON_IN_TEXT.sub("_", text).replace("\t", "_")
+    try:
+        _Builder(_quick_events(readable)).document()
+    except _PastLimit:
+        raise
+    except (_Refused, YAMLError):
+        pass  # The copy's faults need not be the file's.
 
 
 class _Scanner(Scanner):
@@ -98,8 +132,10 @@ class _Builder:
     def __init__(self, stream: Iterator[Any]) -> None:
         self.stream = stream
         self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.anchor_lines: dict[str, int] = {}
         self.duplicates: list[tuple[Keys, int]] = []
         self.ambiguous: list[tuple[Keys, int, str]] = []
+        self.written_values = 0
         self.values = 0
         self.aliased_values = 0
         self.deepest = 0
@@ -114,17 +150,26 @@ class _Builder:
         return Document(value, None, tuple(self.duplicates), tuple(self.ambiguous))
 
     def node(self, event: Any, keys: Keys) -> Any:
+        self.count(event)
         if type(event) is events.AliasEvent:
             return self.alias(event, keys)
         if not event.anchor:
             return self.content(event, keys)
+        if event.anchor in self.anchor_lines:
+            first = self.anchor_lines[event.anchor]
+            raise _Refused(event, f"the anchor &{event.anchor} is already defined on line {first}")
+        self.anchor_lines[event.anchor] = event.start_mark.line + 1
         # The name is unusable until its value is complete, which rules out cycles.
-        self.anchors.pop(event.anchor, None)
         values, deepest, self.deepest = self.values, self.deepest, len(keys)
         value = self.content(event, keys)
         self.anchors[event.anchor] = (value, self.values - values, self.deepest - len(keys))
         self.deepest = max(self.deepest, deepest)
         return value
+
+    def count(self, event: Any) -> None:
+        self.written_values += 1
+        if self.written_values > limits.YAML_VALUES:
+            raise _PastLimit(event, f"the file is past the limit of {limits.YAML_VALUES:,} keys and values")
 
     def alias(self, event: Any, keys: Keys) -> Any:
         if event.anchor not in self.anchors:
@@ -141,7 +186,7 @@ class _Builder:
 
     def descend(self, event: Any, depth: int) -> None:
         if depth > limits.NESTING:
-            raise _Refused(event, f"nesting is past the limit of {limits.NESTING} levels")
+            raise _PastLimit(event, f"nesting is past the limit of {limits.NESTING} levels")
         self.deepest = max(self.deepest, depth)
 
     def content(self, event: Any, keys: Keys) -> Any:
@@ -193,6 +238,8 @@ class _Builder:
                 continue
             if key.anchor:
                 self.node(key, keys)
+            else:
+                self.count(key)
             here = (*keys, key.value)
             if key.value in own:
                 self.duplicates.append((here, key.start_mark.line + 1))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from govern.changelog.entries import Entry, key_matches
+from govern.changelog.entries import Entry, matching_keys
 from govern.changes.events import Event
 from govern.changes.wording import concurrencies, fold
 from govern.check.findings import Fault
@@ -16,6 +16,8 @@ from govern.support.words import capped, count
 
 _ADD = "govern changelog add"
 _SHOWN = 4
+_SUGGESTIONS = 20  # Each one compares its key with every config's.
+_LIST = "`govern points` lists the configs"
 
 
 @rule("changelog-missing", "error")
@@ -86,24 +88,24 @@ def changelog_unknown_key(review: Review) -> Iterator[Fault]:
     change = review.change
     if any(master.fault for side in (change.base, change.head) for master in side.masters):
         return
+    unknown = 0
     for entry in review.new_entries:
+        retired = entry.says("retired")
         for number, pattern in enumerate(entry.keys):
-            in_base, in_head = (
-                [key for key in side.pieces if key_matches(pattern, key)]
-                for side in (change.base, change.head)
-            )
-            if entry.says("retired") and in_head:
-                message, hint = (
-                    f"{pattern} is retired, but {in_head[0]} is still in a master",
-                    "remove the config",
-                )
-            elif in_head or (entry.says("retired") and in_base):
+            in_base = matching_keys(pattern, change.base.pieces)
+            in_head = matching_keys(pattern, change.head.pieces)
+            if retired and in_head:
+                message = f"{pattern} is retired, but {in_head[0]} is still in a master"
+                hint = "remove the config"
+            elif in_head or (retired and in_base):
                 continue
             elif in_base:
                 message = f"{pattern} matches only what this change removes"
                 hint = "leave it out, or name it in an entry with `retired: true`"
             else:
-                message, hint = f"{pattern} matches no config", _suggestion(review, pattern)
+                unknown += 1
+                message = f"{pattern} matches no config"
+                hint = _suggestion(review, pattern) if unknown <= _SUGGESTIONS else _LIST
             yield Fault(entry.changelog.path, entry.line_of(("config-keys", number)), message, hint)
 
 
@@ -118,4 +120,4 @@ def _suggestion(review: Review, pattern: str) -> str:
     if close := get_close_matches(pattern, unnamed, 1, 0) or get_close_matches(pattern, changed, 1):
         return f"did you mean {close[0]}, which changed?"
     close = get_close_matches(pattern, change.head.pieces, 1)
-    return f"did you mean {close[0]}?" if close else "`govern points` lists the configs"
+    return f"did you mean {close[0]}?" if close else _LIST
