@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from govern.authoring import splice
-from govern.authoring.checkout import changelog_file, supposing, with_working_changelog
+from govern.authoring.authorship import drafted_keys, is_wholly_drafted, refreshed
+from govern.authoring.checkout import WorkingChangelog, supposing
+from govern.authoring.editing import Edit
 from govern.authoring.facts import facts, is_drafted, retirements
-from govern.changelog.entries import Changelog, Entry, key_matches
+from govern.changelog.entries import Changelog, Entry, key_matches, matching_keys
 from govern.changelog.links import PENDING
 from govern.changes.change import Change
 from govern.changes.events import Event
@@ -34,10 +36,11 @@ class Request(NamedTuple):
     keys: Sequence[str] = ()
     """Configs to measure again, though none of their points changed."""
     prune: bool = False
-    """Whether to take out the keys that did not change, unless the author's prose names them."""
+    """Whether to take out the drafted keys that did not change, unless the author's prose names them."""
 
 
 def changelog_after(
+    edit: Edit,
     change: Change,
     pending: Mapping[Path, bytes],
     lines: Sequence[str] = (),
@@ -50,15 +53,15 @@ def changelog_after(
     """
     top = change.head.tree.repository.top.resolve()
     contents = {file.resolve().relative_to(top).as_posix(): content for file, content in pending.items()}
-    change = supposing(with_working_changelog(change), contents)
-    return changelog_file(change, drafted(change, Request(lines, supersedes)))
+    working = WorkingChangelog(edit, change)
+    return working.files(drafted(supposing(working.change, contents), Request(lines, supersedes)))
 
 
 def drafted(change: Change, request: Request) -> bytes:
     """Head's changelog with one entry for what must be measured, and one for the configs that are gone."""
     change.require_readable()
     for pattern in request.keys:
-        if not any(key_matches(pattern, key) for key in change.head.pieces):
+        if not matching_keys(pattern, change.head.pieces):
             close = get_close_matches(pattern, change.head.pieces, 1)
             remedy = f"did you mean {close[0]}?" if close else "`govern points` lists them"
             raise GovernError(f"no config is called {pattern!r}", remedy)
@@ -129,44 +132,77 @@ def _only_adds(change: Change) -> bool:
 
 def _measuring(change: Change, entry: Entry | None, events: list[Event], request: Request) -> Fields:
     """Empty where there is nothing to say."""
-    pieces = change.head.pieces
     prose = _prose(entry, request.lines, request.supersedes)
-    points = [event.point for event in events if event.point]
-    changed = {point.config for point in points}
-    named = set(re.findall(r"[\w.*-]*[\w*]", " ".join(prose)))
-    named |= set(_COMMENTED_KEY.findall(entry.body.decode() if entry else ""))
-    if unnamed := [key for key in dict.fromkeys(request.keys) if key not in changed | named]:
-        prose.append(f"Measure {', '.join(unnamed)} again.")
-    # With no event, an entry in the author's words is a plain re-run, and its keys are all that it has.
-    deliberate = not request.prune or change.shared_edits or not events
-    kept = [
-        pattern
-        for pattern in (entry.keys if entry else ())
-        if any(key_matches(pattern, key) for key in pieces)
-        and (pattern in changed or pattern in named or "*" in pattern or (deliberate and (prose or events)))
-    ]
-    keys = _extended(kept, [*request.keys, *(point.config for point in points)])
+    changed = list(dict.fromkeys(event.point.config for event in events if event.point))
+    explained = {*changed, *re.findall(r"[\w.*-]*[\w*]", " ".join(prose))}
+    kept = []
+    if entry:
+        explained.update(_COMMENTED_KEY.findall(entry.body.decode()))
+        kept = _kept_keys(change, entry, explained, prune=request.prune, has_events=bool(events))
+    unexplained = [key for key in dict.fromkeys(request.keys) if key not in explained]
+    if unexplained:
+        prose.append(f"Measure {', '.join(unexplained)} again.")
+
+    keys = _extended(kept, [*request.keys, *changed])
     if not keys:
-        if entry and prose:
+        if entry and not is_wholly_drafted(entry):
             raise GovernError(
                 f"{entry.changelog.path}:{entry.line}: this entry names no config, and no point changed",
                 "correct its keys, or delete it",
             )
         return {}
-    scenarios = {point.scenario for point in points}
-    for pattern in keys:
-        idle = [key for key in pieces if key_matches(pattern, key) and key not in changed]
-        has = {point.scenario for key in idle for point in change.head.config(key).points}
-        asked = has & set(entry.scenarios) if entry and pattern not in request.keys else set()
-        scenarios |= asked or has
-    if entry and "scenario-type" not in entry.fields and VIDEO not in scenarios:
-        scenarios = set()
+    description = _in_place(entry, [*prose, *facts(events, prose)])
     return {
         "config-keys": keys,
-        "scenario-type": [name for name in SCENARIOS if name in scenarios] or None,
-        "description": _in_place(entry, [*prose, *facts(events, prose)])
-        or [f"Measure {', '.join(keys)} again."],
+        "scenario-type": _scenarios(change, entry, keys, events, request) or None,
+        "description": description or [f"Measure {', '.join(keys)} again."],
     }
+
+
+def _kept_keys(
+    change: Change, entry: Entry, explained: set[str], *, prune: bool, has_events: bool
+) -> list[str]:
+    """The entry's keys that stay. Only one that govern drafted goes for want of a change."""
+    if not has_events and is_wholly_drafted(entry):
+        return []
+    existing = [pattern for pattern in entry.keys if matching_keys(pattern, change.head.pieces)]
+    if not prune or change.shared_edits:
+        return existing
+    drafted_before = drafted_keys(entry)
+    wanted = [pattern for pattern in existing if pattern in explained or pattern not in drafted_before]
+    if wanted or has_events:
+        return wanted
+    # The author's words need an entry to stand in, which is then a plain re-run.
+    return existing
+
+
+def _scenarios(
+    change: Change, entry: Entry | None, keys: list[str], events: list[Event], request: Request
+) -> list[str]:
+    """Empty where the entry does without the field."""
+    head = change.head
+    changed = {event.config for event in events}
+    needed = {event.point.scenario for event in events if event.point}
+    possible = set()
+    for pattern in keys:
+        idle = set()
+        for key in matching_keys(pattern, head.pieces):
+            scenarios = {point.scenario for point in head.config(key).points}
+            possible |= scenarios
+            if key not in changed:
+                idle |= scenarios
+        if entry and pattern not in request.keys and not idle.isdisjoint(entry.scenarios):
+            idle.intersection_update(entry.scenarios)
+        needed |= idle
+
+    if entry and "scenario-type" not in entry.fields:
+        if VIDEO not in needed:
+            return []
+        needed |= possible
+    elif entry:
+        # The author may have typed a scenario, so it stays for as long as it selects any point.
+        needed |= possible.intersection(entry.scenarios)
+    return [name for name in SCENARIOS if name in needed]
 
 
 def _retiring(change: Change, entry: Entry | None, events: list[Event], lines: Sequence[str]) -> Fields:
@@ -175,15 +211,16 @@ def _retiring(change: Change, entry: Entry | None, events: list[Event], lines: S
     kept = [
         pattern
         for pattern in (entry.keys if entry else ())
-        if any(key_matches(pattern, key) for key in gone)
-        and not any(key_matches(pattern, key) for key in change.head.pieces)
+        if matching_keys(pattern, gone) and not matching_keys(pattern, change.head.pieces)
     ]
     if keys := _extended(kept, [event.before.config for event in events if event.before]):
         description = _in_place(entry, [*prose, *retirements(events)])
         excluded: Fields = dict.fromkeys(("scenario-type", "append-only"))
         return {"config-keys": keys, "description": description, "retired": True, **excluded}
-    # The author's words stay, and `check` says that they retire nothing.
-    return {"retired": True} if entry and prose else {}
+    if entry and (prose or not is_wholly_drafted(entry)):
+        # The author's words stay, and `check` says that they retire nothing.
+        return {"retired": True}
+    return {}
 
 
 def _prose(entry: Entry | None, lines: Sequence[str], supersedes: Callable[[str], object]) -> list[str]:
@@ -216,7 +253,7 @@ def _extended(patterns: list[str], keys: list[str]) -> list[str]:
 
 def _written(changelog: Changelog, wanted: list[tuple[Entry | None, Fields]], link: str) -> bytes:
     bodies = {
-        entry: splice.with_fields(entry, fields | {"pr-link": entry.link or link}) if fields else None
+        entry: refreshed(entry, fields | {"pr-link": entry.link or link}) if fields else None
         for entry, fields in wanted
         if entry
     }

@@ -11,6 +11,7 @@ import re
 import sys
 from pathlib import Path
 
+from govern.authoring.editing import Edit, locked
 from govern.git.repository import Repository
 from govern.support.errors import GovernError
 from govern.support.files import write_atomically
@@ -59,6 +60,8 @@ def install_hook(repository: Repository, name: str) -> tuple[Path, Path | None]:
     if hook.is_file() and _FRAMEWORK in hook.read_bytes():
         hook = hook.with_name(f"{name}.legacy")  # The pre-commit framework runs this before its own hooks.
     kept = hook.with_name(f"{name}.{_KEPT}")
+    edit = Edit(repository)
+    edit.read(hook)
     foreign = os.path.lexists(hook) and not (hook.is_file() and _MARK.encode() in hook.read_bytes())
     if foreign and os.path.lexists(kept) and kept.read_bytes() != hook.read_bytes():
         raise GovernError(f"both {hook} and {kept} hold hooks that are not govern's", "join them into one")
@@ -66,11 +69,12 @@ def install_hook(repository: Repository, name: str) -> tuple[Path, Path | None]:
     call = _call(name, earlier) if earlier.is_file() else ""
     script = f"#!/bin/sh\n{_MARK}\n{_RUN}{HOOKS[name].replace('{kept}', call)}"
     ready = hook.with_name(f"{name}.govern-new")
-    write_atomically({ready: script.encode()})
-    ready.chmod(0o755)
-    if foreign:
-        hook.replace(kept)
-    ready.replace(hook)
+    with locked(repository):
+        write_atomically({ready: script.encode()}, last_check=edit.require_unmoved)
+        ready.chmod(0o755)
+        if foreign:
+            hook.replace(kept)
+        ready.replace(hook)
     return hook, kept if call else None
 
 
@@ -101,9 +105,10 @@ def configure(repository: Repository, changelog: str, settings: Path | None) -> 
         f"{json.dumps(pattern, ensure_ascii=False) if ' ' in pattern else pattern} merge=govern"
     )
     attributes = _git_path(repository, "info/attributes")
-    lines = attributes.read_bytes().splitlines() if attributes.exists() else []
+    edit = Edit(repository)
+    lines = (edit.read(attributes) or b"").splitlines()
     if line not in lines:
-        write_atomically({attributes: b"\n".join([*lines, line, b""])})
+        edit.write({attributes: b"\n".join([*lines, line, b""])})
 
 
 def _git_path(repository: Repository, name: str) -> Path:

@@ -1,16 +1,18 @@
 """Put the pull request's number where `XXX` stands: in the branch's entries, and in its waiver's name."""
 
+import os
 import re
 from typing import NamedTuple
 
 from govern.authoring import splice
-from govern.authoring.checkout import changelog_file, with_working_changelog
+from govern.authoring.checkout import WorkingChangelog
 from govern.authoring.draft import own_entries
+from govern.authoring.editing import Edit, locked
 from govern.changelog.entries import Entry
 from govern.changelog.links import PENDING, waiver_name
 from govern.changes.change import Change
+from govern.check.excuses import path_in_base
 from govern.support.errors import GovernError
-from govern.support.files import write_atomically
 
 
 class Linked(NamedTuple):
@@ -22,7 +24,13 @@ class Linked(NamedTuple):
 
 def fill_link(change: Change, pull: str) -> Linked:
     """`pull` is the pull request's number or URL. A run that is cut short is finished by the next."""
-    change = with_working_changelog(change)
+    repository = change.head.tree.repository
+    with locked(repository):
+        return _fill(WorkingChangelog(Edit(repository), change), pull)
+
+
+def _fill(working: WorkingChangelog, pull: str) -> Linked:
+    change = working.change
     own, form, repository = own_entries(change), change.links, change.head.tree.repository
     number = _number(change, pull)
     renamed = _waiver_names(change, number, named=PENDING)
@@ -43,7 +51,7 @@ def fill_link(change: Change, pull: str) -> Linked:
     bodies = {entry: splice.with_fields(entry, {"pr-link": link}) for entry in entries}
     for entry in own if renamed else ():
         bodies[entry] = waiver_name(named).sub(number, bodies.get(entry, entry.body).decode()).encode()
-    write_atomically(changelog_file(change, splice.replace(change.head.changelog, bodies)))
+    working.write(splice.replace(change.head.changelog, bodies))
     for old, new in renamed.items():
         # `git commit -a` would otherwise commit the old name's deletion, and miss the new file.
         if repository.text("--literal-pathspecs", "ls-files", "--", old):
@@ -79,13 +87,12 @@ def _link(change: Change, pull: str, number: str, own: list[Entry]) -> str:
 def _waiver_names(change: Change, number: str, named: str) -> dict[str, str]:
     """The new name of each waiver, or translation of one, that the change adds under the name `named`."""
     folder, top = change.head.layout.waivers, change.head.tree.repository.top
-    names = {
-        path: f"{folder}/{number}{found[1]}"
-        for path in change.head.tree.under(folder)
-        if path not in change.base.tree.entries
-        and (found := re.fullmatch(rf"{named}((?:_\w+)?\.md)", path.removeprefix(f"{folder}/")))
-    }
+    names = {}
+    for path in change.head.tree.under(folder):
+        found = re.fullmatch(rf"{named}((?:_\w+)?\.md)", path.removeprefix(f"{folder}/"))
+        if found and path_in_base(change, path) is None:
+            names[path] = f"{folder}/{number}{found[1]}"
     for old, new in names.items():
-        if old != new and (top / new).exists():
+        if old != new and os.path.lexists(top / new):
             raise GovernError(f"both {old} and {new} exist", f"move the text of {old} into {new}")
     return names

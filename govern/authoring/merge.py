@@ -7,9 +7,11 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from govern.authoring import splice
+from govern.authoring.editing import Edit
 from govern.changelog.edits import Edits
 from govern.changelog.entries import Changelog, Entry
 from govern.changes.project import Project
@@ -24,11 +26,19 @@ class Block(NamedTuple):
     text: bytes
 
 
+def merge_files(project: Project, path: str, files: Sequence[Path]) -> None:
+    """`files` hold the three versions of `path`. The result replaces the second, which is ours."""
+    edit = Edit(project.repository)
+    versions = [edit.read(file) or b"" for file in files]
+    edit.write({files[1]: merge_versions(project, path, versions)})
+
+
 def merge_versions(project: Project, path: str, versions: Sequence[bytes]) -> bytes:
     """`versions` are the common ancestor's, ours and theirs, as git hands them to a merge driver."""
     repository = project.repository
     origin, ours, theirs = (Changelog(project.cache, path, content) for content in versions)
-    name = target_branch(repository, project.at("HEAD").settings.target_branch)
+    found = target_branch(repository, project.at("HEAD").settings.target_branch)
+    name = found.name if found else None
     # Before the target branch has the file, neither side is closer to it.
     target = origin.holding(repository.attempt("cat-file", "blob", f"{name}:{path}").stdout if name else b"")
     settled = {entry.body for entry in target.entries}
@@ -60,11 +70,13 @@ def merged(origin: Changelog, first: Changelog, second: Changelog) -> bytes:
             any(new.body == entry.body for entry in earlier.touched) if new else old in earlier.removed
         ):
             raise GovernError(f"both sides edit the entry at {origin.path}:{old.line}")
-    blocks = [
-        splice.reindented(block.text, second.indent, first.indent if first.entries else second.indent)
-        for block in new_blocks(later)
-        if not any(repeats(block.entry, other) for other in earlier.appended)
-    ]
+    indent = first.indent if first.entries else second.indent
+    blocks = []
+    for block in new_blocks(later):
+        if any(repeats(block.entry, other) for other in earlier.appended):
+            blocks += [spare.text for spare in spare_comments(block, first.content, indent)]
+        else:
+            blocks.append(splice.reindented(block.text, second.indent, indent))
     return splice.append(first.holding(splice.replace(first, bodies)), blocks)
 
 
@@ -76,10 +88,23 @@ def repeats(entry: Entry | None, other: Entry) -> bool:
     return unlinked[0] == unlinked[1] and (entry.link == other.link or not entry.link[-1:].isdigit())
 
 
+def spare_comments(block: Block, kept: bytes, indent: bytes) -> list[Block]:
+    """The comments of a repeated entry that the copy in `kept` lacks. They stay, though the entry goes."""
+    comments = []
+    for line in block.text.split(b"\n"):
+        comment = re.search(rb"(?:^|\s)(#.*)", line)
+        # A `#` in quotes starts no comment, and then the other copy has that text too.
+        if comment and comment[1].rstrip(b"\"' \r") not in kept:
+            comments.append(indent + comment[1].rstrip())
+    if not comments:
+        return []
+    return [Block(None, b"\n".join(comments))]
+
+
 def new_blocks(edits: Edits) -> Iterator[Block]:
     """The appended entries, and the new comments between entries, in head's order."""
     old = Counter(line for gap in _gaps(edits.base) for line in _comments(gap))
-    waiting: list[bytes] = []
+    waiting = [edits.head.indent + line for line in _comments_ending_history(edits)]
     for entry, gap in zip([None, *edits.head.entries], _gaps(edits.head), strict=True):
         if entry and entry in edits.appended:
             attached, _, gap = re.sub(rb"\n\s*\n", b"\n\n", gap).partition(b"\n\n")
@@ -91,6 +116,15 @@ def new_blocks(edits: Edits) -> Iterator[Block]:
             waiting += [edits.head.indent + line] if old[line] < 0 else []
     if waiting:
         yield Block(None, b"\n".join(waiting))
+
+
+def _comments_ending_history(edits: Edits) -> list[bytes]:
+    """New, indented comments under base's last entry. They are in its body, and yet do not rewrite it."""
+    if not edits.is_append or not edits.base.entries or edits.rewritten or edits.removed:
+        return []
+    old = edits.base.entries[-1]
+    new = edits.head.entries[old.number]
+    return _comments(new.body[len(old.text) :])
 
 
 def _gaps(changelog: Changelog) -> list[bytes]:

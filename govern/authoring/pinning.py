@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from govern.authoring.draft import changelog_after, own_entries
+from govern.authoring.editing import Edit
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
 from govern.images.pins import ENGINE_KEYS, IDENTITY, Pin, master_pin, pullable, recipe_pins
-from govern.images.record import read_record, record
+from govern.images.record import is_unedited_record, read_record, record
 from govern.images.reference import DigestStyle, Reference, same_image
 from govern.images.waiting import Target, Waiting
 from govern.support import placeholders
 from govern.support.errors import GovernError
-from govern.support.files import write_atomically
 from govern.yaml.document import dig
 from govern.yaml.load import load
 from govern.yaml.locate import Place, outline
@@ -30,33 +30,36 @@ def check_writable(change: Change, targets: list[Target]) -> None:
         raise GovernError(f"nothing to pin: {cause}", "name a config with --for KEY")
     change.require_readable()
     own_entries(change)
-    _Pinning(change.head, targets)
+    _Pinning(Edit(change.head.tree.repository), change.head, targets)
 
 
 def write_pins(change: Change, targets: list[Target], answers: list[Answer], style: DigestStyle) -> list[str]:
     """Pin one answer a target, and record them in the branch's entry. Gives the paths that changed."""
     snapshot, top = change.head, change.head.tree.repository.top
-    files = {top / path: text for path, text in _Pinning(snapshot, targets).contents(answers, style).items()}
+    edit = Edit(snapshot.tree.repository)
+    contents = _Pinning(edit, snapshot, targets).contents(answers, style)
+    files = {top / path: text for path, text in contents.items()}
     chosen = {config.key for target in targets for config in target.configs}
     others = (pullable(master_pin(snapshot, key).text) for key in snapshot.pieces if key not in chosen)
     in_use = [image for image in (*others, *(answer.image for answer in answers)) if image]
 
     def is_outdated(line: str) -> bool:
-        old = read_record(line)
+        old = read_record(line) if is_unedited_record(line) else None
         return old is not None and not any(
             image.name == old.name and (image.tag == old.tag or image.digest == old.digest)
             for image in in_use
         )
 
-    files |= changelog_after(change, files, list(map(record, answers)), is_outdated)
-    write_atomically(files)
+    files |= changelog_after(edit, change, files, list(map(record, answers)), is_outdated)
+    edit.write(files)
     return [file.relative_to(top).as_posix() for file in files]
 
 
 class _Pinning:
     """The values that a pin replaces."""
 
-    def __init__(self, snapshot: Snapshot, targets: list[Target]) -> None:
+    def __init__(self, edit: Edit, snapshot: Snapshot, targets: list[Target]) -> None:
+        self._edit = edit
         self._snapshot = snapshot
         self._files: dict[str, tuple[str, Place]] = {}
         self._spans: dict[Span, tuple[int, Pin, Reference | None]] = {}
@@ -118,7 +121,12 @@ class _Pinning:
     def _span(self, pin: Pin) -> Span:
         if pin.path not in self._files:
             # From the disk, whose line ends may differ from git's.
-            text = (self._snapshot.tree.repository.top / pin.path).read_bytes().decode()
+            content = self._edit.read(self._snapshot.tree.repository.top / pin.path)
+            if content is None or load(content).fault:
+                raise GovernError(
+                    f"{pin.path} is missing from the disk, or does not parse there", "correct it"
+                )
+            text = content.decode()
             self._files[pin.path] = text, outline(text)
         assert isinstance(pin.at, tuple)
         place = self._files[pin.path][1].find(pin.at)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from govern.authoring import splice
-from govern.authoring.checkout import supposing
+from govern.authoring.checkout import WorkingChangelog, supposing
 from govern.authoring.draft import Request, drafted
-from govern.authoring.merge import Block, new_blocks, repeats
+from govern.authoring.editing import Edit, locked
+from govern.authoring.merge import Block, new_blocks, repeats, spare_comments
 from govern.changelog.edits import Edits
 from govern.changelog.entries import Changelog, Entry
 from govern.changes.change import Change
@@ -28,6 +29,22 @@ class Repair(NamedTuple):
     """What it does, in words."""
 
 
+class Fixed(NamedTuple):
+    path: str
+    done: list[str]
+    needs_staging: bool
+
+
+def fix_changelog(change: Change, *, staged: bool) -> Fixed:
+    """Repair the working file. With `staged`, it is the index that will be checked."""
+    repository = change.head.tree.repository
+    with locked(repository):
+        working = WorkingChangelog(Edit(repository), change)
+        content, done = repair(working.change)
+        working.write(content)
+    return Fixed(working.path, done, needs_staging=bool(done) and (staged or repository.in_hook))
+
+
 def repair(change: Change) -> Repair:
     """Head's changelog as it should be. Nothing is written here."""
     base, head = change.base.changelog, change.head.changelog
@@ -39,14 +56,14 @@ def repair(change: Change) -> Repair:
     blocks: list[Block] = []
     for edits in sides:
         earlier = list(blocks)
-        blocks += [
-            block
-            for block in (*_unfused(edits).values(), *new_blocks(edits))
-            if not any(
-                other.text == block.text or (other.entry and repeats(block.entry, other.entry))
-                for other in earlier
-            )
-        ]
+        for block in (*_unfused(edits).values(), *new_blocks(edits)):
+            if any(other.text == block.text for other in earlier):
+                continue
+            twins = [other.text for other in earlier if other.entry and repeats(block.entry, other.entry)]
+            if twins:
+                blocks += spare_comments(block, b"\n".join(twins), indent)
+            else:
+                blocks.append(block)
     strays = list(dict.fromkeys(line for edits in sides for line in _strays(edits)))
     comments = [b"\n".join(indent + line for line in (_SET_ASIDE, *(b"# " + stray for stray in strays)))]
     content = splice.append(base, [block.text for block in blocks] + (comments if strays else []))
@@ -106,7 +123,7 @@ def _split(base: Changelog, content: bytes) -> Changelog:
     if changelog.entries and (changelog.indent == base.indent or not base.entries):
         return changelog
     preamble, *entries = _HEADER.split(content)
-    known = _lines(base.content) | {b"[]", b"---", b""}
+    known = _lines(base.content) | {b"[]", b"null", b"~", b"---", b""}
     fresh = [line for line in preamble.split(b"\n") if line.strip() not in known]
     comments = [line if line.startswith(b"#") else b"# " + line for line in fresh]
     return base.holding(b"".join([*(line + b"\n" for line in comments), *entries]))

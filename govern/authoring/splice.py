@@ -169,5 +169,10 @@ def _scalar(value: str | bool, field: str) -> str:
     plain = isinstance(value, str) and _PLAIN.fullmatch(value) and read_plain(value) == (value, False)
     if plain and field != "description":
         return str(value)
+    return one_line_json(value)
+
+
+def one_line_json(value: object) -> str:
+    """With YAML's escape for each character that could end the line."""
     quoted = json.dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
-from govern.git.base import describe, find_base
+from govern.changes.target import BaseFinder
+from govern.git.base import describe
 from govern.git.repository import Repository
 from govern.git.trees import Tree, commit_tree, index_tree, working_tree
 from govern.settings.load import FILE, GATE, Settings, parse_settings, settings_for
@@ -44,8 +45,7 @@ class Project:
             raise GovernError("--staged and --head cannot go together", "give one of them")
         repository = self.repository
         commit = None if head is None else repository.commit(head)
-        ancestor, label = find_base(repository, commit, base, self._on_disk.get("target-branch"))
-        old = commit_tree(repository, ancestor, label)
+        old = self._base_tree(base, commit)
         if commit and head:
             new = commit_tree(repository, commit, describe(commit, head))
         else:
@@ -59,7 +59,7 @@ class Project:
         """Whether a merge base with the target branch can be found."""
         commit = None if head is None else self.repository.commit(head)
         with suppress(GovernError):
-            find_base(self.repository, commit, None, self._on_disk.get("target-branch"))
+            self._base_tree(None, commit)
             return True
         return False
 
@@ -82,6 +82,17 @@ class Project:
         """A hash of all that decides a commit's points and is not in the commit."""
         written = self._on_disk
         return hash_value([bool(self._config), bool(written), written.get("preset"), written.get("layout")])
+
+    def _base_tree(self, base: str | None, head: str | None) -> Tree:
+        finder = BaseFinder(self.repository, head, self._target_setting)
+        if base is not None:
+            return finder.against(base)
+        return finder.against_target(self._on_disk.get("target-branch"))
+
+    def _target_setting(self, tree: Tree) -> str | None:
+        with suppress(GovernError):
+            return (self._written(tree) or {}).get("target-branch")
+        return None
 
     def _gate(self, base: Snapshot, head: Snapshot) -> Settings:
         if self._config or base.tree.commit is None:

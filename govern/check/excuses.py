@@ -70,17 +70,47 @@ class Side:
         return self._filed_with[path]
 
 
+def path_in_base(change: Change, path: str) -> str | None:
+    """Where base has the waiver at `path`, which may have moved or been renamed. None if it is new."""
+    base, head = change.base.tree, change.head.tree
+    if path in base.entries:
+        return path
+    name = posixpath.basename(path)
+    for folder in (change.base.layout.waivers, change.gate.layout.waivers):
+        if posixpath.join(folder, name) in base.entries:
+            return posixpath.join(folder, name)
+    for gone in sorted(change.paths - head.entries.keys()):
+        if gone.endswith(".md") and (posixpath.basename(gone) == name or base.oid(gone) == head.oid(path)):
+            return gone
+    return None
+
+
 class Excuses:
     def __init__(self, change: Change, *, pr: int | None, audit: bool) -> None:
         self._change = change
         self._pr = pr
         self._audit = audit
         self.base, self.head = Side(change.base), Side(change.head)
+        self._old_paths: dict[str, str | None] = {}
         self.excused: dict[str, set[str]] = defaultdict(set)
         """For each waiver, the rules whose findings it has excused so far."""
 
     def is_added(self, waiver: Waiver) -> bool:
-        return waiver.path not in self._change.base.tree.entries
+        return self.old_path(waiver) is None
+
+    def is_edited(self, waiver: Waiver) -> bool:
+        """Whether the change adds the waiver or alters its text. A move does neither."""
+        old_path = self.old_path(waiver)
+        if old_path is None:
+            return True
+        if old_path == waiver.path:
+            return self._change.differs(old_path)
+        return self._change.base.tree.oid(old_path) != self._change.head.tree.oid(waiver.path)
+
+    def old_path(self, waiver: Waiver) -> str | None:
+        if waiver.path not in self._old_paths:
+            self._old_paths[waiver.path] = path_in_base(self._change, waiver.path)
+        return self._old_paths[waiver.path]
 
     def is_misnamed(self, waiver: Waiver) -> bool:
         """A patch's waiver is named after the pull request that adds it."""
@@ -159,10 +189,14 @@ class Excuses:
         for waiver in _in_force(self.head, key):
             if self.is_misnamed(waiver):
                 continue
-            if self._change.differs(waiver.path) or not is_new:
-                covers = (is_new and self.is_added(waiver)) or self.head.is_about(waiver, site)
+            # History knows a waiver that has moved by its old path.
+            as_filed = waiver._replace(path=self.old_path(waiver) or waiver.path)
+            if is_new and self.is_added(waiver):
+                covers = True
+            elif self.is_edited(waiver) or not is_new:
+                covers = self.head.is_about(as_filed, site)
             else:
-                covers = not self._is_written_here(site) and self.base.is_about(waiver, site)
+                covers = not self._is_written_here(site) and self.base.is_about(as_filed, site)
             covering += [waiver] if covers else []
         return min(covering, key=lambda waiver: len(waiver.missing_parts()), default=None)
 

@@ -1,21 +1,18 @@
 """`govern changelog`: write the branch's entry, and fill in its link."""
 
-import re
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from govern.changelog.links import PENDING
 from govern.cli.common import Invocation, print_lines, progress
 from govern.cli.options import change_options, complete_points
 from govern.support.errors import GovernError
-from govern.support.files import write_atomically
-from govern.support.words import one_line
 
 if TYPE_CHECKING:
-    from govern.changes.change import Change
+    from govern.authoring.adding import Draft
 
 
 @click.group("changelog")
@@ -53,63 +50,32 @@ def add(
     Example:
       govern changelog add --yes -m "Raise the batch limit to cut queueing."
     """
-    from govern.authoring.checkout import changelog_file, with_working_changelog
-    from govern.authoring.draft import Request, drafted
-    from govern.authoring.facts import as_prose
+    from govern.authoring.adding import Draft
+    from govern.authoring.editing import locked
+    from govern.output import authoring as render
 
-    if any(re.search("[\ud800-\udfff]", text) for text in messages):
-        raise GovernError("a message is not UTF-8", "set the terminal to UTF-8")
-    with invocation.project() as project:
-        change = with_working_changelog(project.change(base, head, staged=staged))
-        request = Request(
-            [as_prose(text.strip()) for text in messages if text.strip()], keys=keys, prune=True
-        )
-        content = drafted(change, request)
-        if content == change.head.changelog.content:
-            print_lines(map(one_line, _nothing_to_do(change)))
+    with invocation.project() as project, ExitStack() as stack:
+        if yes:  # A question may wait for hours, and must not keep other commands waiting.
+            stack.enter_context(locked(project.repository))
+        draft = Draft(project.change(base, head, staged=staged), keys, messages)
+        if not draft.changes_file:
+            print_lines(render.nothing_to_add_lines(draft))
             return
-        _show(change, content)
+        print_lines(render.draft_lines(draft))
         if not yes:
-            if not (sys.stdin and sys.stdin.isatty()):
-                raise GovernError("nothing is written, as there is no terminal to ask in", "pass --yes")
-            if not request.lines and (
-                why := click.prompt("Why? (Enter to skip)", "", show_default=False).strip()
-            ):
-                content = drafted(change, request._replace(lines=[as_prose(why)]))
-            if not click.confirm(f"Write it to {change.head.changelog.path}?", default=True):
-                raise click.exceptions.Exit(1)
-            if with_working_changelog(change) is not change:
-                raise GovernError(f"{change.head.changelog.path} was edited meanwhile", "run this again")
-        write_atomically(changelog_file(change, content))
-    waiting = any(
-        entry.link.endswith(PENDING) for entry in change.head.changelog.holding(content).entries[-1:]
-    )
-    then = "; once the pull request has a number, run `govern changelog link N`" if waiting else ""
-    progress(f"wrote {change.head.changelog.path}{then}")
+            _ask(draft)
+        draft.write()
+        for line in render.added_lines(draft):
+            progress(line)
 
 
-def _nothing_to_do(change: "Change") -> list[str]:
-    from govern.output.events import sides
-
-    if change.changelog.appended:
-        return [f"the entry in {change.head.changelog.path} is up to date"]
-    lines = [f"no point needs an entry; {sides(change)}"]
-    lines += [f"{path} is a shared input, which is in no fingerprint" for path in change.shared_edits]
-    return [*lines, "to measure unchanged configs again, name them: govern changelog add KEY..."]
-
-
-def _show(change: "Change", content: bytes) -> None:
-    """New entries as they will be. A refresh is shown as a diff, so that nothing goes unseen."""
-    from difflib import ndiff
-
-    from govern.changelog.edits import Edits
-
-    after = Edits(change.base.changelog, change.head.changelog.holding(content))
-    old, new = (
-        [line for entry in edits.appended for line in entry.body.decode().split("\n")]
-        for edits in (change.changelog, after)
-    )
-    print_lines(one_line(line) for line in (ndiff(old, new) if old else new) if not line.startswith("? "))
+def _ask(draft: "Draft") -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise GovernError("nothing is written, as there is no terminal to ask in", "pass --yes")
+    if not draft.lines:
+        draft.explain([click.prompt("Why? (Enter to skip)", "", show_default=False)])
+    if not click.confirm(f"Write it to {draft.file.path}?", default=True):
+        raise click.exceptions.Exit(1)
 
 
 @command.command()
@@ -128,15 +94,10 @@ def link(invocation: Invocation, pull: str, base: str | None) -> None:
       govern changelog link 4887
     """
     from govern.authoring.link import fill_link
+    from govern.output.authoring import linked_lines
 
     with invocation.project() as project:
-        linked = fill_link(project.change(base), pull)
-        lines = [
-            f"{entry.changelog.path}:{entry.line_of(('pr-link',))}: {entry.link or 'none'} -> {linked.link}"
-            for entry in linked.entries
-        ]
-    lines += [f"{old} -> {new}" for old, new in linked.renamed.items()]
-    print_lines(map(one_line, lines or ["already linked"]))
+        print_lines(linked_lines(fill_link(project.change(base), pull)))
 
 
 @command.command(hidden=True)
@@ -150,7 +111,7 @@ def merge(invocation: Invocation, files: tuple[Path, Path, Path], path: str) -> 
     Example:
       govern changelog merge %O %A %B %P
     """
-    from govern.authoring.merge import merge_versions
+    from govern.authoring.merge import merge_files
 
     with invocation.project() as project:
-        write_atomically({files[1]: merge_versions(project, path, [file.read_bytes() for file in files])})
+        merge_files(project, path, files)

@@ -1,18 +1,13 @@
 """`govern check`: the gate."""
 
-import json
-
 import click
 
-from govern.changes.project import Project
-from govern.check.review import STAGES, Review
-from govern.check.rules import all_rules
-from govern.check.run import notes, run_rules
+from govern.changes.change import Change
+from govern.check.review import STAGES
+from govern.check.verdict import Verdict, base_to_judge, judge
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress, sides_json
 from govern.cli.options import change_options
 from govern.output import findings as render
-from govern.output.events import sides
-from govern.support.words import count, one_line
 
 
 @click.command("check")
@@ -57,43 +52,30 @@ def command(
     if fix and head is not None:
         raise click.UsageError("--fix edits the working tree, so it cannot go with --head")
     with invocation.project() as project:
-        if audit and base is None and not project.has_base(head):
-            base = head or "HEAD"
+        base = base_to_judge(project, base, head, audit=audit)
         if fix:
-            _fix(project, base, staged)
-        change = project.change(base, head, staged=staged)
-        review = Review(change, stage=stage, pr=pr, audit=audit)
-        findings = run_rules(review)
-        remarks = list(notes(review))
-        outcome = (
-            f"{render.tally(findings)}; {count(len(change.affected()), 'affected point')}; {sides(change)}"
-        )
+            _fix(project.change(base), staged)
+        verdict = judge(project.change(base, head, staged=staged), stage=stage, pr=pr, audit=audit)
+    _print(verdict, output_format)
+    if not verdict.passes:
+        ctx.exit(1)
+
+
+def _fix(change: Change, staged: bool) -> None:
+    from govern.authoring.repair import fix_changelog
+    from govern.output.authoring import fixed_lines
+
+    for line in fixed_lines(fix_changelog(change, staged=staged)):
+        progress(line)
+
+
+def _print(verdict: Verdict, output_format: str) -> None:
     if output_format == "json":
-        print_json(
-            {**sides_json(change), "findings": [finding.to_json() for finding in findings], "notes": remarks}
-        )
+        print_json(sides_json(verdict.change) | render.verdict_json(verdict))
     elif output_format == "sarif":
-        from importlib.metadata import version
-
-        click.echo(json.dumps(render.sarif(findings, all_rules().values(), version("perf-govern")), indent=2))
+        click.echo(render.sarif_text(verdict.findings))
     elif output_format == "github":
-        print_lines(render.github_lines(findings))
-        progress(outcome)
+        print_lines(render.github_lines(verdict.findings))
+        progress(render.outcome(verdict))
     else:
-        print_lines([*render.text_lines(findings), *(f"note: {one_line(note)}" for note in remarks), outcome])
-    ctx.exit(1 if any(finding.severity == "error" for finding in findings) else 0)
-
-
-def _fix(project: Project, base: str | None, staged: bool) -> None:
-    from govern.authoring.checkout import changelog_file, with_working_changelog
-    from govern.authoring.repair import repair
-    from govern.support.files import write_atomically
-
-    change = with_working_changelog(project.change(base))
-    content, done = repair(change)
-    write_atomically(changelog_file(change, content))
-    path = one_line(change.head.changelog.path)
-    for step in done:
-        progress(f"fixed {path}: {step}")
-    if done and (staged or project.repository.in_hook):
-        progress(f"the index is unchanged: run `git add {path}`")
+        print_lines(render.verdict_lines(verdict))

@@ -1,29 +1,118 @@
 """Find the commit that a change is judged against."""
 
 import os
+from typing import NamedTuple
 
 from govern.git.repository import Repository
 from govern.support.errors import GovernError
 
-_REMOTES = ("upstream", "origin")
 _USUAL_BRANCHES = ("main", "master")
+_OTHER_MAIN_BRANCHES = ("trunk", "develop", "default")
 
 
-def target_branch(repository: Repository, name: str | None = None) -> str | None:
+class Branch(NamedTuple):
+    ref: str
+    commit: str
+
+    @property
+    def name(self) -> str:
+        """As a user types it, such as `origin/main`."""
+        return self.ref.split("/", 2)[2]
+
+    @property
+    def bare_name(self) -> str:
+        """Without its remote."""
+        if self.ref.startswith("refs/remotes/"):
+            return self.name.partition("/")[2]
+        return self.name
+
+
+def target_branch(repository: Repository, name: str | None = None) -> Branch | None:
     """The branch that changes are merged into, or None where it cannot be told."""
-    names = (name,) if name else _USUAL_BRANCHES
-    remote_names = names if name else ("HEAD", *names)
-    wanted = [f"refs/remotes/{remote}/{branch}" for remote in _REMOTES for branch in remote_names]
-    wanted += [f"refs/heads/{branch}" for branch in names]
-    listed = repository.text("for-each-ref", "--format=%(refname) %(symref)", *wanted)
-    found = dict(line.split(" ") for line in listed.splitlines())
-    for ref in wanted:
-        if ref in found:
-            return (found[ref] or ref).split("/", 2)[2]
-    if name or repository.shallow:
+    found = named_branch(repository, name)
+    if found or name or repository.shallow:
+        return found
+    branches = list(_branches(repository, "refs/heads", "refs/remotes").values())
+    if len(branches) == 1:
+        return branches[0]
+    return None
+
+
+def named_branch(repository: Repository, name: str | None) -> Branch | None:
+    """The branch `name`, or else the default one, at `upstream`, at `origin` or in this clone."""
+    local_names = [name] if name else [*_USUAL_BRANCHES]
+    remote_names = [name] if name else ["HEAD", *_USUAL_BRANCHES]
+    at_upstream = [f"refs/remotes/upstream/{branch}" for branch in remote_names]
+    at_origin = [f"refs/remotes/origin/{branch}" for branch in remote_names]
+    elsewhere = [f"refs/heads/{branch}" for branch in local_names]
+    if name:
+        elsewhere.insert(0, f"refs/remotes/{name}")  # It may name its remote itself.
+    found = _branches(repository, *at_upstream, *at_origin, *elsewhere)
+
+    upstream = _first(found, at_upstream)
+    if upstream is None:
+        return _first(found, [*at_origin, *elsewhere])
+    origin = _first(found, [f"refs/remotes/origin/{upstream.bare_name}", *at_origin])
+    if origin and _lags_behind(repository, upstream, origin):
+        return origin
+    return upstream
+
+
+def unusual_main_branch(repository: Repository) -> str | None:
+    """The name of the main branch, where it can be told and only a setting would find it later."""
+    if named_branch(repository, None):
         return None
-    branches = repository.text("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split()
-    return branches[0].split("/", 2)[2] if len(branches) == 1 else None
+    names = {branch.bare_name for branch in _branches(repository, "refs/heads", "refs/remotes").values()}
+    current = current_branch(repository)
+    if names <= {current} and current not in _USUAL_BRANCHES:
+        return current
+    return next((name for name in _OTHER_MAIN_BRANCHES if name in names), None)
+
+
+def current_branch(repository: Repository) -> str | None:
+    """The branch that is checked out, or is being rebased. The hook cannot afford a process for this."""
+    for name in ("rebase-merge/head-name", "rebase-apply/head-name", "HEAD"):
+        file = repository.git_dir / name
+        if file.is_file():
+            ref = os.fsdecode(file.read_bytes()).strip().removeprefix("ref: ")
+            if ref == "refs/heads/.invalid":  # The refs are in a reftable.
+                ref = os.fsdecode(repository.attempt("symbolic-ref", "HEAD").stdout).strip()
+            if ref.startswith("refs/heads/"):
+                return ref.removeprefix("refs/heads/")
+    return None
+
+
+def is_own_branch(repository: Repository, branch: Branch, head: str | None) -> bool:
+    """Whether the commit `head` (None: the pending commit) is made on `branch`."""
+    current = current_branch(repository)
+    if current == branch.bare_name:
+        return True
+    if current and head is None:
+        return False
+    # CI checks out a pull request's tip, or its merge into the target, with no branch.
+    tip = head or "HEAD"
+    commit, *parents = repository.text("rev-parse", tip, f"{tip}^@").split()
+    return branch.commit in (commit, *parents[1:])
+
+
+def _branches(repository: Repository, *patterns: str) -> dict[str, Branch]:
+    """By ref. A symbolic ref, such as a remote's HEAD, gives the branch that it stands for."""
+    listed = repository.text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *patterns)
+    found = {}
+    for line in listed.splitlines():
+        ref, commit, real_ref = line.split(" ")
+        found[ref] = Branch(real_ref or ref, commit)
+    return found
+
+
+def _first(found: dict[str, Branch], refs: list[str]) -> Branch | None:
+    return next((found[ref] for ref in refs if ref in found), None)
+
+
+def _lags_behind(repository: Repository, branch: Branch, other: Branch) -> bool:
+    if branch.commit == other.commit:
+        return False
+    return repository.attempt("merge-base", "--is-ancestor", branch.commit, other.commit).returncode == 0
 
 
 def pending_parents(repository: Repository) -> list[str]:
@@ -49,25 +138,20 @@ def joined_commits(repository: Repository, head: str | None) -> list[str]:
     return [picked] if picked and not (repository.git_dir / "rebase-merge" / "amend").exists() else []
 
 
-def find_base(
-    repository: Repository, head: str | None, base: str | None, target_name: str | None
-) -> tuple[str | None, str]:
-    """The merge base of `base` with the commit `head` (None: the pending commit), and words for it."""
-    tip = head or repository.find_commit("HEAD")
-    if tip is None:
-        return None, "nothing (no commit yet)"
-    target = base or target_branch(repository, target_name)
-    if target is None:
-        branch = target_name or "main"
-        depth = "--unshallow " if repository.shallow else ""
-        raise GovernError(
-            f"no target branch to compare with{' in this shallow clone' if repository.shallow else ''}",
-            f"run `git fetch {depth}origin {branch}:refs/remotes/origin/{branch}`, "
-            "set target-branch in govern.toml, or pass --base",
-        )
-    target_commit = repository.commit(target)
+def no_target_branch(repository: Repository, name: str | None) -> GovernError:
+    branch = (name or "main").removeprefix("origin/")
+    cause = "no target branch to compare with"
+    fetch = "git fetch"
+    if repository.shallow:
+        cause += " in this shallow clone"
+        fetch += " --unshallow"
+    remedy = f"run `{fetch} origin {branch}:refs/remotes/origin/{branch}`"
+    return GovernError(cause, f"{remedy}, set target-branch in govern.toml, or pass --base")
+
+
+def merge_base(repository: Repository, tips: list[str], target: str, target_commit: str) -> tuple[str, str]:
+    """Where `tips` left the revision `target`, and words for that commit."""
     # With several tips, git gives the base of the merge that would join them.
-    tips = [tip] if head else [tip, *pending_parents(repository)]
     done = repository.attempt("merge-base", target_commit, *tips)
     if done.returncode and repository.shallow:
         raise GovernError(

@@ -74,6 +74,10 @@ class Tree:
             return content
         return self._converted(path)
 
+    def read_from_disk(self, path: str) -> bytes:
+        """A working file as git would store it, even one that git is told not to look at."""
+        return Tree(self.repository, {path: (_FILE, _ON_DISK)}, self.label).read(path)
+
     def _converted(self, path: str) -> bytes:
         """Git only shows its conversion by storing the result, so lend it a scratch object store."""
         import tempfile

@@ -35,6 +35,14 @@ def read_record(text: str) -> Reference | None:
     return parse(f"{found[1]}@{found[2]}") if found else None
 
 
+def is_unedited_record(text: str) -> bool:
+    """Whether it is `record`'s sentence with nothing added. A record with more words is the author's."""
+    proof = r"\S+ \(merged as \w+(?:, here only as the [^()]+ \w+)?\)"
+    proofs = rf"the (?:first|oldest still published) build with {proof}(?: (?:and|and without|or) {proof})*"
+    before = r"\. The build before it, from \w+, (?:lacks|has) [^.;]+"
+    return re.fullmatch(rf"{_RECORD.pattern}\w+: {proofs}(?:{before})?\.", text) is not None
+
+
 def recorded_pins(changelog: Changelog) -> list[Reference]:
     """Every image that a description gives with both tag and digest, oldest first."""
     texts = (text for entry in changelog.entries if b"sha256:" in entry.text for text in entry.description)

@@ -1,5 +1,6 @@
 """Findings as text, as GitHub annotations and as SARIF."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -8,10 +9,28 @@ from urllib.parse import quote
 from click import style
 
 from govern.check.findings import Finding
-from govern.check.rules import Rule
+from govern.check.rules import Rule, all_rules
+from govern.check.verdict import Verdict
+from govern.output.events import sides
 from govern.support.words import count, one_line
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+def verdict_lines(verdict: Verdict) -> Iterator[str]:
+    yield from text_lines(verdict.findings)
+    for note in verdict.notes:
+        yield f"note: {one_line(note)}"
+    yield outcome(verdict)
+
+
+def outcome(verdict: Verdict) -> str:
+    affected = count(verdict.affected_points, "affected point")
+    return f"{tally(verdict.findings)}; {affected}; {sides(verdict.change)}"
+
+
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    return {"findings": [finding.to_json() for finding in verdict.findings], "notes": verdict.notes}
 
 
 def text_lines(findings: Sequence[Finding]) -> Iterator[str]:
@@ -40,6 +59,12 @@ def github_lines(findings: Sequence[Finding]) -> Iterator[str]:
         }
         properties = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in fields.items())
         yield f"::{level} {properties}::{_escaped(_full_message(finding))}"
+
+
+def sarif_text(findings: Sequence[Finding]) -> str:
+    from importlib.metadata import version
+
+    return json.dumps(sarif(findings, all_rules().values(), version("perf-govern")), indent=2)
 
 
 def sarif(findings: Sequence[Finding], rules: Iterable[Rule], version: str) -> dict[str, Any]:

@@ -3,14 +3,17 @@
 import os
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from govern.support.errors import GovernError
 
 
-def write_atomically(contents: Mapping[Path, bytes]) -> None:
-    """Replace several files. All are staged first, so a full disk changes none of them."""
+def write_atomically(contents: Mapping[Path, bytes], last_check: Callable[[], None] | None = None) -> None:
+    """Replace several files. All are staged first, so a full disk changes none of them.
+
+    `last_check` runs between the slow part and the replacement, and stops it by raising.
+    """
     staged: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
@@ -25,6 +28,8 @@ def write_atomically(contents: Mapping[Path, bytes]) -> None:
                 os.fsync(stream.fileno())
             if target.exists():
                 shutil.copymode(target, draft)
+        if last_check:
+            last_check()
         for target, draft in staged.items():
             draft.replace(target)
     finally:

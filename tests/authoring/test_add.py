@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from govern.authoring.draft import changelog_after
+from govern.authoring.editing import Edit
 from govern.changes.project import Project
 from tests.authoring.samples import (
     HISTORY,
@@ -248,7 +249,11 @@ def test_a_draft_for_unwritten_files_records_lines_and_replaces_earlier_ones(ben
         before = bench.read(LOG)
         with Project(bench.path) as project:
             files = changelog_after(
-                project.change(), pending, [f"Pinned {tag}"], lambda line: "Pinned" in line
+                Edit(project.repository),
+                project.change(),
+                pending,
+                [f"Pinned {tag}"],
+                lambda line: "Pinned" in line,
             )
         assert bench.read(LOG) == before
         for path, content in (pending | files).items():

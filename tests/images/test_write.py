@@ -153,3 +153,21 @@ def test_a_kill_leaves_each_file_whole_and_the_next_run_finishes(team, bump):
             team.govern(*command)
             assert {path: team.read(path) for path in old} == new
     assert mixed
+
+
+@pytest.mark.parametrize("hidden", ["--skip-worktree", "--assume-unchanged"])
+def test_a_pin_keeps_words_that_git_does_not_see_or_that_end_a_record(team, hidden):
+    vllm, family = team.vllm, "nightly-rocm100-{sha}"
+    team.add("k", f"{ROCM}:{vllm.build(family)}")
+    team.branch()
+    team.git("update-index", hidden, "perf-changelog.yaml")
+    for number in (2, 3):
+        vllm.land(f"Fix (#{number})")
+        vllm.build(family)
+        team.resolve("--contains", f"vllm#{number}", "--for", "k", "--write")
+        if number == 2:
+            (record,) = (
+                line for line in team.read("perf-changelog.yaml").splitlines() if "built from" in line
+            )
+            team.replace("perf-changelog.yaml", record, record.removesuffix('"') + ' Kim tried it."')
+    assert "Kim tried it." in team.read("perf-changelog.yaml")

@@ -105,3 +105,37 @@ def test_every_scalar_is_found_where_it_is_written(value, flow):
     for keys, leaf in leaves({"é": [value]}):
         place = places.find(keys)
         assert yaml.safe_load(text[place.start : place.end]) == leaf
+
+
+TABBED = """\
+a: 1 # é
+b:
+  - &p 'q r'
+  - {k: v w, j: [1, "t
+     u"]}
+c: |  # h
+  l m
+
+d: !!str >-
+  f
+e: *p
+"""
+
+
+@pytest.mark.parametrize("before", ["", "z: {image: repo:tag}\n"])
+def test_a_tab_anywhere_reads_as_in_pyyaml(before):
+    for at in range(len(TABBED) + 1):
+        text = f"{before}{TABBED[:at]}\t{TABBED[at:]}"
+        try:
+            expected = yaml.safe_load(text)
+        except yaml.YAMLError:
+            expected = None
+        assert load(text.encode()).value == expected, text
+
+
+@pytest.mark.parametrize("before", ["", "z: {image: repo:tag}\n"])
+def test_too_many_values_are_refused_soon_by_either_parser(before):
+    content = f"{before}a: [{'1,' * 7_000_000}]".encode()
+    started = time.process_time()
+    assert "limit of 250,000" in load(content).fault[1]
+    assert time.process_time() - started < 2

@@ -27,6 +27,7 @@ _MODULES = (
     "curves",
     "shared_input",
     "results_missing",
+    "gate_changed",
     "waivers",  # Last, because a waiver is unused only if it excused nothing in the rules before.
 )
 

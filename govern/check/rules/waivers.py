@@ -87,11 +87,11 @@ def waiver_incomplete(review: Review) -> Iterator[Fault]:
     reason: Only the log level changes.
     ```
     """
-    excuses, change = review.excuses, review.change
+    excuses = review.excuses
     relied_on = {need.waiver.path for need in excuses.needs if need.waiver}
     for waiver in excuses.head.waivers:
         is_needed = waiver.path in relied_on
-        if not (is_needed or review.audit or change.differs(waiver.path)):
+        if not (is_needed or review.audit or excuses.is_edited(waiver)):
             continue
         faults = list(_faults(waiver, is_needed))
         if faults and not (is_needed or review.audit):
@@ -99,7 +99,7 @@ def waiver_incomplete(review: Review) -> Iterator[Fault]:
                 fault.message
                 for was in excuses.base.waivers
                 for fault in _faults(was, False)
-                if was.path == waiver.path
+                if was.path == excuses.old_path(waiver)
             ]
             faults = [fault for fault in faults if fault.message not in old]
         yield from faults
@@ -134,7 +134,7 @@ def waiver_expired(review: Review) -> Iterator[Fault]:
     It is reported under `--all`, and when a change touches the waiver.
     """
     for waiver in review.excuses.head.waivers:
-        if waiver.expired and (review.audit or review.change.differs(waiver.path)):
+        if waiver.expired and (review.audit or review.excuses.is_edited(waiver)):
             yield Fault(waiver.path, 1, f"the waiver expired on {waiver.expires}", "renew it, or delete it")
 
 
