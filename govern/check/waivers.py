@@ -127,7 +127,8 @@ def parse_waiver(cache: Cache, path: str, content: bytes) -> Waiver:
     except UnicodeDecodeError as error:
         return Waiver(path, fault=(content.count(b"\n", 0, error.start) + 1, "it is not saved as UTF-8"))
     # Text that is pasted from a browser or a word processor has other line ends and spaces.
-    text = re.sub(r"[^\S\n\t]", " ", "\n".join(text.splitlines()))
+    text = re.sub(r"\r\n?", "\n", text)
+    text = re.sub(r"[^\S\n\t]", " ", text)
     front = re.match(_FRONT_MATTER, text)
     if not front and re.match(rf"\s*---\s*(?:{'|'.join(_FIELDS)}):", text):
         return Waiver(path, fault=(1, "its front matter has no closing ---"))

@@ -39,7 +39,7 @@ def is_unedited_record(text: str) -> bool:
     """Whether it is `record`'s sentence with nothing added. A record with more words is the author's."""
     proof = r"\S+ \(merged as \w+(?:, here only as the [^()]+ \w+)?\)"
     proofs = rf"the (?:first|oldest still published) build with {proof}(?: (?:and|and without|or) {proof})*"
-    before = r"\. The build before it, from \w+, (?:lacks|has) [^.;]+"
+    before = r"\. The build before it, from \w+, (?:lacks it|does not suit)"
     return re.fullmatch(rf"{_RECORD.pattern}\w+: {proofs}(?:{before})?\.", text) is not None
 
 

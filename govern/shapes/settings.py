@@ -155,7 +155,8 @@ class Settings(Shape):
     """The defaults to start from. `inferencex` recognises the era of each commit, and is the default unless
     `layout.masters` is set."""
     target_branch: Text | None = None
-    """The branch that changes merge into. By default, the remote's default, else `main` or `master`."""
+    """The branch that changes merge into, such as `develop` or `origin/main`. By default, the remote's
+    default, else `main` or `master`."""
     layout: Layout | None = None
     changelog: ChangelogSettings | None = None
     severity: Annotated[dict[str, Any], Field(json_schema_extra=_SEVERITIES)] | None = None

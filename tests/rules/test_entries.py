@@ -203,7 +203,7 @@ def test_a_moved_repository_states_its_new_link_in_the_same_change(bumped):
     bumped.entry(FIXED, link="https://github.com/example/moved/pull/2")
     assert "set changelog.link" in bumped.findings()[0].hint
     bumped.write("govern.toml", '[changelog]\nlink = "https://github.com/example/moved/pull/{pr}"\n')
-    assert bumped.verdicts() == []
+    assert bumped.verdicts() == ["warning[gate-changed]"]
 
 
 @pytest.mark.parametrize("opening", ["# \x19\n", "#\rtext: first\n"])

@@ -87,7 +87,7 @@ def move_project(repo, folder):
     for name in repo.git("ls-tree", "--name-only", "HEAD").split():
         if name != "govern.toml":
             repo.git("mv", name, folder)
-    repo.write("govern.toml", f'[layout]\nroot = "{folder}"\n')
+    repo.write("govern.toml", f'[layout]\nroot = "{folder}"\ngolden = "golden_al_distribution"\n')
 
 
 @pytest.mark.parametrize("settings", [None, ""])
@@ -137,6 +137,8 @@ def test_a_layout_cannot_hide_an_edit_to_a_script(governed, settings, edit):
     governed.replace(SCRIPT, "0.8", "0.9")
     governed.write("govern.toml", edit)
     assert {MISSING, HIDDEN} & set(findings(governed))
+    governed.git("rm", "-q", "runners/launch_gb200-lab.sh")
+    assert {MISSING, HIDDEN} & set(findings(governed))
 
 
 def test_a_copy_of_the_recipes_cannot_stand_in_for_them(governed):
@@ -166,13 +168,6 @@ def test_an_edit_to_the_schema_that_lets_a_config_pass_warns(governed):
     governed.replace(MASTER, "  disagg: true\n", "")
     governed.entry("m-*")
     assert ("gate-changed", "warning") in findings(governed)
-
-
-def test_a_link_form_from_the_change_warns(governed):
-    retune(governed)
-    governed.entry(FIXED, link="https://example.com/other/pull/2")
-    governed.write("govern.toml", '[changelog]\nlink = "https://example.com/other/pull/{pr}"\n')
-    assert findings(governed) == [("gate-changed", "warning")]
 
 
 @pytest.mark.parametrize(("old", "new"), [("\n", "\r"), (" ", "\u00a0")])

@@ -125,9 +125,8 @@ def _as_base_reads_it(change: Change, names: list[str], schema: dict[str, bytes]
     """A base from before govern.toml is read with head's, so both sides have their settings put back."""
     base, head = change.base, change.head
     in_head = [name for name in names if _applies_to_head(change, name)]
-    in_base = [name for name in names if name in in_head or name in _PLACES]
     return Change(
-        Snapshot(base.cache, base.tree, _with_values(base.settings, change.gate, in_base)),
+        Snapshot(base.cache, base.tree, _with_values(base.settings, change.gate, names)),
         Snapshot(head.cache, head.tree.holding(schema), _with_values(head.settings, change.gate, in_head)),
         change.gate,
     )
