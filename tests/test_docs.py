@@ -26,7 +26,9 @@ def test_each_schema_is_a_schema(path):
     assert Draft202012Validator.check_schema(json.loads(path.read_text())) is None
 
 
-@pytest.mark.parametrize("path", sorted((TOP / "govern" / "presets").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted((TOP / "govern" / "settings" / "presets").iterdir()), ids=lambda path: path.name
+)
 def test_each_preset_is_a_valid_settings_file(path):
     assert parse_settings(Cache(None), path.read_bytes(), path.name)["format"] == 1
 
