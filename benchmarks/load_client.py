@@ -25,8 +25,9 @@ import psutil
 import uvloop
 from ruamel.yaml import YAML
 
-from govern_runner import commands, engines, gpus, locks
-from govern_runner.job import Serve
+from govern.engines import engine_named
+from govern.sweep.launches import serving
+from govern_runner import commands, environment, gpus, locks
 from govern_runner.process import Process
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -48,7 +49,7 @@ def watch(command: Sequence[Any], folder: str, env: dict[str, str]) -> tuple[flo
     """A command's wall time, and the most memory that it and its children held together."""
     began, peak = time.monotonic(), 0
     with Path(folder, "output").open("w+") as output:
-        env = os.environ | engines.DEFAULT_ENV | env
+        env = os.environ | environment.DEFAULT_ENV | env
         process = psutil.Popen(list(map(str, command)), cwd=folder, env=env, stdout=output, stderr=output)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
@@ -133,7 +134,7 @@ def show(name: str, run: Run) -> None:
 
 @contextlib.contextmanager
 def real_vllm() -> Iterator[str]:
-    launch = Serve(engine="vllm", model=MODEL, args=ROLE["args"] | {"max-num-seqs": 4}, env=ROLE["env"])
+    launch = serving(engine_named("vllm").role("agg", ROLE["args"] | {"max-num-seqs": 4}, ROLE["env"]), MODEL)
     with tempfile.TemporaryDirectory() as scratch, locks.free_port() as port:
         folder, url = Path(scratch), f"http://127.0.0.1:{port}"
         command = commands.build(launch, commands.Site("benchmark", str(port), [], folder))

@@ -65,13 +65,15 @@ def find_subjects(top: Path) -> Subjects:
         points = snapshot.points()
     sizes = Counter(point.config for point in points)
     points.sort(key=lambda point: -sizes[point.config])
-    recipe = next(point for point in points if point.recipe and not point.recipe.variant.block)
-    script = next(point for point in points if point.launch_scripts and not point.row.multinode)
-    assert recipe.recipe
+    with_recipes = (point for point in points if point.launch.roles)
+    recipe = next(
+        point for point in with_recipes if "base" not in snapshot.yaml(point.origins.documents[0]).value
+    )
+    script = next(point for point in points if point.launch.scripts and not point.launch.multinode)
     edits = {
         "master": (script.config, snapshot.pieces[script.config].path),
-        "recipe": (recipe.config, recipe.recipe.path),
-        "script": (script.config, script.launch_scripts[0]),
+        "recipe": (recipe.config, recipe.origins.documents[0]),
+        "script": (script.config, script.launch.scripts[0]),
     }
     masters = [master.path for master in snapshot.masters]
     layout = snapshot.layout

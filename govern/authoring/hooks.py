@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from git import Git
 
+from govern.authoring.editing import Edit, locked
 from govern.changes.project import Project
 from govern.git.repository import Repository
 from govern.support.errors import GovernError
@@ -85,6 +86,8 @@ def _install_hook(repository: Repository, name: str) -> InstalledHook:
     if _file_holds(hook, _FRAMEWORK):
         hook = hook.with_name(f"{name}.legacy")  # The pre-commit framework runs this before its own hooks.
     kept = hook.with_name(f"{name}.{_KEPT}")
+    edit = Edit(repository)
+    edit.read(hook)
     is_foreign = os.path.lexists(hook) and not _file_holds(hook, _MARK.encode())
     if is_foreign and os.path.lexists(kept) and kept.read_bytes() != hook.read_bytes():
         raise GovernError(f"both {hook} and {kept} hold hooks that are not govern's", "join them into one")
@@ -99,11 +102,12 @@ def _install_hook(repository: Repository, name: str) -> InstalledHook:
     script = f"#!/bin/sh\n{_MARK}\n{_RUN}{body}"
 
     ready = hook.with_name(f"{name}.govern-new")
-    write_atomically({ready: script.encode()})
-    ready.chmod(0o755)
-    if is_foreign:
-        hook.replace(kept)
-    ready.replace(hook)
+    with locked(repository):
+        write_atomically({ready: script.encode()}, last_check=edit.require_unmoved)
+        ready.chmod(0o755)
+        if is_foreign:
+            hook.replace(kept)
+        ready.replace(hook)
     if call:
         return InstalledHook(hook, kept)
     return InstalledHook(hook, None)
@@ -163,11 +167,10 @@ def _assign_merge_driver(repository: Repository, changelog: str) -> None:
         pattern = json.dumps(pattern, ensure_ascii=False)
     line = os.fsencode(f"{pattern} merge=govern")
     attributes = _git_path(repository, "info/attributes")
-    lines = []
-    if attributes.exists():
-        lines = attributes.read_bytes().splitlines()
+    edit = Edit(repository)
+    lines = (edit.read(attributes) or b"").splitlines()
     if line not in lines:
-        write_atomically({attributes: b"\n".join([*lines, line, b""])})
+        edit.write({attributes: b"\n".join([*lines, line, b""])})
 
 
 def _git_path(repository: Repository, name: str) -> Path:

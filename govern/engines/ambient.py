@@ -1,4 +1,4 @@
-"""Variables in the user's shell that would tune an engine. No fingerprint has them, so no engine gets them."""
+"""Variables in the user's shell that would tune an engine. No fingerprint has them, so none gets them."""
 
 import re
 from collections.abc import Iterable

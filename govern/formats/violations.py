@@ -1,4 +1,4 @@
-"""Check a config or a changelog entry against its schema. The validator is imported only when it is needed."""
+"""Check a config or a changelog entry against its schema. The validator is imported on demand."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple

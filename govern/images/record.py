@@ -40,6 +40,14 @@ def read_record(text: str) -> Reference | None:
     return parse(f"{found[1]}@{found[2]}")
 
 
+def is_unedited_record(text: str) -> bool:
+    """Whether it is `record`'s sentence with nothing added. A record with more words is the author's."""
+    proof = r"\S+ \(merged as \w+(?:, here only as the [^()]+ \w+)?\)"
+    proofs = rf"the (?:first|oldest still published) build with {proof}(?: (?:and|and without|or) {proof})*"
+    before = r"\. The build before it, from \w+, (?:lacks it|does not suit)"
+    return re.fullmatch(rf"{_RECORD.pattern}\w+: {proofs}(?:{before})?\.", text) is not None
+
+
 def recorded_pins(changelog: Changelog) -> list[Reference]:
     """Every image that a description gives with both tag and digest, oldest first."""
     descriptions: list[str] = []

@@ -1,4 +1,4 @@
-"""Result JSON, as it is imported and exported: where a row keeps its metrics. A reader says how it names a point."""
+"""Where a row of result JSON keeps its metrics. A reader says how the row names a point."""
 
 import re
 from collections.abc import Mapping

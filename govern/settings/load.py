@@ -36,8 +36,9 @@ _DATASETS = ("sweep", "agentic", "datasets")
 
 
 class Settings:
-    def __init__(self, preset: str, written: dict[str, Any]) -> None:
-        values = _over(_preset(preset), written)
+    def __init__(self, values: dict[str, Any], preset: str, written: dict[str, Any]) -> None:
+        """`values` are what govern.toml has `written`, over its preset."""
+        self._written = written
         self.values = values
         self.preset = preset
         self.layout = Layout(values["layout"])
@@ -51,6 +52,9 @@ class Settings:
         datasets = list(self.replay["datasets"].items())
         self.digest = hash_value([values["layout"], datasets, self.replay["args"]])[:32]
         """A hash of every setting that has a part in a point."""
+
+    def with_layout(self, layout: dict[str, Any]) -> "Settings":
+        return Settings(self.values | {"layout": layout}, self.preset, self._written)
 
     def trace_dataset(self, model: str) -> str | None:
         """The public traces for a model's short name."""
@@ -104,14 +108,14 @@ def _fits(layout: Layout, tree: Tree) -> bool:
 
 def _settings(preset: str, written: dict[str, Any]) -> Settings:
     if written:
-        return Settings(preset, written)
+        return Settings(_over(_preset(preset), written), preset, written)
     return _plain_settings(preset)
 
 
 @cache
 def _plain_settings(preset: str) -> Settings:
     """A replay of history asks for these at every commit."""
-    return Settings(preset, {})
+    return Settings(_preset(preset), preset, {})
 
 
 @cache

@@ -75,9 +75,9 @@ class Layout(Shape):
     eagle_methods: dict[str, Text] | None = None
     """For a model prefix, the golden method that `eagle` and `nextn` mean, if not `mtp`."""
     exact_golden: bool | None = None
-    """A selector in identities.yaml fits only engines that have each choice it names, and just one may fit."""
+    """A curve's selector fits only engines that have each choice it names, and just one may fit."""
     worker_memory: bool | None = None
-    """Each worker is limited to its GPUs' share of the node's memory, and jobs have no `total-cpu-dram-gb`."""
+    """Each worker gets its GPUs' share of the node's memory, and jobs have no `total-cpu-dram-gb`."""
     installers: dict[str, dict[Literal["router", "kv-offload-backend"], Text]] | None = None
     """For a setup script, the component whose version it is told, such as `{ router = "vllm-router" }`."""
     shared: list[Inside] | None = None
@@ -193,7 +193,7 @@ class Policy(Shape):
     fragments: bool | None = None
     """Warn when a recipe states the image, model or concurrencies that the master binds."""
     gpus_per_worker: bool | None = None
-    """Every worker must state `gpus-per-worker` and fit its nodes, and no block may have `dram-utilization`."""
+    """Each worker must state `gpus-per-worker` and fit its nodes. No block may have `dram-utilization`."""
     speculation_labels: bool | None = None
     """A multi-node point's decoding role must speculate exactly when its `spec-decoding` is not `none`."""
     fabric_names: list[Text] | None = None
@@ -221,7 +221,8 @@ class Settings(Shape):
     """The defaults to start from. `inferencex` recognises the era of each commit, and is the default unless
     `layout.masters` is set."""
     target_branch: Text | None = None
-    """The branch that changes merge into. By default, the remote's default, else `main` or `master`."""
+    """The branch that changes merge into, such as `develop` or `origin/main`. By default, the remote's
+    default, else `main` or `master`."""
     layout: Layout | None = None
     changelog: ChangelogSettings | None = None
     severity: Annotated[dict[str, Any], Field(json_schema_extra=_SEVERITIES)] | None = None

@@ -70,14 +70,14 @@ def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequ
         "binds": _binds(point, layout),
         **software(point.image, execution, may_stand_in=True),
     }
-    return _serve(role, launch.model).model_copy(update=around)
+    return serving(role, launch.model).model_copy(update=around)
 
 
 def engine_command(point: Point) -> tuple[str, ...] | None:
     """The engine's own command, outside any container. None where govern does not start the engine."""
     if not point.launch.is_one_engine or point.scenario == VIDEO or point.refusal or why_cluster(point):
         return None
-    return commands.bare(_serve(point.launch.roles["agg"], point.launch.model), _PORT).shown()
+    return commands.bare(serving(point.launch.roles["agg"], point.launch.model), _PORT).shown()
 
 
 def shown_command(method: StartMethod, devices: Devices | None) -> tuple[str, ...]:
@@ -155,7 +155,8 @@ def _endpoint(point: Point, url: str) -> Endpoint:
     )
 
 
-def _serve(role: Role, model: str) -> Serve:
+def serving(role: Role, model: str) -> Serve:
+    """The start of one engine, with nothing around it."""
     engine = engine_named(role.engine)
     role = engine.standing_alone(role, model)
     return Serve(

@@ -117,9 +117,8 @@ class Resweep:
                 )
             named = selection.named_but_unaffected(change, points)
             if named:
-                self._say(
-                    f"note: a new entry names {some(named)}, where no point changed; give it as POINT to run it"
-                )
+                remedy = "give it as POINT to run it"
+                self._say(f"note: a new entry names {some(named)}, where no point changed; {remedy}")
         return selection.explained(points, change, include_shared=options.include_shared)
 
     def _plan_and_run(self, display: Callable[[Plan], AbstractContextManager[Display]]) -> Plan:

@@ -171,7 +171,7 @@ def test_a_recipe_cannot_be_outside_the_repository(governed, reference):
     outside.write_text(governed.read(RECIPE))
     (governed.path / RECIPE).with_name("link.yaml").symlink_to(outside)
     governed.replace(MASTER, "agentic.yaml", reference)
-    assert [point.recipe for point in governed.points(AGENTIC)] == [None] * 5
+    assert [point.launch.roles for point in governed.points(AGENTIC)] == [{}] * 5
     assert "error[recipe-unresolved]" in governed.verdicts()
 
 

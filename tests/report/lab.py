@@ -77,7 +77,7 @@ class Lab(Repo):
                     conc=point.conc,
                     commit=snapshot.tree.commit,
                     image=point.image,
-                    model=point.job["model"],
+                    model=point.launch.model,
                     shared_inputs=snapshot.shared_hash(point),
                     metrics=metrics(point.conc, scale),
                     **{"origin": "measured", "validity": "valid", "hardware": "H100", **fields},

@@ -9,9 +9,10 @@ METRICS = {"tput_per_gpu": 900.0, "output_tput_per_gpu": 100.0, "median_e2el": 2
 
 def test_the_row_of_every_real_point_joins_it_again_with_its_metrics(history):
     with Project(history.path, use_cache=False) as project:
-        points = distinct(project.at("HEAD").points())
-    importer = Importer(points, None, Stored())
-    outcomes = importer.join(write_row(point, METRICS) for point in points)
+        snapshot = project.at("HEAD")
+        points = distinct(snapshot.points())
+    importer = Importer(snapshot, points, Stored())
+    outcomes = importer.join(write_row(snapshot.reader, point, METRICS) for point in points)
     assert len(points) > 2000
     assert [
         point.id for point, outcome in zip(points, outcomes, strict=True) if point.id not in outcome.points

@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 import yaml
-from govern.sweep.acceptance import inject
 
 from govern.changes.project import Project
+from govern.engines import engine_named
 from govern.sweep.launches import engine_command
 from tests.resweep.lab import C1, C4, MASTER, RECIPE
 
@@ -209,12 +209,11 @@ def test_the_engines_own_command_is_given_without_a_container(lab):
         ("tokenspeed", "args", "synthetic-acceptance-length", 3.69),
     ],
 )
-def test_acceptance_goes_to_the_decoding_role_in_its_engines_spelling(engine, part, name, value):
-    anchored = {"args": {"seed": 1}, "env": {"A": "1"}}
-    body = {"roles": {"prefill": anchored, "decode": anchored}}
-    roles = inject(body, engine, 3.69)["roles"]
-    assert roles["decode"][part][name] == value
-    assert roles["prefill"] == anchored == {"args": {"seed": 1}, "env": {"A": "1"}}
+def test_acceptance_is_set_and_read_in_each_engines_spelling(engine, part, name, value):
+    engine = engine_named(engine)
+    role = engine.with_acceptance(engine.role("decode", {"seed": 1}, {"A": "1"}), 3.69)
+    assert getattr(role, part)[name] == value
+    assert engine.stated_acceptance(role) == (("roles", "decode", part, name), pytest.approx(3.69))
 
 
 def test_traces_are_replayed_from_the_repository_and_count_as_an_input(lab):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from govern.changes.project import Project
 from govern.results.store import Store
 from govern.sweep import filing, selection
-from govern.sweep.launches import Means
-from govern.sweep.plan import Plan, Request
+from govern.sweep.launches import Execution
+from govern.sweep.plan import Plan, Quota
 from govern.sweep.settings import SweepSettings
 from tests.resweep.lab import C1, C2, C4, MASTER, RECIPE
 
@@ -23,10 +23,10 @@ def test_any_plan_measures_each_point_as_often_as_asked_and_no_engine_sees_a_wor
     @given(st.lists(st.sampled_from([C1, C2, C4, "*/c8"]), min_size=1), st.integers(1, 5), st.booleans())
     def holds(names, repeat, ab):
         wanted = selection.explained(change.head.select(names), change, include_shared=False)
-        means = Means(SweepSettings(), slurm=True)
-        plan = Plan(wanted, change, Store(tmp_path / "none"), means, Request(repeat, ab=ab))
+        means = Execution(SweepSettings(), slurm=True)
+        plan = Plan(wanted, change, Store(tmp_path / "none"), means, Quota(repeat, ab=ab))
         runs, pairs = Counter(), defaultdict(list)
-        for number, task in enumerate(plan.tasks):
+        for number, task in enumerate(plan.jobs):
             for start in task.job.starts:
                 assert len({each.seed for each in start.measurements}) == len(start.measurements)
             for draft in map(filing.draft_of, task.job.measurements):

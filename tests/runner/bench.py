@@ -11,8 +11,10 @@ from pathlib import Path
 
 import psutil
 
+from govern.engines import engine_named
+from govern.sweep.launches import serving
 from govern_runner.folder import JobFolder
-from govern_runner.job import Devices, FixedLoad, GpuCounts, Job, Measurement, Pin, Serve, Start
+from govern_runner.job import Devices, FixedLoad, GpuCounts, Job, Measurement, Pin, Start
 from govern_runner.local import worker_command
 from tests.support import free_port
 
@@ -20,6 +22,7 @@ FAKE_ENGINE = Path(__file__).with_name("fake_engine.py")
 MODEL = "example/tiny"
 ONE_GPU = GpuCounts(gpus=1, input_gpus=1, output_gpus=1)
 CPU = Devices(family="cpu", gpus=0)
+PIN = Pin(package="vllm", version="0.31.0", program="vllm")
 
 
 class Bench:
@@ -91,8 +94,13 @@ class Bench:
                 process.kill()
 
 
+def engine_start(engine="vllm", model=MODEL, args=None, env=None, **around):
+    role = engine_named(engine).role("agg", args or {}, env or {})
+    return serving(role, model).model_copy(update=around)
+
+
 def serve(**args):
-    return Serve(engine="vllm", model=MODEL, args=args, pin=Pin(package="vllm", version="0.31.0"))
+    return engine_start(args=args, pin=PIN)
 
 
 def measurement(conc=2, *, seed=None, topology=ONE_GPU, **load):

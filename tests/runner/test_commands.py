@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from govern_runner import commands, engines, gpus, logs, redaction, slurm
+from govern.engines import engine_named
+from govern_runner import commands, environment, gpus, logs, redaction, slurm
 from govern_runner.gpus import Gpu
-from govern_runner.job import Container, Devices, Script, Serve
-from tests.runner.bench import Bench
+from govern_runner.job import Container, Devices, Script
+from tests.runner.bench import Bench, engine_start
 
 NVIDIA = [Gpu("nvidia", "2", "GPU-c"), Gpu("nvidia", "3", "GPU-d")]
 AMD = [Gpu("amd", "4", "card4")]
@@ -17,7 +18,7 @@ SERVE = "serve org/m --host 127.0.0.1 --port 9 --served-model-name org/m"
 
 @pytest.fixture(autouse=True)
 def _plain_host(monkeypatch):
-    monkeypatch.setattr(engines, "DEFAULT_ENV", {})
+    monkeypatch.setattr(environment, "DEFAULT_ENV", {})
     monkeypatch.setattr("os.environ", {"HF_HUB_CACHE": "/hub", "HF_TOKEN": "hf_private"})
 
 
@@ -27,7 +28,7 @@ def build(launch, devices=NVIDIA):
 
 def contained(runtime, image, **fields):
     container = Container(runtime=runtime, image=image, mounts=("/data:/data",), args=("--extra",))
-    return Serve(engine="vllm", model="org/m", env={"A": "1,2"}, container=container, **fields)
+    return engine_start(engine="vllm", model="org/m", env={"A": "1,2"}, container=container, **fields)
 
 
 def test_flags_are_rendered_as_srt_slurm_renders_them():
@@ -40,9 +41,10 @@ def test_flags_are_rendered_as_srt_slurm_renders_them():
         "json": '{"a": 1}',
         "map": {"b": True},
     }
+    vllm = engine_named("vllm")
     assert (
-        shlex.join(engines.flags(args))
-        == """--json '{"a": 1}' --map '{"b":true}' --on --sizes 1 2 --z-size 0"""
+        shlex.join(vllm.flag_words(vllm.role("agg", args)))
+        == """--json '{"a":1}' --map '{"b":true}' --on --sizes 1 2 --z-size 0"""
     )
 
 
@@ -55,7 +57,7 @@ def test_flags_are_rendered_as_srt_slurm_renders_them():
     ],
 )
 def test_a_recipe_cannot_move_an_engine_off_its_loopback_port(engine, command):
-    launch = Serve(engine=engine, model="org/m", args={"host": "0.0.0.0", "port": 80})
+    launch = engine_start(engine=engine, model="org/m", args={"host": "0.0.0.0", "port": 80})
     assert (
         shlex.join(build(launch).shown())
         == f"env CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=2,3 {command}"

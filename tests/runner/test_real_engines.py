@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from govern_runner.job import Pin, Serve
 from tests.images.servers import docker_registry
-from tests.runner.bench import measurement
+from tests.runner.bench import PIN, engine_start, measurement
 from tests.support import needs
 
 pytestmark = pytest.mark.engine
@@ -109,8 +108,7 @@ def test_aiperf_replays_the_repositorys_traces_against_vllm(repo):
 def test_vllms_own_counter_gives_away_a_repeated_load_but_not_its_chat_template(bench):
     role = YAML(typ="safe").load(RECIPES / "vllm-cpu.yaml")["base"]["roles"]["agg"]
     args = role["args"] | {"no-enable-prefix-caching": False, "block-size": 32}
-    pin = Pin(package="vllm", version="0.31.0")
-    launch = Serve(engine="vllm", model=MODEL, args=args, env=role["env"], pin=pin)
+    launch = engine_start(model=MODEL, args=args, env=role["env"], pin=PIN)
     load = {"isl": 48, "osl": 2, "requests": 2, "warmups": 1, "range_ratio": 1}
     first, chat = measurement(1, **load), measurement(1, seed=2, chat_template=True, **load)
     bench.env = {"PATH": f"{needs('vllm').parent}{os.pathsep}{os.environ['PATH']}"}

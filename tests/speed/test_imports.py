@@ -9,10 +9,7 @@ from tests.governed import AGENTIC, DISAGG, FIXED, MASTER, RECIPE, SCRIPT, Gover
 
 LISTING = """
 import atexit, sys
-tried = set()
-sys.addaudithook(lambda event, args: event == "import" and tried.add(args[0].partition(".")[0]))
-# deepdiff is kept out of sys.modules.
-atexit.register(lambda: print(*sys.modules, *tried & {"deepdiff"}, file=sys.stderr))
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
 from govern.cli import main
 main()
 """
@@ -46,8 +43,8 @@ def imported(repo, *args, status=0):
         ("master", True, {"ruamel", "jsonschema", "tree_sitter"}),
         ("recipe", True, {"ruamel", "jsonschema"}),
         ("script", True, {"ruamel", "jsonschema", "tree_sitter"}),
-        ("master", False, {"ruamel", "jsonschema", "tree_sitter", "deepdiff"}),
-        ("recipe", False, {"ruamel", "jsonschema", "deepdiff"}),
+        ("master", False, {"ruamel", "jsonschema", "tree_sitter"}),
+        ("recipe", False, {"ruamel", "jsonschema"}),
         ("script", False, {"ruamel", "jsonschema", "tree_sitter"}),
     ],
 )
@@ -78,11 +75,3 @@ def test_a_warm_log_imports_no_parser_and_show_only_one(warm):
     warm.govern("log")
     assert imported(warm, "log", FIXED) == set()
     assert imported(warm, "show", f"{DISAGG}/*/c8") == {"ruamel"}
-
-
-def test_a_program_that_uses_govern_still_gets_a_whole_deepdiff():
-    code = (
-        "from govern.changes.differences import value_differences; value_differences({'a': 1}, {'a': 2});"
-        "import deepdiff.helper, pydantic; print(deepdiff.helper.PydanticBaseModel is pydantic.BaseModel)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True\n"

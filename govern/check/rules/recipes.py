@@ -19,7 +19,8 @@ def recipe_unresolved(review: Review) -> Iterator[Fault]:
     because the launcher may take it from elsewhere. Deleting one that a row still names is an error.
 
     A fault that base has too only warns, and only if the change touches the point. Where the policy lists
-    `fabric-names`, each `@fabric.` value must be one of them, and set for every cluster that the runner reaches.
+    `fabric-names`, each `@fabric.` value must be one of them, and be set for every cluster that the runner
+    reaches.
     """
     introduced = list(review.introduced(_unresolved))
     yield from introduced

@@ -50,7 +50,7 @@ def yaml_invalid(review: Review) -> Iterator[Fault]:
 
 
 def _may_feed_any_config(review: Review) -> bool:
-    """Whether the change edits a recipe, a script or the like, which a master that cannot be read may name."""
+    """Whether the change edits a recipe or a script, which a master that cannot be read may name."""
     change = review.change
     layout = change.head.layout
     edited = filter(change.differs, change.paths)

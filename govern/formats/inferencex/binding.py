@@ -48,7 +48,7 @@ class Installation(NamedTuple):
 
 
 def identity_values(fields: dict[str, Any], identity: dict[str, Any]) -> dict[str, Any]:
-    """The model and the image in a recipe's shape. Only the parts of `identity` that it declares are bound."""
+    """The model and the image in a recipe's shape. Of `identity`, only declared parts are bound."""
     model = {"path": f"hf:{fields['model']}", "container": fields["image"], "precision": fields["precision"]}
     parts = {"model": {"repo": fields["model"]}, "container": {"image": fields["image"].replace("#", "/", 1)}}
     declared = {name: part for name, part in parts.items() if name in identity}

@@ -1,4 +1,4 @@
-"""What InferenceX's workflows hand on: variables to launchers and scripts, and a bound recipe to srt-slurm."""
+"""What InferenceX's workflows hand on: variables to scripts, and a bound recipe to srt-slurm."""
 
 import json
 from collections.abc import Sequence

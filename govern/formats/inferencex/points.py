@@ -105,7 +105,7 @@ class Served:
         )
 
     def _with_acceptance(self, deployment: Deployment) -> Deployment:
-        """The launcher makes the decoding role simulate a length: the golden one, or the one that a row asks for."""
+        """The decoding role simulates the golden length, or else the one that its row asks for."""
         role = deployment.roles.get("decode") or deployment.roles.get("agg")
         if role is None:
             return deployment
@@ -197,7 +197,7 @@ class Served:
         )
 
     def _standing_alone(self, deployment: Deployment) -> Deployment:
-        """Where govern starts the one engine, it sets the address and the name, and only that engine has variables."""
+        """govern gives a lone engine its address and its name, and nothing else gets the variables."""
         if self._row.multinode or deployment.companion or list(deployment.roles) != ["agg"]:
             return deployment
         role = deployment.roles["agg"]

@@ -1,6 +1,6 @@
 """Fingerprint scheme 1, under which earlier releases stored results.
 
-It hashed a row and a recipe as they were written. What this module gives for the same files must never change.
+It hashed a row and a recipe as they were written. What this gives for the same files must never change.
 """
 
 from typing import Any

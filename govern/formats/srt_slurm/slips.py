@@ -38,7 +38,7 @@ def variant_slips(cache: Cache, recipe: Recipe) -> Iterator[Objection]:
 
 
 def file_slips(document: Any) -> Iterator[Objection]:
-    """Keys lead into the file. A slip can vanish in a merge or leave its variant unbound, so it is sought here."""
+    """Keys lead into the file. These slips can vanish in a merge, or leave their variant unbound."""
     for role in mapping(document, "base", "roles"):
         for group in _GROUPS:
             keys = ("base", "roles", role, group)

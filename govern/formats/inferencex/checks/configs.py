@@ -1,4 +1,4 @@
-"""A config's fields: whether each is well formed, and whether they agree with each other and the runner list."""
+"""A config's fields: each must be well formed, and agree with the others and the runner list."""
 
 from collections.abc import Iterator
 

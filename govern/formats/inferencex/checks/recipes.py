@@ -46,7 +46,7 @@ def slips(inspection: Inspection) -> Iterator[Fault]:
 
 
 def bound_values(inspection: Inspection) -> Iterator[Fault]:
-    """What `policy.bound` lists may be in no block of a recipe. Without that list, `policy.fragments` warns."""
+    """What `policy.bound` lists may be in no block of a recipe. Without it, `policy.fragments` warns."""
     policy = inspection.policy
     judged = set()
     for point, recipe in _with_recipes(inspection):
