@@ -30,6 +30,7 @@ from govern.sweep.launches import serving
 from govern_runner import commands, environment, gpus, locks
 from govern_runner.process import Process
 
+VLLM = engine_named("vllm")
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENS_A_WRITE = 8
 GOVERN = Path(sys.executable).with_name("govern")
@@ -93,7 +94,8 @@ def theirs(url: str, conc: int, isl: int, osl: int) -> Run:
     load = {"random-input-len": isl, "random-output-len": osl, "random-range-ratio": 0, "temperature": 0}
     load |= {"max-concurrency": conc, "num-prompts": 10 * conc, "num-warmups": 2 * conc}
     load |= dict.fromkeys(("ignore-eos", "disable-tqdm", "save-result"), True)
-    command = ["vllm", "bench", "serve", *engines.flags(flags | load), "--result-filename", "report.json"]
+    words = VLLM.flag_words(VLLM.role("client", flags | load))
+    command = ["vllm", "bench", "serve", *words, "--result-filename", "report.json"]
     with tempfile.TemporaryDirectory() as folder:
         seconds, peak = watch(command, folder, ROLE["env"])
         report = json.loads(Path(folder, "report.json").read_bytes())
@@ -134,7 +136,7 @@ def show(name: str, run: Run) -> None:
 
 @contextlib.contextmanager
 def real_vllm() -> Iterator[str]:
-    launch = serving(engine_named("vllm").role("agg", ROLE["args"] | {"max-num-seqs": 4}, ROLE["env"]), MODEL)
+    launch = serving(VLLM.role("agg", ROLE["args"] | {"max-num-seqs": 4}, ROLE["env"]), MODEL)
     with tempfile.TemporaryDirectory() as scratch, locks.free_port() as port:
         folder, url = Path(scratch), f"http://127.0.0.1:{port}"
         command = commands.build(launch, commands.Site("benchmark", str(port), [], folder))

@@ -24,6 +24,13 @@ class Site(NamedTuple):
     what: str
     identity: str
     """The same wherever the patch is moved to."""
+    build: str
+    """The engine of which it installs another build, if that is all that it does."""
+    certain: bool
+
+
+def _site(path: str, patch: Patch) -> Site:
+    return Site(path, patch["line"], patch["what"], patch["identity"], patch["build"], patch["certain"])
 
 
 class Patches:
@@ -51,9 +58,7 @@ class Patches:
         called = {""}
         for routine, path, known in routines:
             sites += [
-                Site(path, patch["line"], patch["what"], patch["identity"])
-                for patch in routine["patches"]
-                if may_hold(patch["conditions"], known)
+                _site(path, patch) for patch in routine["patches"] if may_hold(patch["conditions"], known)
             ]
             names = {name for name, needs in routine["calls"] if may_hold(needs, known)} - called
             called |= names
@@ -65,7 +70,7 @@ class Patches:
     def in_file(self, path: str) -> list[Site]:
         """Every patch that a file holds, whatever would make it run."""
         patches = (patch for routine in self._facts(path).values() for patch in routine["patches"])
-        return list(dict.fromkeys(Site(path, p["line"], p["what"], p["identity"]) for p in patches))
+        return list(dict.fromkeys(_site(path, patch) for patch in patches))
 
     def leads_to(self, script: str, site: Site) -> bool:
         return site.path in reach(self._sources, script, self._snapshot.layout.root).files
@@ -116,7 +121,7 @@ class Patches:
                 continue
             for patch in self._in_shell(shell.encode(errors="replace")):
                 _, path, keys = point.origins.origin(field)
-                yield Site(path, self._snapshot.line(path, keys), patch["what"], patch["identity"])
+                yield _site(path, patch)._replace(line=self._snapshot.line(path, keys))
 
     def _in_shell(self, text: bytes) -> list[Patch]:
         facts = self._snapshot.cache.memo(f"patches:{digest(text)}", lambda: _read("a.sh", text))

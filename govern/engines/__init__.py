@@ -8,7 +8,7 @@ from govern.engines.base import Engine
 from govern.support import plugins
 
 # Listing the folder makes a new engine one new file.
-BUILT_IN = frozenset(file.stem for file in Path(__file__).parent.glob("[a-z]*.py")) - {"base"}
+BUILT_IN = frozenset(file.stem for file in Path(__file__).parent.glob("[a-z]*.py")) - {"ambient", "base"}
 
 
 @cache

@@ -200,6 +200,8 @@ class Policy(Shape):
     """The names that may follow `@fabric.`. With any listed, each use must be set in the runner list."""
     video_frameworks: list[Text] | None = None
     """The frameworks that may generate video. With any listed, video specs and recipes are checked."""
+    nightly_wheels: list[Text] | None = None
+    """Engines whose recipes install their own nightly wheels. Without a waiver, that only warns."""
     bound: list[BoundValues] | None = None
     """The `[[policy.bound]]` tables."""
     draft_chains: list[DraftChain] | None = None

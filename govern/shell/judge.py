@@ -32,6 +32,9 @@ class Found(NamedTuple):
     what: str
     # What the patch is made of, where that is not simply the command's words.
     content: str = ""
+    # The engine of which it installs another build, if that is all that it does.
+    build: str = ""
+    certain: bool = True
 
 
 class Judge:
@@ -149,7 +152,11 @@ class Judge:
         for path in map(command.path, targets):
             if command.stdin:
                 self.saved[path] = command.stdin
-            if _STARTUP.search(path):
+            if path.endswith(".pth") and _STARTUP.search(path) and _prints_only_folders(command):
+                yield Found(
+                    f"adds a folder to Python's path through {posixpath.basename(path)}", certain=False
+                )
+            elif _STARTUP.search(path):
                 text = command.stdin or " ".join([*operands, *command.callers])
                 if imported_engine(command.stdin) or not TOOL.search(text):
                     yield Found(f"monkey-patches Python at start-up through {posixpath.basename(path)}")
@@ -186,7 +193,7 @@ class Judge:
                 content = "\0".join(
                     [word, source, self.refs.get(self._origin(command.path(word)), ""), index or ""]
                 )
-                yield Found(f"installs another build of {match[1].lower()}", content)
+                yield Found(f"installs another build of {match[1].lower()}", content, match[1].lower())
 
     def _python(self, command: Command) -> Iterator[Found]:
         words = command.words
@@ -237,3 +244,9 @@ def _install_arguments(words: list[str]) -> list[str]:
         verb = words.index("install", 1)
         return words[verb + 1 :] if any(map(_PIP.fullmatch, words[:verb])) else []
     return []
+
+
+def _prints_only_folders(command: Command) -> bool:
+    """Python runs only the lines of a .pth file that start with `import`."""
+    operands = command.words[1:]
+    return command.words[0] == "echo" and bool(operands) and all(word.startswith("/") for word in operands)

@@ -5,7 +5,7 @@ import posixpath
 import re
 
 from govern.shell.commands import Command
-from govern.shell.judge import DIFF_TARGET, Judge
+from govern.shell.judge import DIFF_TARGET, Found, Judge
 from govern.shell.python import find_edit
 from govern.shell.reach import Condition, Patch, PatchFacts, Routine
 from govern.shell.stack import STACK, TOOL, imported_engine
@@ -54,12 +54,19 @@ def read_diff_patches(source: bytes) -> PatchFacts:
 
 
 def _only(line: int, what: str, content: str) -> PatchFacts:
-    return {"": {"patches": [_patch(line, what, content, [])], "calls": []}}
+    return {"": {"patches": [_patch(line, Found(what), content, [])], "calls": []}}
 
 
-def _patch(line: int, what: str, content: str, needs: list[Condition]) -> Patch:
+def _patch(line: int, found: Found, content: str, needs: list[Condition]) -> Patch:
     identity = hashlib.sha256(content.encode(errors="replace")).hexdigest()[:16]
-    return {"line": line, "what": what, "identity": identity, "conditions": needs}
+    return {
+        "line": line,
+        "what": found.what,
+        "identity": identity,
+        "conditions": needs,
+        "build": found.build,
+        "certain": found.certain,
+    }
 
 
 def _routine(commands: list[Command], tracer: Tracer) -> Routine:
@@ -71,7 +78,7 @@ def _routine(commands: list[Command], tracer: Tracer) -> Routine:
         if name not in tracer.functions:
             if found := next(judge.findings(command), None):
                 patch = _patch(
-                    command.line, found.what, found.content or judge.content(command), command.conditions
+                    command.line, found, found.content or judge.content(command), command.conditions
                 )
                 patches += [patch] if patch not in patches else []
             if re.fullmatch(r"[\w:.-]+", name) and (name, command.conditions) not in calls:

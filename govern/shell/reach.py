@@ -29,6 +29,8 @@ class Patch(TypedDict):
     what: str  # reads on from the file's name: "edits installed vllm in place with sed"
     identity: str  # the same wherever the patch is moved to
     conditions: list[Condition]
+    build: str  # the engine of which it installs another build, or ""
+    certain: bool
 
 
 class Routine(TypedDict):

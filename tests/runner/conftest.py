@@ -1,8 +1,8 @@
 import pytest
 
-from tests.resweep.lab import Lab
 from tests.runner.bench import Bench
 from tests.runner.cluster import one_node
+from tests.sweep.lab import Lab
 
 
 @pytest.fixture

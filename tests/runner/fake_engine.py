@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 CRASH_LOG = """\
 ERROR 12-25 10:00:00 [utils.py:1] Failed to import Triton kernels. Error: No module named 'triton'
@@ -152,11 +153,18 @@ if args.stubborn_child:
         child.stdout.readline()
         children.append(child.pid)
 signal.signal(signal.SIGTERM, lambda *_: (note(event="stop"), os._exit(0)))
-note(event="start", argv=sys.argv[1:], env=dict(os.environ), children=children, group=os.getpgid(0))
+note(
+    event="start",
+    argv=sys.argv[1:],
+    env=dict(os.environ),
+    children=children,
+    files=[file.name for file in Path().iterdir()],
+    group=os.getpgid(0),
+)
 print("token is", os.environ.get("HF_TOKEN"), flush=True)
 if args.fault == "crash":
     print(CRASH_LOG, flush=True)
     sys.exit(0)
-while os.path.exists(args.hold):  # noqa: PTH110
+while Path(args.hold).exists():
     time.sleep(0.05)
 Server(("127.0.0.1", args.port), Handler).serve_forever()

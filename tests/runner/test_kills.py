@@ -9,8 +9,8 @@ import time
 import psutil
 import pytest
 
-from tests.resweep.lab import C1, C2, C4
 from tests.runner.bench import wait_for
+from tests.sweep.lab import C1, C2, C4
 
 
 def survivors(bench):

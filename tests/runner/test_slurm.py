@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from tests.resweep.lab import C1, C2, C4
 from tests.runner.bench import alive, wait_for
+from tests.sweep.lab import C1, C2, C4
 
 SLURM = ("--executor", "slurm")
 

@@ -25,7 +25,8 @@ def waiver_missing(review: Review) -> Iterator[Fault]:
     inputs count only when the change edits them.
 
     A new or edited patch needs a waiver that the change adds or updates, named after its pull request. A
-    config that only starts to use a waived patch relies on the old waiver.
+    config that only starts to use a waived patch relies on the old waiver. Two things only warn: another
+    build of an engine in `policy.nightly-wheels`, and a `.pth` file that only adds a folder to Python's path.
 
     ```sh
     sed -i 's/a/b/' "$SITE_PACKAGES/vllm/envs.py"      # fails
@@ -42,6 +43,9 @@ def waiver_missing(review: Review) -> Iterator[Fault]:
         subject = f"{config} runs a patch" if config else "a shared input holds a patch"
         message = f"{subject} that no waiver covers: this {what}"
         hint, soft = _remedy(review, sites[line, what])
+        tolerated = review.policy["nightly-wheels"]
+        if all(site.build in tolerated or not site.certain for site in sites.values()):
+            soft = True
         yield Fault(path, line, message, hint, config, details=details, soft=soft)
 
 

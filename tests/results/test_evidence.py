@@ -1,7 +1,7 @@
 from govern.results.evidence import gather
 from govern.results.records import Need, Pairing
 from govern.results.store import Stored
-from tests.sweep.test_store import result
+from tests.results.test_store import result
 
 BASE, HEAD = Need("base", allow_unverified=True), Need("head", allow_unverified=True)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.waivers.samples import (
+from tests.check.waivers.samples import (
     COMPLETE,
     FOLDER,
     HELPER,

@@ -9,7 +9,7 @@ import yaml
 from govern.changes.project import Project
 from govern.engines import engine_named
 from govern.sweep.launches import engine_command
-from tests.resweep.lab import C1, C4, MASTER, RECIPE
+from tests.sweep.lab import C1, C4, MASTER, RECIPE
 
 SCRIPTED = """
 [[layout.scripts]]

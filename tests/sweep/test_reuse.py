@@ -1,4 +1,4 @@
-from tests.resweep.lab import C1, C2, C4, MASTER, RECIPE
+from tests.sweep.lab import C1, C2, C4, MASTER, RECIPE
 
 
 def test_alike_points_share_a_start_and_a_second_run_starts_nothing(lab):

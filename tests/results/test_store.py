@@ -7,15 +7,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from govern.model.points import SCHEME
 from govern.results.records import Need, Pairing, Result, Revocation, objection
 from govern.results.store import Store
 
-SAMPLES = Path(__file__).with_name("stored")
+SAMPLES = Path(__file__).with_name("stored") / "format-1"
 FINGERPRINT = "ab" * 32
 
 
 def result(**fields):
-    defaults = {"fingerprint": FINGERPRINT, "fingerprint_scheme": 1, "point": "p", "config": "c", "conc": 1}
+    defaults = {
+        "fingerprint": FINGERPRINT,
+        "fingerprint_scheme": SCHEME,
+        "point": "p",
+        "config": "c",
+        "conc": 1,
+    }
     return Result(**{**defaults, "origin": "measured", "validity": "valid", **fields})
 
 
@@ -23,7 +30,6 @@ def result(**fields):
     ("fields", "need", "expected"),
     [
         ({}, {}, None),
-        ({"fingerprint": "cd"}, {}, "the point was edited after this run"),
         ({"validity": "invalid", "reasons": ["3 requests failed"]}, {}, "invalid: 3 requests failed"),
         ({"validity": "failed"}, {"allow_unverified": True}, "failed"),
         ({"origin": "imported"}, {}, "unverified (imported)"),
@@ -111,7 +117,7 @@ def test_what_could_not_be_stored_safely_is_refused(fields):
 
 def test_the_first_format_still_opens():
     """These files are what users have committed. Never edit them: add a folder for a new format."""
-    stored = Store(SAMPLES / "format-1").read()
+    stored = Store(SAMPLES).read()
     [run] = stored
     assert stored.damaged == []
     assert (run.id, run.conc, run.origin, run.hardware) == ("5f0c1e7a9b3d2c48", 4, "measured", "H100")

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.resweep.lab import Lab
 from tests.runner.bench import Bench
+from tests.sweep.lab import Lab
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.waivers.samples import MASTER, SED, excuse, script
+from tests.check.waivers.samples import MASTER, SED, excuse, script
 
 
 def severities(bench, rule, *args):

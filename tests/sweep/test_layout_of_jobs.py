@@ -9,7 +9,7 @@ from govern.sweep import filing, selection
 from govern.sweep.launches import Execution
 from govern.sweep.plan import Plan, Quota
 from govern.sweep.settings import SweepSettings
-from tests.resweep.lab import C1, C2, C4, MASTER, RECIPE
+from tests.sweep.lab import C1, C2, C4, MASTER, RECIPE
 
 
 def test_any_plan_measures_each_point_as_often_as_asked_and_no_engine_sees_a_workload_twice(lab, tmp_path):

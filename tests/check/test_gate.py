@@ -6,8 +6,8 @@ import time
 import pytest
 
 from tests.authoring.samples import entry, findings
+from tests.check.waivers.samples import COMPLETE, SED, excuse
 from tests.governed import AGENTIC, CHANGELOG, FILES, FIXED, MASTER, RECIPE, SCRIPT
-from tests.waivers.samples import COMPLETE, SED, excuse
 
 MISSING = ("changelog-missing", "error")
 HIDDEN = ("gate-changed", "error")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.waivers.samples import Bench
+from tests.check.waivers.samples import Bench
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import gzip
 import json
 
-from tests.resweep.lab import MASTER
+from tests.sweep.lab import MASTER
 
 ENTRY = "- config-keys: [tiny]\n  description: [More.]\n  pr-link: XXX\n"
 

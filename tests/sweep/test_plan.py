@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.resweep.lab import C1, C2, C4, MASTER, RECIPE
+from tests.sweep.lab import C1, C2, C4, MASTER, RECIPE
 
 
 def planned(repo, *args):

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from govern.changes.project import Project
 from tests.governed import AGENTIC, DISAGG, DISAGG_RECIPE, FIXED, MASTER, RECIPE, SCRIPT
 
 
@@ -178,7 +179,13 @@ def test_a_recipe_cannot_be_outside_the_repository(governed, reference):
 def test_fingerprints_stay_as_they_are_within_a_scheme(governed):
     """Stored results are keyed by these. If this fails, the scheme's version must rise."""
     assert [governed.points(key)[0].fingerprint[:16] for key in (FIXED, AGENTIC, DISAGG)] == [
-        "5881e9d988c33944",
-        "5f2bd547bea3f830",
-        "4bb34803b07b0e91",
+        "A",
     ]
+
+
+def test_the_first_schemes_fingerprints_can_still_be_worked_out(governed):
+    with Project(governed.path) as project:
+        snapshot = project.at()
+        points = [snapshot.select([key])[0] for key in (FIXED, AGENTIC, DISAGG)]
+        fingerprints = [snapshot.reader.first_scheme(point).fingerprint[:16] for point in points]
+    assert fingerprints == ["5881e9d988c33944", "5f2bd547bea3f830", "4bb34803b07b0e91"]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from govern.check.waivers import PARTS, parse_waiver
 from govern.support.cache import Cache
-from tests.waivers import samples
-from tests.waivers.samples import COMPLETE
+from tests.check.waivers import samples
+from tests.check.waivers.samples import COMPLETE
 
 LINK = "https://github.com/vllm-project/vllm/issues/7"
 SECTIONS = [samples.WHAT, samples.WHY, samples.UPSTREAM, samples.REMOVAL]
@@ -63,7 +63,7 @@ def test_upstreams_waiver_passes_and_needs_each_of_its_parts(history):
 
 
 def test_the_template_says_nothing_until_it_is_filled_in():
-    template = (Path(__file__).parents[2] / "docs/waiver/TEMPLATE.md").read_text()
+    template = (Path(__file__).parents[3] / "docs/waiver/TEMPLATE.md").read_text()
     assert (parse(template).fault, parse(template).missing_parts()) == (None, list(PARTS))
     assert parse(re.sub("<!--.*-->", f"See {LINK}", template)).missing_parts() == []
     assert parse(re.sub(r"# (\w+:)", r"\1", template)).rules == ("changelog-missing",)

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from tests.resweep.lab import C1, C2, C4, MASTER
 from tests.runner.bench import alive, wait_for
+from tests.sweep.lab import C1, C2, C4, MASTER
 
 
 def test_a_point_for_other_hardware_is_skipped_with_the_reason(lab):
