@@ -165,6 +165,6 @@ print("token is", os.environ.get("HF_TOKEN"), flush=True)
 if args.fault == "crash":
     print(CRASH_LOG, flush=True)
     sys.exit(0)
-while Path(args.hold).exists():
+while args.hold and Path(args.hold).exists():
     time.sleep(0.05)
 Server(("127.0.0.1", args.port), Handler).serve_forever()
