@@ -96,9 +96,21 @@ def test_a_renamed_master_is_an_error(two_masters, name):
     assert errors(two_masters) == [("config-ungoverned", FIXED)]
 
 
+NARROW = f'preset = "inferencex"\n[layout]\nmasters = ["{MASTER}"]\n'
+
+
 def test_narrowing_the_masters_is_an_error(two_masters):
-    two_masters.write("govern.toml", f'preset = "inferencex"\n[layout]\nmasters = ["{MASTER}"]\n')
-    assert errors(two_masters) == [("config-ungoverned", FIXED)]
+    two_masters.write("govern.toml", 'preset = "inferencex"\n')
+    two_masters.commit()
+    two_masters.write("govern.toml", NARROW)
+    assert ("config-ungoverned", FIXED) in errors(two_masters)
+
+
+def test_first_settings_that_leave_out_a_master_warn_and_fail_beside_an_edit_to_it(two_masters):
+    two_masters.write("govern.toml", NARROW)
+    assert errors(two_masters) == [("config-ungoverned", None)]
+    two_masters.replace("configs/other-master.yaml", "v0.5.2", "v0.5.1")
+    assert two_masters.verdicts() == ["warning[config-ungoverned]"]
 
 
 def test_a_config_may_be_archived_or_deleted(two_masters):

@@ -26,6 +26,27 @@ def config_ungoverned(review: Review) -> Iterator[Fault]:
     git mv configs/amd-master.yaml configs/deprecated/amd-master.yaml    # passes
     ```
     """
+    yield from _masters_never_read(review.change)
+    yield from _configs_moved_out(review)
+
+
+def _masters_never_read(change: Change) -> Iterator[Fault]:
+    """A first govern.toml also describes base, so a master that it leaves out is read on neither side."""
+    base, head = change.base, change.head
+    if change.gate.layout.masters == base.layout.masters:
+        return
+    for path in change.gate.layout.master_paths(base.tree):
+        is_read = base.tree.resolve(path) in base.catalogue | head.catalogue
+        if is_read or path not in head.tree.entries:
+            continue
+        edited = change.differs(path)
+        message = "the new settings leave this master out, so its configs leave the gate"
+        if edited:
+            message += ", and this change edits it"
+        yield Fault(path, 1, message, "add it to layout.masters in govern.toml", soft=not edited)
+
+
+def _configs_moved_out(review: Review) -> Iterator[Fault]:
     change = review.change
     retiring = [entry for entry in review.new_entries if entry.says("retired")]
     gone = [key for key in change.dirty if key not in change.head.pieces]
