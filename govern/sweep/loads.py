@@ -37,8 +37,8 @@ def runner_load(point: Point, side: Snapshot, settings: AgenticSettings) -> Fixe
     return FixedLoad(
         isl=load.isl,
         osl=load.osl,
-        requests=load.requests_per_conc * load.conc,
-        warmups=load.warmups_per_conc * load.conc,
+        requests=load.request_count,
+        warmups=load.warmup_count,
         rate=load.rate,
         range_ratio=load.range_ratio,
         chat_template=load.chat_template,

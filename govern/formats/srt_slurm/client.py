@@ -1,69 +1,21 @@
 """Read a recipe's `benchmark` as a load, and write a load back as one."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
+from govern.formats import load_values
 from govern.model import values
 from govern.model.load import Load
 from govern.settings.scenarios import FIXED
 
 _OWN_CLIENT = "sa-bench"
 
-
-def _rate(value: Any) -> float | None:
-    """Zero and infinity both mean no limit."""
-    rate = float(value)
-    if isinstance(value, bool) or not rate >= 0:
-        raise ValueError
-    if rate == 0 or math.isinf(rate):
-        return None
-    if rate.is_integer():
-        return int(rate)
-    return rate
-
-
-def _warmups(value: Any) -> int:
-    count = values.whole_number(value)
-    if count is None or count < 0:
-        raise ValueError
-    return count
-
-
-def _requests(value: Any) -> int:
-    count = _warmups(value)
-    if not count:
-        raise ValueError
-    return count
-
-
-def _ratio(value: Any) -> float:
-    ratio = values.real_number(value)
-    if ratio is None or not 0 < ratio <= 1:
-        raise ValueError
-    return ratio
-
-
-def _switch(value: Any) -> bool:
-    text = str(value).lower()
-    if text not in ("true", "false"):
-        raise ValueError
-    return text == "true"
-
-
-_MUST_BE: dict[Callable[[Any], Any], str] = {
-    _rate: "a number above 0, or inf",
-    _warmups: "a whole number",
-    _requests: "a whole number above 0",
-    _ratio: "a number above 0 and at most 1",
-    _switch: "true or false",
-}
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "rate": _rate,
-    "requests_per_conc": _requests,
-    "warmups_per_conc": _warmups,
-    "range_ratio": _ratio,
-    "chat_template": _switch,
+    "rate": load_values.rate,
+    "requests_per_conc": load_values.positive_count,
+    "warmups_per_conc": load_values.count,
+    "range_ratio": load_values.ratio,
+    "chat_template": load_values.switch,
 }
 OPTION_NAMES = {
     "rate": "req_rate",
@@ -91,11 +43,10 @@ def read_load(client: dict[str, Any], usual: Load) -> Load:
         for field, name in names.items():
             if name not in written:
                 continue
-            read = _READERS[field]
             try:
-                stated[field] = read(written[name])
-            except (TypeError, ValueError, OverflowError):
-                unsupported.append(f"{name} is {written[name]!r}, and must be {_MUST_BE[read]}")
+                stated[field] = _READERS[field](written[name])
+            except load_values.WrongValue as error:
+                unsupported.append(f"{name} is {written[name]!r}, and must be {error}")
             else:
                 options.pop(name, None)
     if options.get("dataset_name", "random") != "random":
