@@ -53,6 +53,8 @@ def _server_url(ctx: click.Context, parameter: click.Parameter, text: str | None
 )
 @click.option("--include-shared", is_flag=True, help="Count edits to launchers and other shared inputs.")
 @click.option("--partial", is_flag=True, help="With --format matrix, leave out a config's other points.")
+@click.option("--evals-only", is_flag=True, help="With --format matrix, leave out the throughput jobs.")
+@click.option("--all-evals", is_flag=True, help="With --format matrix, give every entry all of its evals.")
 @change_options
 @format_option("matrix")
 @click.pass_obj

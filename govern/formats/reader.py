@@ -73,6 +73,28 @@ class FirstScheme(NamedTuple):
     """What their own client sent."""
 
 
+class EvalBatch(NamedTuple):
+    """Points among which accuracy evals are chosen together."""
+
+    points: Sequence[Point]
+    every: bool
+    """Evaluate all that can be evaluated, and not the usual few."""
+    min_prefill_ep: int
+
+
+class MatrixOrder(NamedTuple):
+    """What a sweep matrix is to hold."""
+
+    points: Sequence[Point]
+    evals: Sequence[EvalBatch]
+    base: str
+    head: str
+    entries: Sequence[Any]
+    """The new changelog entries, as data."""
+    of_change: bool
+    """Whether the change decided on the points. Otherwise the user named them."""
+
+
 class Reader(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -124,8 +146,8 @@ class Reader(ABC):
 
         return write_recipe(point.launch, point.load, concurrencies)
 
-    def matrix(self, points: Sequence[Point], base: str, head: str, entries: Sequence[Any]) -> dict[str, Any]:
-        """The input of the repository's own workflow. `entries` are the new changelog entries, as data."""
+    def matrix(self, order: MatrixOrder) -> dict[str, Any]:
+        """The input of the repository's own workflow."""
         raise GovernError(f"the format {self.layout.reader} has no sweep matrix", "use --format json")
 
     def result_fields(self, point: Point) -> dict[str, Any]:

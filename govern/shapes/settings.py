@@ -7,7 +7,7 @@ from pydantic import Field
 from govern.check.rules import all_rules
 from govern.images.settings import ImageSettings
 from govern.report.settings import ReportSettings
-from govern.settings.shapes import Scenario, Shape, Text
+from govern.settings.shapes import Count, Scenario, Shape, Text
 from govern.sweep.settings import SweepSettings
 
 _INSIDE = {
@@ -212,6 +212,33 @@ class Policy(Shape):
     """The `[[policy.forbidden]]` tables."""
 
 
+class EvalSuite(Shape):
+    """An eval of its own that every agentic job gets whose model prefix is NAME."""
+
+    framework: Text
+    """The job's `eval-framework`."""
+    suite: Text
+    """The job's `eval-suite`."""
+
+
+class Evals(Shape):
+    """How the sweep matrix chooses accuracy evals."""
+
+    lengths: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] | None = None
+    """The pairs of input and output length at which fixed-length jobs are evaluated."""
+    min_conc: Count | None = None
+    """The lowest concurrency that the default choice takes from fixed-length and multi-node jobs."""
+    by_environment: bool | None = None
+    """Agentic jobs whose engines get other variables are evaluated separately. On a single node, so are
+    those with another image, speculation or `dp-attn`."""
+    drop_duplicates: bool | None = None
+    """Evaluate a model once for each parallelism and concurrency, whatever the image and the recipe."""
+    framework: str | None = None
+    """The `eval-framework` of the usual evals. Where it is empty, they have no such field."""
+    suites: dict[str, EvalSuite] | None = None
+    """The `[evals.suites.NAME]` tables."""
+
+
 class Settings(Shape):
     """govern.toml, at the top of the repository."""
 
@@ -230,6 +257,7 @@ class Settings(Shape):
     severity: Annotated[dict[str, Any], Field(json_schema_extra=_SEVERITIES)] | None = None
     """`error`, `warning` or `off` for a rule's id."""
     policy: Policy | None = None
+    evals: Evals | None = None
     images: ImageSettings | None = None
     sweep: SweepSettings | None = None
     report: ReportSettings | None = None

@@ -20,6 +20,8 @@ class ResweepOptions:
     substitute: bool
     include_shared: bool
     partial: bool
+    evals_only: bool
+    all_evals: bool
     base: str | None
     head: str | None
     staged: bool
@@ -33,6 +35,15 @@ class ResweepOptions:
     def runs(self) -> bool:
         return not (self.dry_run or self.as_matrix)
 
+    @property
+    def eval_option(self) -> str | None:
+        """An option that asks for evals, as it is typed."""
+        if self.evals_only:
+            return "--evals-only"
+        if self.all_evals:
+            return "--all-evals"
+        return None
+
     def conflict(self) -> str | None:
         """Why these options cannot go together."""
         if self.affected + self.everything + bool(self.names) != 1:
@@ -43,6 +54,8 @@ class ResweepOptions:
             return "--endpoint starts no engine, so it needs no Slurm"
         if self.partial and not self.as_matrix:
             return "--partial goes with --format matrix"
+        if self.eval_option and not (self.as_matrix and self.affected):
+            return f"{self.eval_option} goes with --affected --format matrix"
         about_running = (self.repeat, self.force, self.ab, self.endpoint, self.executor, self.substitute)
         if self.as_matrix and any(about_running):
             return "--format matrix runs nothing, so it takes no option about running"

@@ -3,12 +3,14 @@
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import Any, Protocol
 
 from govern.changes.change import Change
 from govern.changes.project import Project
+from govern.formats.reader import MatrixOrder
 from govern.model.points import Point
 from govern.report.build import report_on
 from govern.report.contents import Report
@@ -16,7 +18,7 @@ from govern.results.lookup import store_of
 from govern.support.errors import GovernError
 from govern.support.extras import require_extra
 from govern.support.words import some
-from govern.sweep import selection
+from govern.sweep import asking, selection
 from govern.sweep.filing import FinishedRun
 from govern.sweep.launches import Execution, asks_slurm, engine_command
 from govern.sweep.loads import CannotRun
@@ -51,21 +53,26 @@ class Resweep:
         self.stopped = False
 
     def matrix(self) -> dict[str, Any]:
-        change = self.change
-        points = [one.point for one in self.selected]
-        if not self._options.partial:
-            points = selection.whole_configs(points, change)
-        for point in points:
+        change, options = self.change, self._options
+        asking.require_plannable(change, options.eval_option)
+        for key in asking.unmatched_keys(change):
+            self._say(f"warning: a new entry names {key}, which is no config's key, so nothing runs for it")
+        chosen = [one.point for one in self.selected]
+        points = []
+        if not options.evals_only:
+            points = asking.matrix_points(chosen, change, partial=options.partial, reruns=options.affected)
+        keys = list(change.head.pieces)
+        if not options.affected:
+            keys = list(dict.fromkeys(point.config for point in chosen))
+        evals = asking.eval_batches(change, keys, every=options.all_evals)
+        for point in chain(points, *(batch.points for batch in evals)):
             try:
                 require_settled(point, change.head)
             except CannotRun as error:
                 raise GovernError(f"{point.id}: {error}") from None
-        if change.changelog.fault:
-            line, reason = change.changelog.fault
-            raise GovernError(f"{change.head.changelog.path}:{line}: {reason}", "correct the file")
         entries = [entry.value for entry in change.changelog.appended]
-        base, head = change.base.tree.commit, change.head.tree.commit
-        return change.head.reader.matrix(points, base or "", head or "HEAD", entries)
+        base, head = change.base.tree.commit or "", change.head.tree.commit or "HEAD"
+        return change.head.reader.matrix(MatrixOrder(points, evals, base, head, entries, options.affected))
 
     def carry_out(self, display: Callable[[Plan], AbstractContextManager[Display]]) -> Plan:
         """The plan, with what came of it unless this is a dry run."""
@@ -116,7 +123,7 @@ class Resweep:
                     f"note: shared inputs changed ({edited}); --include-shared measures what they reach"
                 )
             named = selection.named_but_unaffected(change, points)
-            if named:
+            if named and not options.as_matrix:
                 remedy = "give it as POINT to run it"
                 self._say(f"note: a new entry names {some(named)}, where no point changed; {remedy}")
         return selection.explained(points, change, include_shared=options.include_shared)

@@ -35,18 +35,6 @@ def explained(points: Sequence[Point], change: Change, *, include_shared: bool) 
     return selected
 
 
-def whole_configs(points: Sequence[Point], change: Change) -> list[Point]:
-    """A published curve is replaced with whatever ran, unless the change is append-only."""
-    chosen = {point.id for point in points}
-    found = []
-    for key in dict.fromkeys(point.config for point in points):
-        config_points = change.head.points([key])
-        if _only_appends(change, key):
-            config_points = [point for point in config_points if point.id in chosen]
-        found += config_points
-    return found
-
-
 def drift_control(selected: Sequence[SelectedPoint], head: Snapshot) -> Point | None:
     """An unchanged point of the same configs. Measured again, it shows whether the machine has drifted."""
     changed = {one.point.id for one in selected}
@@ -60,10 +48,3 @@ def named_but_unaffected(change: Change, points: Sequence[Point]) -> list[str]:
     touched = {point.config for point in points}
     untouched = [key for key in change.head.pieces if key not in touched]
     return [key for key in untouched if any(entry.names(key) for entry in entries)]
-
-
-def _only_appends(change: Change, key: str) -> bool:
-    naming = [entry for entry in change.changelog.appended if entry.runs_throughput and entry.names(key)]
-    if not naming or not all(entry.says("append-only") for entry in naming):
-        return False
-    return all(event.type == "point-added" for event in change.point_events if event.config == key)

@@ -77,7 +77,8 @@ def test_upstreams_fingerprint_follows_the_variant_and_not_the_concurrency(lab):
     assert one == two != four
 
 
-def test_an_entry_for_an_unchanged_config_is_pointed_out(lab):
+def test_a_config_that_an_entry_names_for_a_plain_rerun_comes_whole(lab):
     lab.repo.write("perf-changelog.yaml", ENTRY)
-    assert concurrencies(lab.repo) == []
-    assert "a new entry names tiny" in lab.run("--affected", "--format", "matrix").stderr
+    assert concurrencies(lab.repo) == [1, 2, 4]
+    assert concurrencies(lab.repo, "--partial") == [1, 2, 4]
+    assert "a new entry names tiny" in lab.run("--affected", "--dry-run").stderr

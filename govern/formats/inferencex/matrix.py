@@ -1,19 +1,19 @@
 """Points as the jobs of InferenceX's sweep matrix."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from govern.formats.inferencex import binding
+from govern.formats.inferencex import binding, evals
 from govern.formats.inferencex.origins import RowOrigins, origins_of
-from govern.formats.inferencex.workers import stated_gpus
+from govern.formats.inferencex.workers import ROLES, stated_gpus
+from govern.formats.reader import MatrixOrder
 from govern.formats.srt_slurm.recipes import Recipe
 from govern.model.points import Point
 from govern.settings.scenarios import FIXED, VIDEO
 from govern.support.hashing import hash_value
 from govern.yaml.document import dig, mapping, underlay
 
-_EVALS = ("evals", "agentic_evals", "multinode_evals", "multinode_agentic_evals")
 _POWER_SWITCHES = ("power", "cpu-power", "require-power")
 _UNHASHED = (
     ("name",),
@@ -24,16 +24,24 @@ _UNHASHED = (
 )
 
 
-def sweep_matrix(points: Iterable[Point], base: str, head: str, entries: Sequence[Any]) -> dict[str, Any]:
+def sweep_matrix(order: MatrixOrder, eval_rules: Mapping[str, Any]) -> dict[str, Any]:
     matrix: dict[str, Any] = {"single_node": {}, "multi_node": {}}
-    for members in _by_job(points):
+    for members in _by_job(order.points):
         first = members[0]
+        job = _job(members) | {"recipe-fingerprint": recipe_fingerprint(first)}
+        if order.of_change:
+            job = _with_defaults(job, first.scenario)
         kind = "multi_node" if first.launch.multinode else "single_node"
         workload = "video" if first.scenario == VIDEO else first.workload
-        matrix[kind].setdefault(workload, []).append(_job(members))
-    for name in _EVALS:
-        matrix[name] = []
-    matrix["changelog_metadata"] = {"base_ref": base, "head_ref": head, "entries": list(entries)}
+        matrix[kind].setdefault(workload, []).append(job)
+
+    batches = []
+    for batch in order.evals:
+        jobs = [_candidate(members) for members in _by_job(batch.points)]
+        batches.append(evals.JobBatch(jobs, batch.every, batch.min_prefill_ep))
+    matrix |= evals.eval_lists(batches, eval_rules)
+    entries = list(order.entries)
+    matrix["changelog_metadata"] = {"base_ref": order.base, "head_ref": order.head, "entries": entries}
     return matrix
 
 
@@ -85,7 +93,7 @@ def _by_job(points: Iterable[Point]) -> list[list[Point]]:
 def _job(members: list[Point]) -> dict[str, Any]:
     first = members[0]
     origins = origins_of(first)
-    job = origins.job(first.conc) | {"recipe-fingerprint": recipe_fingerprint(first)}
+    job = origins.job(first.conc)
     concurrencies = [point.conc for point in members]
     if first.scenario == VIDEO:
         del job["conc"]
@@ -95,3 +103,36 @@ def _job(members: list[Point]) -> dict[str, Any]:
         if _states_gpus(origins):
             job.setdefault("require-power", False)
     return job
+
+
+def _with_defaults(job: dict[str, Any], scenario: str) -> dict[str, Any]:
+    """InferenceX's planner writes out some defaults that its generator of jobs leaves unsaid."""
+    filled = dict(job)
+    if scenario == FIXED:
+        filled.setdefault("eval-only", False)
+    if "prefill" not in job:
+        return filled
+    if scenario == FIXED:
+        filled.setdefault("eval-all-concs", False)
+    for role in ROLES:
+        filled[role] = {"additional-settings": []} | job[role]
+    return filled
+
+
+def _candidate(members: list[Point]) -> evals.Job:
+    first = members[0]
+    fields = _with_defaults(_job(members), first.scenario)
+    return evals.Job(fields, first.scenario, hash_value(_engine_environment(first)))
+
+
+def _engine_environment(point: Point) -> dict[str, dict[str, str]]:
+    """Each role's variables as the recipe gives them, before any that the launcher injects."""
+    origins = origins_of(point)
+    if origins.recipe is None:
+        return {}
+    recipe = _as_bound(origins.recipe, origins, point)
+    by_role = {}
+    for role in mapping(recipe, "roles"):
+        variables = mapping(recipe, "environment") | mapping(recipe, "roles", role, "env")
+        by_role[role] = {name: str(value) for name, value in variables.items()}
+    return by_role

@@ -17,6 +17,7 @@ from govern.formats.reader import (
     ImageMention,
     ImageUse,
     Inspection,
+    MatrixOrder,
     Reader,
     ScriptVariables,
 )
@@ -78,8 +79,8 @@ class InferenceX(Reader):
     def cluster_recipe(self, point: Point, concurrencies: Sequence[int]) -> dict[str, Any]:
         return environment.bound_recipe(point, concurrencies)
 
-    def matrix(self, points: Sequence[Point], base: str, head: str, entries: Sequence[Any]) -> dict[str, Any]:
-        return matrix.sweep_matrix(points, base, head, entries)
+    def matrix(self, order: MatrixOrder) -> dict[str, Any]:
+        return matrix.sweep_matrix(order, self.settings.values["evals"])
 
     def result_fields(self, point: Point) -> dict[str, Any]:
         return result_fields(point)
