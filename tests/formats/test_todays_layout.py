@@ -357,3 +357,17 @@ def test_the_corpus_cases(corpus, repo, case, errors):
     if errors:
         repo.copy(corpus / "cases" / case / "head")
     assert sorted(finding["rule"] for finding in repo.json("check")["findings"]) == errors
+
+
+@pytest.mark.parametrize(
+    ("line", "severity"),
+    [
+        ("pip install /wheels/tokenspeed-0.2.dev1-py3-none-any.whl", "warning"),
+        ("pip install /wheels/sglang-0.2.dev1-py3-none-any.whl", "error"),
+        ("echo /opt/extra > /usr/lib/python3/site-packages/extra.pth", "warning"),
+        ("echo 'import extra' > /usr/lib/python3/site-packages/extra.pth", "error"),
+    ],
+)
+def test_an_allowed_nightly_wheel_and_a_folder_added_to_the_path_only_warn(today, line, severity):
+    today.append(f"{ROOT}/benchmarks/multi_node/srt-slurm-recipes/configs/vllm-router.sh", f"{line}\n")
+    assert besides_the_entry(today) == [f"{severity}[waiver-missing]"]

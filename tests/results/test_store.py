@@ -93,10 +93,20 @@ def test_a_file_that_lost_its_id_or_time_is_not_given_a_new_one(tmp_path, field)
     assert [damaged.problem for damaged in Store(tmp_path).read().damaged] == [f"{field}: Field required"]
 
 
-def test_a_damaged_revocation_still_revokes(tmp_path):
+def damage(file):
+    file.write_text("<<<<<<<")
+
+
+def replace_with_a_dead_link(file):
+    file.unlink()
+    file.symlink_to("gone")
+
+
+@pytest.mark.parametrize("spoil", [damage, replace_with_a_dead_link])
+def test_a_revocation_that_cannot_be_read_still_revokes(tmp_path, spoil):
     store, run = Store(tmp_path), result(id="a1-b2")
     store.add(run)
-    store.revoke([run], "broken node")[0].write_text("<<<<<<<")
+    spoil(store.revoke([run], "broken node")[0])
     stored = store.read()
     assert stored.satisfying(Need(FINGERPRINT)) == []
     assert len(stored.damaged) == 1
