@@ -9,7 +9,7 @@ from govern.authoring.editing import Edit
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
-from govern.images.pins import Pin, master_pin, pullable, recipe_pins
+from govern.images.pins import Pin, master_pin, pullable, recipe_pins, setting_pins
 from govern.images.record import is_unedited_record, read_record, record
 from govern.images.waiting import Target, Waiting
 from govern.model.reference import DigestStyle, Reference, same_image
@@ -30,14 +30,14 @@ def check_writable(change: Change, targets: list[Target]) -> None:
         raise GovernError(f"nothing to pin: {cause}", "name a config with --for KEY")
     change.require_readable()
     own_entries(change)
-    _Pinning(Edit(change.head.tree.repository), change.head, targets)
+    _Pinning(Edit(change.head.tree.repository), change.head, targets, answered=False)
 
 
 def write_pins(change: Change, targets: list[Target], answers: list[Answer], style: DigestStyle) -> list[str]:
     """Pin one answer a target, and record them in the branch's entry. Gives the paths that changed."""
     snapshot, top = change.head, change.head.tree.repository.top
     edit = Edit(snapshot.tree.repository)
-    contents = _Pinning(edit, snapshot, targets).contents(answers, style)
+    contents = _Pinning(edit, snapshot, targets, answered=True).contents(answers, style)
     files = {top / path: text for path, text in contents.items()}
     chosen = {config.key for target in targets for config in target.configs}
     others = (pullable(master_pin(snapshot, key).text) for key in snapshot.pieces if key not in chosen)
@@ -58,7 +58,7 @@ def write_pins(change: Change, targets: list[Target], answers: list[Answer], sty
 class _Pinning:
     """The values that a pin replaces."""
 
-    def __init__(self, edit: Edit, snapshot: Snapshot, targets: list[Target]) -> None:
+    def __init__(self, edit: Edit, snapshot: Snapshot, targets: list[Target], *, answered: bool) -> None:
         self._edit = edit
         self._snapshot = snapshot
         self._files: dict[str, tuple[str, Place]] = {}
@@ -67,8 +67,14 @@ class _Pinning:
             for config in target.configs:
                 for pin, spelling in self._places(config):
                     taken, other, _ = self._spans.setdefault(self._span(pin), (number, pin, spelling))
-                    if taken != number:
-                        raise self._shared(other, pin.config, "give both one family with --like")
+                    # The platforms of one family stay apart only until they are known to share a build.
+                    is_apart = target.family.key != targets[taken].family.key or (
+                        answered and taken != number
+                    )
+                    if is_apart:
+                        raise self._shared(
+                            other, pin.config, "give both one family with --like, or each its own"
+                        )
         self._refuse_bystanders({config.key for target in targets for config in target.configs})
 
     def contents(self, answers: list[Answer], style: DigestStyle) -> dict[str, bytes]:
@@ -80,8 +86,13 @@ class _Pinning:
             image = _spelled(answer.family.image, spelling).pinned(
                 answer.build.tag, answer.build.digest, style
             )
-            if str(image) != pin.text:
-                edits[path].append((start, end, pin, str(image)))
+            if str(image) == pin.text:
+                continue
+            value = str(image)
+            if pin.setting:
+                value = pin.setting.replace(pin.text, value)
+                pin = pin._replace(text=pin.setting)
+            edits[path].append((start, end, pin, value))
         return {path: self._edited(path, found) for path, found in edits.items()}
 
     def _places(self, config: Waiting) -> Iterator[tuple[Pin, Reference | None]]:
@@ -94,20 +105,22 @@ class _Pinning:
         yield master_pin(snapshot, config.key), own
         for use, pin in recipe_pins(snapshot, config.key):
             image = pullable(pin.text)
-            repeats = any(same_image(pin.text, str(old)) for old in (config.text, config.last) if old)
             if use != "other" and placeholders.in_value(pin.text):
                 # An identity is compared with what Docker reports, so it never has enroot's `#`.
                 plain = own and own._replace(prefix=own.prefix.replace("#", "/"))
                 yield pin, plain if use == "identity" else own
-            elif image and (use != "other" or repeats):
+            elif image and (use != "other" or _repeats(pin, config)):
                 yield pin, image
+        for pin in setting_pins(snapshot, config.key):
+            if _repeats(pin, config):
+                yield pin, pullable(pin.text) or own
 
     def _refuse_bystanders(self, chosen: set[str]) -> None:
         """Through a shared recipe or a YAML anchor, one value can be another config's image too."""
         snapshot = self._snapshot
         in_recipes = self._files.keys() - {master.path for master in snapshot.masters}
         for key in (key for key in snapshot.pieces if key not in chosen):
-            pins = [master_pin(snapshot, key)]
+            pins = [master_pin(snapshot, key), *setting_pins(snapshot, key)]
             pins += [pin for _, pin in recipe_pins(snapshot, key)] if in_recipes else []
             for pin in pins:
                 if pin.path in self._files and pin.text and (found := self._spans.get(self._span(pin))):
@@ -157,6 +170,18 @@ class _Pinning:
     def _unwritable(self, pin: Pin) -> GovernError:
         where = f"{pin.path}:{pin.line(self._snapshot)}"
         return GovernError(f"{where}: cannot replace the image of {pin.config}", "write it on one line")
+
+
+def _repeats(pin: Pin, config: Waiting) -> bool:
+    """Whether a value is the config's own image again, with or without its digest."""
+    if same_image(pin.text, config.text):
+        return True
+    image, last = pullable(pin.text), config.last
+    if image is None or last is None or image.name != last.name:
+        return False
+    if image.digest and last.digest:
+        return image.digest == last.digest
+    return image.tag == last.tag
 
 
 def _spelled(image: Reference, old: Reference | None) -> Reference:

@@ -50,6 +50,8 @@ class Answer:
     """The last build that does not suit: the one before the answer, or with no answer the newest."""
     is_first: bool = False
     """Whether no earlier build can have suited, deleted ones included."""
+    passed_platforms: bool = False
+    """Whether earlier builds would have suited, but for their platform."""
     may_come: bool = False
     """Whether waiting can change the answer."""
 

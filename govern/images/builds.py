@@ -111,7 +111,7 @@ class BuildReader:
         return source.project != home.project
 
     def read_around(
-        self, builds: list[Build], since: UpstreamCommit, suits: Callable[[UpstreamCommit], bool]
+        self, builds: list[Build], since: UpstreamCommit, suits: Callable[[Build], bool]
     ) -> list[Build]:
         """Read the labels that decide the answer: on from a commit's day to a build that suits, and back to
         one that lacks it. Dates only choose where to look."""
@@ -127,13 +127,14 @@ class BuildReader:
                 earlier.append(build)
         earlier.reverse()
         containing = self._history.descendants(since)
-        read = self._read_until(later, suits)
-        read |= self._read_until(earlier, lambda commit: commit.position not in containing)
+
+        def lacks_it(build: Build) -> bool:
+            return build.commit is not None and build.commit.position not in containing
+
+        read = self._read_until(later, suits) | self._read_until(earlier, lacks_it)
         return [read.get(build.tag, build) for build in builds]
 
-    def _read_until(
-        self, builds: list[Build], is_far_enough: Callable[[UpstreamCommit], bool]
-    ) -> dict[str, Build]:
+    def _read_until(self, builds: list[Build], is_far_enough: Callable[[Build], bool]) -> dict[str, Build]:
         """The builds whose labels were read, by tag. Several in a row with no commit end the reading."""
         read = {}
         blanks = 0
@@ -142,7 +143,7 @@ class BuildReader:
             read[build.tag] = build
             if build.commit is None:
                 blanks += 1
-            elif is_far_enough(build.commit):
+            elif is_far_enough(build):
                 break
             else:
                 blanks = 0

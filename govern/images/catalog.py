@@ -144,4 +144,5 @@ class Catalog:
                 "which is not defined",
                 f"add [images.upstreams.{table.upstream}]",
             )
-        return Family(image, table.tag, table.upstream.lower(), table.keep, tuple(table.replaces))
+        upstream = table.upstream.lower()
+        return Family(image, table.tag, upstream, table.keep, tuple(table.replaces), tuple(table.successors))

@@ -13,7 +13,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from govern.images.history import UpstreamCommit, UpstreamHistory, own_number
+from govern.images.history import UpstreamCommit, UpstreamHistory
+from govern.images.mentions import EarlierCommits, numbers_in, title_of
 from govern.support.errors import GovernError
 
 CarrierKind = Literal["ancestry", "reland", "cherry-pick"]
@@ -21,11 +22,11 @@ CarrierKind = Literal["ancestry", "reland", "cherry-pick"]
 _LONGEST_SUBJECT = 300
 # What may stand before the verb, as in `[Core] Revert ...` or `fix(api): revert ...`.
 _AREA = r"(?:\[[^\]]*\]\s*|[\w-]+(?:\([^)]*\))?:\s+)*?"
-_UNDO = re.compile(rf"{_AREA}\[?(?:revert(?:s|ed|ing)?|back ?out|roll ?back|undo)\b\]?:?\s*(.*)", re.I)
+_UNDO_VERB = r"(?:temporarily |temp |fully )?(?:revert(?:s|ed|ing)?|back ?out|roll ?back|undo)"
+_UNDO = re.compile(rf"{_AREA}\[?{_UNDO_VERB}\b\]?:?\s*(.*)", re.I)
 _REDO = re.compile(rf"{_AREA}\[?re-?(?:land|apply)\b\]?:?\s*(.*)", re.I)
 _MENTIONS = re.compile(r"revert|back ?out|roll ?back|undo|re-?land|re-?apply")
 _PARTLY = re.compile(r"partial|partly|\bparts? of\b", re.I)
-_NUMBERS = re.compile(r"(?:(?:of|PRs?|pull requests?|and|[,&(])?\s*#[0-9]{1,9}\)?\s*)+", re.I)
 
 
 @dataclass(frozen=True)
@@ -73,15 +74,11 @@ class EffectTracer:
         self._copies: dict[int, list[tuple[UpstreamCommit, CarrierKind]]] = defaultdict(list)
         self._hints: dict[int, list[UpstreamCommit]] = defaultdict(list)
         self._known_in_effect: dict[int, set[int]] = {}
-        self._by_number: dict[int, list[UpstreamCommit]] = defaultdict(list)
-        self._by_title: dict[str, list[UpstreamCommit]] = defaultdict(list)
+        self._earlier = EarlierCommits(history)
         for commit in history.commits:
-            # Read before it is indexed, so that a message can only name earlier commits.
             if commit.body or _MENTIONS.search(commit.subject.lower()):
                 self._read_message(commit)
-            self._by_title[_title(commit.subject)].append(commit)
-            if commit.number:
-                self._by_number[commit.number].append(commit)
+            self._earlier.add(commit)
 
     def effect(self, commit: UpstreamCommit) -> Effect:
         copies = self._with_copies(commit)
@@ -99,9 +96,9 @@ class EffectTracer:
     def _with_copies(self, commit: UpstreamCommit) -> dict[UpstreamCommit, CarrierKind]:
         """The commit itself, its copies, and their copies."""
         found: dict[UpstreamCommit, CarrierKind] = {commit: "ancestry"}
-        for twin in self._by_number.get(commit.number or 0, []):
+        for twin in self._earlier.with_twins(commit):
             # A backport keeps the subject, number included, even without `cherry-pick -x`.
-            if not self._history.landing(twin) and _title(commit.subject) in twin.subject:
+            if not self._history.landing(twin) and title_of(commit.subject) in twin.subject:
                 found.setdefault(twin, "cherry-pick")
         waiting = list(found)
         while waiting:
@@ -158,30 +155,30 @@ class EffectTracer:
         return self._known_in_effect[commit.position]
 
     def _read_message(self, commit: UpstreamCommit) -> None:
-        subject = commit.subject[:_LONGEST_SUBJECT]
-        title = _title(subject)
+        subject = commit.headline[:_LONGEST_SUBJECT]
+        title = title_of(subject)
         undo = _UNDO.match(title)
         redo = _REDO.match(title)
-        own_words = re.sub(r'".*"', "", subject)
+        own_words = re.sub(r'".*"|"[^"]*$', "", subject)
         is_partial = bool(_PARTLY.search(own_words))
 
         undone = self._undone_in_body(commit)
         if redo:
             # A reland undoes nothing but reverts.
-            undone = [target for target in undone if _UNDO.match(target.subject[:_LONGEST_SUBJECT])]
-        if is_partial or not (undo or redo):
+            undone = [target for target in undone if _UNDO.match(target.headline[:_LONGEST_SUBJECT])]
+        if is_partial or not (undo or redo or title.lower().endswith(" revert")):
             # A squashed branch repeats the trailers of its own commits, whatever became of them.
             _note(self._doubts, undone, commit)
         elif undone:
             _note(self._reverts, undone, commit)
         else:
             if undo:
-                _note(self._reverts, self._named_in_subject(undo[1]), commit)
+                self._note_named(undo[1], commit)
             if redo:
-                for target in self._named_in_subject(redo[1]):
+                for target in self._earlier.named(redo[1]):
                     self._copies[target.position].append((commit, "reland"))
 
-        mentioned = self._with_numbers(re.findall(r"#([0-9]{1,9})", title))
+        mentioned = self._earlier.numbered(numbers_in(title))
         if not redo and (undo or "revert" in subject.lower()):
             _note(self._doubts, mentioned, commit)
         if redo or re.search(r"re-?land|re-?apply", subject, re.I):
@@ -190,13 +187,24 @@ class EffectTracer:
         for target in self._named_by_hash(r"cherry picked from commit ([0-9a-f]{7,40})", commit):
             self._copies[target.position].append((commit, "cherry-pick"))
 
+    def _note_named(self, text: str, revert: UpstreamCommit) -> None:
+        named = self._earlier.named(text)
+        if not named:
+            _note(self._doubts, self._earlier.resembling(text), revert)
+        for target in named:
+            # A merge that only brings in a revert is no second one.
+            undoers = self._reverts[target.position]
+            if not any(self._history.landing(undoer) is revert for undoer in undoers):
+                undoers.append(revert)
+
     def _undone_in_body(self, commit: UpstreamCommit) -> list[UpstreamCommit]:
         named = self._named_by_hash(r"This reverts commit ([0-9a-f]{7,40})", commit)
         targets = [target for target in named if target.position < commit.position]
         # On a release branch, a revert names the original and undoes its backport.
-        targets += self._with_numbers([str(target.number) for target in named if target.number])
+        for target in named:
+            targets += self._earlier.with_twins(target)
         # GitHub's revert button writes this line.
-        targets += self._with_numbers(re.findall(r"^Reverts [\w./-]*#([0-9]{1,9})", commit.body, re.M))
+        targets += self._earlier.numbered(re.findall(r"^Reverts [\w./-]*#([0-9]{1,9})", commit.body, re.M))
         undone = []
         for target in dict.fromkeys(targets):
             # A squashed reland can quote the revert that it undoes, trailer included.
@@ -204,40 +212,6 @@ class EffectTracer:
             if its_reverts.isdisjoint(targets):
                 undone.append(target)
         return undone
-
-    def _named_in_subject(self, text: str) -> list[UpstreamCommit]:
-        """The earlier commits that follow `Revert` or `Reland`: a quoted subject, a title, or numbers."""
-        quoted = re.match(r'["“](.*)["”]', text)
-        if quoted:
-            subject = quoted[1]
-        else:
-            subject = text
-            numbers = _NUMBERS.match(text)
-            if numbers:
-                return self._with_numbers(re.findall(r"#([0-9]+)", numbers[0]))
-
-        same_title = self._by_title.get(_title(subject), [])
-        same_number = self._by_number.get(own_number(subject) or 0, [])
-        if same_number:
-            if quoted or same_number[0] in same_title:
-                return same_number
-            # Unquoted, `Revert the workaround (#12)` may only cite #12.
-            return []
-
-        same_title = same_title or self._by_title.get(subject, [])
-        # Titles repeat, and a number after the quote says which is meant.
-        cited = [commit for commit in same_title if commit.number and f"#{commit.number})" in text]
-        if cited:
-            return cited[-1:]
-        on_main_branch = [commit for commit in same_title if self._history.landing(commit)]
-        return on_main_branch[-1:]
-
-    def _with_numbers(self, numbers: list[str]) -> list[UpstreamCommit]:
-        """Every earlier commit with one of these numbers: the merge, and its backports."""
-        commits = []
-        for number in numbers:
-            commits += self._by_number.get(int(number), [])
-        return commits
 
     def _named_by_hash(self, pattern: str, commit: UpstreamCommit) -> list[UpstreamCommit]:
         found = []
@@ -256,11 +230,3 @@ def _note(
 ) -> None:
     for target in targets:
         notes[target.position].append(commit)
-
-
-def _title(subject: str) -> str:
-    """The subject without its own number."""
-    title, bracket, number = subject.rpartition(" (#")
-    if bracket and number[:-1].isdecimal():
-        return title
-    return subject

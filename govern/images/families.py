@@ -28,6 +28,10 @@ class Family:
     upstream: str | None = None
     keep: int | None = None
     replaces: tuple[str, ...] = ()
+    successors: tuple[str, ...] = ()
+    """The patterns that took over, if it is no longer built."""
+    platform: str | None = None
+    """The architecture that a build must have, where that is known."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -43,6 +47,10 @@ class Family:
 
     def spelled(self, image: Reference) -> "Family":
         return replace(self, image=Reference(image.prefix, image.path))
+
+    def of_releases(self) -> "Family":
+        """The same family, with each version taken for a git tag of the upstream."""
+        return replace(self, pattern=self.pattern.replace("{version}", "{release}"))
 
     def members(self, tags: list[str]) -> dict[str, dict[str, str]]:
         """The family's tags, each with its varying parts."""

@@ -196,13 +196,13 @@ class Mirror:
     def _commits(self, repo: Repo, refs: dict[str, str]) -> list[CommitFields]:
         with closing(Cache(self.path / "govern-cache")) as cache:
             commits: list[CommitFields]
-            cached_refs, commits = cache.get("commits") or (None, [])
+            cached_refs, commits = cache.get("history") or (None, [])
             if cached_refs != refs:
                 # `git log` would read the mailmap, which lies in a tree that the mirror does not have.
                 order = ("--branches", "--tags", "--topo-order", "--reverse")
                 shape = ("--no-commit-header", "--encoding=UTF-8", f"--format={LOG_FORMAT}")
                 commits = read_log(self._run(repo.git.rev_list, *order, *shape))
-                cache.put("commits", (refs, commits))
+                cache.put("history", (refs, commits))
         return commits
 
     def _main_branch(self, repo: Repo, refs: dict[str, str]) -> str:

@@ -13,6 +13,7 @@ from govern.support.errors import GovernError
 
 LOG_FORMAT = "%H %ct %P%n%s%n%b%x00"
 
+_MERGE = "Merge pull request #"
 _RECORD = re.compile(rb"([0-9a-f][^\n]*)\n([^\n]*)\n([^\0]*)\0")
 _OWN_NUMBER = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)\s*$")
 
@@ -28,9 +29,16 @@ class UpstreamCommit(NamedTuple):
     parents: tuple[int, ...]
     subject: str
     body: str
-    """Kept only where it may speak of a revert or a cherry-pick."""
+    """Kept only where it may speak of a revert or a cherry-pick, or holds a pull request's title."""
     number: int | None
     """The pull request that the subject gives as its own."""
+
+    @property
+    def headline(self) -> str:
+        """The subject. A merge commit keeps its pull request's title in the body, so there it is that."""
+        if self.subject.startswith(_MERGE) and self.body.strip():
+            return self.body.strip().splitlines()[0].strip()
+        return self.subject
 
     def __str__(self) -> str:
         if self.number:
@@ -58,7 +66,7 @@ def read_log(log: bytes) -> list[CommitFields]:
         subject = record[2].decode(errors="replace")
         whole_body = record[3]
         body = ""
-        if b"everts " in whole_body or b"cherry picked" in whole_body:
+        if b"everts " in whole_body or b"cherry picked" in whole_body or subject.startswith(_MERGE):
             body = whole_body.decode(errors="replace")
         positions[sha] = position
         parents = [positions[parent] for parent in parent_hashes if parent]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,12 +92,30 @@ def look_up(lookup: ImageLookup, progress: Callable[[str], None]) -> LookupResul
             lookup.writer.check(project.change(lookup.base), targets)
         answers = _ask(lookup, session, ImageQuestion(upstream, wanted, unwanted), targets)
 
-    result = LookupResult(targets, answers)
+    result = _joined(targets, answers)
     if lookup.writer and result.worst.status == "found":
         # Hours may have passed, so the files are read again.
         with lookup.open_project() as project:
             change = project.change(lookup.base)
-            result.written = lookup.writer.write(change, targets, answers, session.settings.pin_digest)
+            result.written = lookup.writer.write(
+                change, result.targets, result.answers, session.settings.pin_digest
+            )
+    return result
+
+
+def _joined(targets: list[Target], answers: list[Answer]) -> LookupResult:
+    """The platforms of one family share an answer where theirs are the same."""
+    result = LookupResult([], [])
+    positions: dict[object, int] = {}
+    for target, answer in zip(targets, answers, strict=True):
+        position = positions.setdefault((target.family.key, answer.reason, answer.image), len(positions))
+        if position == len(result.targets):
+            result.targets.append(target)
+            result.answers.append(answer)
+            continue
+        result.targets[position].configs += target.configs
+        warnings = dict.fromkeys([*result.answers[position].warnings, *answer.warnings])
+        result.answers[position] = replace(result.answers[position], warnings=list(warnings))
     return result
 
 

@@ -26,6 +26,8 @@ class Pin(NamedTuple):
     at: Keys | int
     """The keys of a YAML value, or a script's line."""
     config: str
+    setting: str | None = None
+    """The whole value, where the image is only a part of it, as in `PREFILL_IMAGE=...`."""
 
     def line(self, snapshot: Snapshot) -> int:
         return self.at if isinstance(self.at, int) else snapshot.line(self.path, self.at)
@@ -51,6 +53,15 @@ def recipe_pins(snapshot: Snapshot, key: str) -> Iterator[tuple[ImageUse, Pin]]:
             yield use, Pin(text, path, keys, key)
 
 
+def setting_pins(snapshot: Snapshot, key: str) -> Iterator[Pin]:
+    """The images that a config's rows give in variables."""
+    piece = snapshot.pieces[key]
+    for at, value in leaves(piece.entry(snapshot.cache)):
+        if "additional-settings" in at and isinstance(value, str):
+            for text, _ in _assigned(value):
+                yield Pin(text, piece.path, (key, *at), key, value)
+
+
 def all_pins(snapshot: Snapshot, keys: list[str]) -> list[Pin]:
     """Each config's own image, whatever it is, then every other reference that its points use."""
     others: list[Pin] = []
@@ -58,9 +69,7 @@ def all_pins(snapshot: Snapshot, keys: list[str]) -> list[Pin]:
     for key in keys:
         config = snapshot.config(key)
         others += (pin for _, pin in recipe_pins(snapshot, key))
-        for at, value in leaves(config.entry):
-            if "additional-settings" in at and isinstance(value, str):
-                others += (Pin(text, config.path, (key, *at), key) for text, _ in _assigned(value))
+        others += setting_pins(snapshot, key)
         for path in _scripts(config.points):
             if path not in scripts:
                 scripts[path] = _assigned(snapshot.tree.read(path).decode(errors="replace"))

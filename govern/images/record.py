@@ -21,13 +21,16 @@ def record(answer: "Answer") -> str:
         rank = "first"
     else:
         rank = "oldest still published"
+    rank += " build"
+    if answer.passed_platforms:
+        rank += f" for {answer.family.platform}"
     included = " and ".join(map(_proof, answer.contains))
     text = f"Pin {answer.image} ({build.digest}), built from {build.commit.sha}"
-    text += f": the {rank} build with {included}"
+    text += f": the {rank} with {included}"
     excluded = [_proof(proof) for proof in answer.without if proof.commit]
     if excluded:
         text += f" and without {' or '.join(excluded)}"
-    if previous and previous.commit:
+    if previous and previous.commit and not answer.passed_platforms:
         text += f". The build before it, from {previous.commit.sha[:12]}, {answer.shortfall}"
     return f"{text}."
 
@@ -43,7 +46,8 @@ def read_record(text: str) -> Reference | None:
 def is_unedited_record(text: str) -> bool:
     """Whether it is `record`'s sentence with nothing added. A record with more words is the author's."""
     proof = r"\S+ \(merged as \w+(?:, here only as the [^()]+ \w+)?\)"
-    proofs = rf"the (?:first|oldest still published) build with {proof}(?: (?:and|and without|or) {proof})*"
+    proofs = rf"the (?:first|oldest still published) build(?: for \w+)? with {proof}"
+    proofs += rf"(?: (?:and|and without|or) {proof})*"
     before = r"\. The build before it, from \w+, (?:lacks it|does not suit)"
     return re.fullmatch(rf"{_RECORD.pattern}\w+: {proofs}(?:{before})?\.", text) is not None
 

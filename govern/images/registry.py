@@ -20,6 +20,7 @@ from govern.model.reference import DIGEST, DOCKER_HUB, TAG, Reference
 from govern.support.errors import GovernError
 
 MOST_PAGES = 1000
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 # Without the two list types, a registry answers with one platform's digest, or with 404.
 _MANIFESTS = {
     "Accept": "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
@@ -62,6 +63,7 @@ class _Runtime(BaseModel):
 
 
 class _ImageConfig(BaseModel):
+    architecture: str | None = None
     created: str | None = None
     config: _Runtime | None = None
 
@@ -71,6 +73,7 @@ class Metadata:
     values: dict[str, str]
     """Labels and environment variables."""
     created: str = ""
+    architecture: str = ""
 
 
 class RegistryRepository:
@@ -81,6 +84,7 @@ class RegistryRepository:
         self._authorization: str | None = None
         self._login_fault: GovernError | None = None
         self._metadata: dict[str, Metadata] = {}
+        self._manifests: dict[str, _Manifest] = {}
 
     def tags(self) -> list[str]:
         # With no `n` each registry picks a page size that it accepts.
@@ -139,6 +143,17 @@ class RegistryRepository:
         """Whether a digest is this index, or the image of one of its platforms."""
         return digest == index or any(entry.digest == digest for entry in self._manifest(index).manifests)
 
+    def architectures(self, digest: str) -> set[str]:
+        """The processors that a build has an image for. Empty where it does not say."""
+        entries = self._manifest(digest).manifests
+        if entries:
+            stated = {entry.platform.architecture for entry in entries}
+        else:
+            stated = {self.metadata(digest).architecture}
+        if "" in stated:
+            return set()
+        return {_ARCHITECTURES.get(name, name) for name in stated} - {"unknown"}
+
     def metadata(self, digest: str) -> Metadata:
         if digest not in self._metadata:
             self._metadata[digest] = self._read_metadata(digest)
@@ -164,13 +179,16 @@ class RegistryRepository:
                 name, _, value = assignment.partition("=")
                 values[name] = value
             values.update(blob.config.labels or {})
-        return Metadata(values, blob.created or "")
+        return Metadata(values, blob.created or "", blob.architecture or "")
 
     def _manifest(self, digest: str) -> _Manifest:
+        if digest in self._manifests:
+            return self._manifests[digest]
         reply = self._request("GET", self._base.join(f"manifests/{digest}"), _MANIFESTS)
         if reply.status == 404:
             return _Manifest()
-        return reply.read(_Manifest)
+        self._manifests[digest] = reply.read(_Manifest)
+        return self._manifests[digest]
 
     def _request(
         self,

@@ -18,7 +18,9 @@ from govern.images.effect import Carrier, Effect
 from govern.images.families import Family, is_floating
 from govern.images.history import UpstreamCommit
 from govern.images.merges import find_merge
+from govern.images.platforms import lacks_platform
 from govern.images.session import ImageSession
+from govern.images.stopped import stop_of
 from govern.images.web import Unreachable
 from govern.support.errors import GovernError
 from govern.support.words import count, duration
@@ -41,7 +43,20 @@ def resolve(session: ImageSession, question: ImageQuestion, families: list[Famil
         return [
             Answer("not-merged", family, reason, contains, without, may_come=may_come) for family in families
         ]
-    return [_BuildSearch(session, question, family, contains, without).answer() for family in families]
+    answers = [_BuildSearch(session, question, family, contains, without).answer() for family in families]
+    return [_with_stop(session, question, answer) for answer in answers]
+
+
+def _with_stop(session: ImageSession, question: ImageQuestion, answer: Answer) -> Answer:
+    """No build is on its way in a family that has stopped."""
+    if answer.status != "not-built":
+        return answer
+    stop = stop_of(session, answer.family, question.upstream)
+    if stop is None:
+        return answer
+    if not stop.is_certain:
+        return replace(answer, warnings=[*answer.warnings, stop.text])
+    return replace(answer, reason=f"{answer.reason.removesuffix(' yet')}: {stop.text}", may_come=False)
 
 
 def wait_for(
@@ -115,10 +130,14 @@ class _BuildSearch:
 
         builds = self.reader.from_tags(session.tags(family.image))
         if not builds:
-            raise GovernError(
-                f"no tag of {family.image} fits {family.pattern}", "pass --like with a tag that is published"
-            )
-        builds = self.reader.read_around(builds, self.last_merge, self._suits)
+            cause = f"no tag of {family.image} fits {family.pattern}"
+            stop = stop_of(session, family, question.upstream)
+            if stop:
+                cause += f": {stop.text}"
+            raise GovernError(cause, "pass --like with a tag that is published")
+        self.other_platforms: set[str] = set()
+        """The tags that would suit, but have no image for the family's platform."""
+        builds = self.reader.read_around(builds, self.last_merge, self._ends_reading)
         self.unplaced = [build for build in builds if not build.commit]
         self.placed = [_PlacedBuild(build.commit, build) for build in builds if build.commit]
         # The sort is stable, so builds of one commit stay in the order of their dates.
@@ -129,12 +148,25 @@ class _BuildSearch:
         passed_over = False
         for commit, build in sorted(suitable, key=lambda placed: self._weakness(placed.commit)):
             digest = build.digest or self.repository.digest(build.tag)
+            if digest and self._lacks_platform(build.tag, digest):
+                continue
             if digest:
                 self._warn_of_weaker(suitable[0], commit)
                 return self._found(commit, replace(build, digest=digest), passed_over=passed_over)
             self.warnings.append(f"{build.tag} is listed, but its manifest is gone")
             passed_over = True
         return self._not_found()
+
+    def _lacks_platform(self, tag: str, digest: str) -> bool:
+        if tag in self.other_platforms:
+            return True
+        if lacks_platform(self.repository, tag, digest, self.family.platform, self.warnings):
+            self.other_platforms.add(tag)
+        return tag in self.other_platforms
+
+    def _ends_reading(self, build: Build) -> bool:
+        assert build.commit and build.digest
+        return self._suits(build.commit) and not self._lacks_platform(build.tag, build.digest)
 
     def _has_wanted(self, commit: UpstreamCommit) -> bool:
         return all(effect.carrier_in(commit) for effect in self.wanted.values())
@@ -182,6 +214,8 @@ class _BuildSearch:
             rank = "the first build"
         else:
             rank = "the oldest still published build"
+        if self.other_platforms:
+            rank += f" for {self.family.platform}"
         return Answer(
             status="found",
             family=self.family,
@@ -192,6 +226,7 @@ class _BuildSearch:
             build=build,
             previous=previous,
             is_first=is_first,
+            passed_platforms=bool(self.other_platforms),
         )
 
     def _last_unsuitable_before(self, commit: UpstreamCommit) -> tuple[Build | None, bool]:
@@ -226,7 +261,7 @@ class _BuildSearch:
         for change, effect in self.wanted.items():
             self.warnings += self._outlook(change, effect, status)
         newest = None
-        if self.placed:
+        if self.placed and self.placed[-1].build.tag not in self.other_platforms:
             newest = self.placed[-1].build
         return Answer(
             status=status,
@@ -236,7 +271,7 @@ class _BuildSearch:
             without=_traced(self.without, self.unwanted, None),
             warnings=self.warnings,
             previous=newest,
-            may_come=newest is not None and self._has_wanted(self.history.tip),
+            may_come=bool(self.placed) and self._has_wanted(self.history.tip),
         )
 
     def _outlook(self, change: UpstreamChange, effect: Effect, status: AnswerStatus) -> Iterator[str]:
@@ -253,6 +288,10 @@ class _BuildSearch:
         if undecided:
             builds = count(len(undecided), "build")
             return "unknown", f"commit unknown for {builds} of {self.family} that may have {self._criteria()}"
+
+        if self.other_platforms:
+            wanted = f"an image for {self.family.platform} with {self._criteria()}"
+            return "not-built", f"no build of {self.family} has {wanted} yet"
 
         commits = [placed.commit for placed in self.placed]
         with_wanted = [commit for commit in commits if self._has_wanted(commit)]

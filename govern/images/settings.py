@@ -52,6 +52,11 @@ class FamilySettings(_ImagesTable):
         description="Release or floating tags of the same repository and stack, such as `v{version}`. "
         "A config on one of them moves to this family.",
     )
+    successors: list[TagPattern] = Field(
+        [],
+        description="For a family that is no longer built, the `tag` of each declared family that took over. "
+        "Once one of them has a newer build, `--wait` stops waiting.",
+    )
 
 
 class ImageSettings(_ImagesTable):
@@ -75,6 +80,11 @@ class ImageSettings(_ImagesTable):
         {},
         description='Hosts to ask in place of a registry, such as `"docker.io" = "mirror.example.com"`. '
         "Pins keep their own host.",
+    )
+    platforms: dict[str, str] = Field(
+        {},
+        description='The architecture of a runner label or GPU family, such as `h200 = "arm64"`. By default '
+        "GB, GH and VR systems are `arm64`, other data-centre GPUs are `amd64`, and the rest are unknown.",
     )
     upstreams: dict[str, UpstreamSettings] = Field(
         {},

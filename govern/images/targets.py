@@ -1,7 +1,6 @@
 """Which family a question is about: that of an image, or the project's main one."""
 
 from collections import Counter
-from dataclasses import replace
 
 from govern.images.catalog import Upstream
 from govern.images.changes import without_credentials
@@ -62,7 +61,7 @@ def _of_build(session: ImageSession, upstream: Upstream, image: Reference) -> Fa
     family = session.catalog.family_of(image)
     # Another project's 0.8.1 is not this one's, so a version is a git tag only where we are told the source.
     if not family.is_nightly and (family.upstream == upstream.name or upstream.is_given):
-        return replace(family, pattern=family.pattern.replace("{version}", "{release}"))
+        return family.of_releases()
     return family
 
 

@@ -2,7 +2,7 @@
 
 A config waits if the command names it, or if its image is a placeholder. Its family is the one that the
 placeholder spells, or else that of its last real image, or else that of its neighbours. Configs of one
-family form a target, and each target gets one answer.
+family and platform form a target, and each target gets one answer.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,8 +13,9 @@ from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
 from govern.images.catalog import Upstream
-from govern.images.families import Family, is_floating
+from govern.images.families import Family, infer, is_floating
 from govern.images.pins import last_real_image, master_pin, pullable, recipe_pins
+from govern.images.platforms import platform_of
 from govern.images.record import recorded_pins, with_tag
 from govern.images.session import ImageSession
 from govern.images.targets import family_like, foreign_upstream, main_family
@@ -55,7 +56,7 @@ def find_targets(
         configs = _waiting(project, snapshot, _with_placeholder(snapshot))
         left_out = _unconcerned(session, upstream, snapshot, configs, like)
 
-    by_family: dict[tuple[str, str], Target] = {}
+    targets: list[Target] = []
     for config in configs:
         if config.key in left_out:
             continue
@@ -63,18 +64,35 @@ def find_targets(
             family, note = like, ""
         else:
             family, note = _family(session, upstream, snapshot, config)
-        target = by_family.setdefault(family.key, Target(family))
-        target.configs.append(config)
-        if note:
-            target.notes.append(note)
+        add_to_target(targets, session, snapshot, config, family, note)
 
-    targets = list(by_family.values())
     if not targets:
         family = like or main_family(session, upstream, _images_of(snapshot, snapshot.pieces))
         targets = [Target(family)]
     for key, reason in left_out.items():
         targets[0].notes.append(f"{key} is left as it is: {reason}")
     return targets
+
+
+def add_to_target(
+    targets: list[Target],
+    session: ImageSession,
+    snapshot: Snapshot,
+    config: Waiting,
+    family: Family,
+    note: str,
+) -> None:
+    """Put a config with the others of its family and platform."""
+    platform = platform_of(_field(snapshot, config.key, "runner"), session.settings)
+    for target in targets:
+        if target.family.key == family.key and target.family.platform == platform:
+            break
+    else:
+        target = Target(replace(family, platform=platform))
+        targets.append(target)
+    target.configs.append(config)
+    if note:
+        target.notes.append(note)
 
 
 def snapshot_keys(snapshot: Snapshot, names: tuple[str, ...]) -> list[str]:
@@ -187,7 +205,7 @@ def _family(
     image = config.last
     named = _named_repository(config.text)
     if named:
-        spelled = _spelled_family(catalog.families_in(named), config.text)
+        spelled = _spelled_family(session, upstream, named, config)
         if spelled:
             return spelled.spelled(named), ""
         if image is None or image.name != named.name:
@@ -209,13 +227,30 @@ def _family(
     return family, ""
 
 
-def _spelled_family(families: list[Family], placeholder: str) -> Family | None:
+def _spelled_family(
+    session: ImageSession, upstream: Upstream, repository: Reference, config: Waiting
+) -> Family | None:
     """The family whose tags start as the placeholder's does: `nightly-TBD` spells `nightly-{commit}`."""
-    tag = placeholder.rpartition(":")[2]
-    stem = tag.partition(placeholders.in_value(placeholder) or "")[0]
-    for family in families:
-        if stem and family.pattern.startswith(stem + "{"):
+    placeholder_tag = config.text.rpartition(":")[2]
+    stem = placeholder_tag.partition(placeholders.in_value(config.text) or "")[0]
+    if not stem:
+        return None
+    for family in session.catalog.families_in(repository):
+        if family.pattern.startswith(stem + "{"):
             return family
+    last = config.last
+    if last and last.name == repository.name and infer(last.tag or "").startswith(stem + "{"):
+        return None
+    tags = [tag for tag in session.tags(repository) if infer(tag).startswith(stem + "{")]
+    if tags:
+        # `x-TBD` means `x-{commit}` before `x-{commit}-debug`.
+        plainest = min(tags, key=lambda tag: len(infer(tag)))
+        return family_like(session, upstream, str(repository.pinned(plainest)))
+    if "nightly" in stem and not (last and (last.tag or "").startswith(stem)):
+        raise GovernError(
+            f"the placeholder of {config.key} spells {stem}..., and no build of {repository} is named so",
+            "correct it, or pass --like with one build's tag",
+        )
     return None
 
 
