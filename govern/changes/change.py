@@ -117,6 +117,13 @@ class Change:
     def changelog(self) -> Edits:
         return Edits(self.base.changelog, self.head.changelog)
 
+    @property
+    def keeps_changelog(self) -> bool:
+        """Whether the repository has opted in to entries. Deleting the changelog does not opt out."""
+        if self.head.reader.has_changelog or "changelog-missing" in self.gate.severity:
+            return True
+        return any(side.tree.resolve(side.layout.changelog) for side in (self.base, self.head))
+
     @cached_property
     def links(self) -> LinkForm:
         return LinkForm(self.gate.link or self.head.settings.link, self.base.changelog)

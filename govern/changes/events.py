@@ -88,6 +88,12 @@ class Event:
         return dict(json.loads(json.dumps(data), parse_constant=str))
 
 
+def _name(point: Point) -> str | None:
+    if point.named:
+        return point.identity
+    return None
+
+
 def point_events(before: list[Point], after: list[Point]) -> list[Event]:
     """The events of one config: additions and changes in head's order, then removals."""
     old, new = distinct(before), distinct(after)
@@ -95,9 +101,9 @@ def point_events(before: list[Point], after: list[Point]) -> list[Event]:
     for pairing in _PAIRINGS:
         waiting = defaultdict(list)
         for point in old:
-            waiting[pairing(point)].append(point)
+            waiting[pairing(point), _name(point)].append(point)
         for point in new:
-            group = waiting.get(pairing(point))
+            group = waiting.get((pairing(point), _name(point)))
             if group and point not in partners:
                 partners[point] = group.pop(0)
         taken = set(partners.values())

@@ -22,10 +22,19 @@ from govern.yaml.document import dig
 class Project:
     """Use it in a `with` block, which saves the cache at the end."""
 
-    def __init__(self, directory: Path, *, config: Path | None = None, use_cache: bool = True) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        config: Path | None = None,
+        use_cache: bool = True,
+        given: dict[str, str] | None = None,
+    ) -> None:
+        """`given` is what `--image` and `--hardware` say. It holds for every tree."""
         self.repository = Repository(directory)
         self.cache = Cache(self.repository.common_dir / "govern-cache" if use_cache else None)
         self._config = config
+        self._given = given or {}
 
     def __enter__(self) -> Self:
         return self
@@ -71,13 +80,23 @@ class Project:
         with suppress(*[GovernError] * lenient):
             written = self._written(tree)
         if written is not None:
-            return Snapshot(self.cache, tree, settings_for(tree, written), self._past_snapshot)
+            return self._snapshot_with(tree, settings_for(tree, written))
         # From before govern was adopted: today's settings may describe it, and else a preset does.
         settings = settings_for(tree, self._on_disk)
         if self._on_disk and not settings.layout.master_paths(tree):
             recognised = settings_for(tree, {})
             settings = recognised if recognised.layout.master_paths(tree) else settings
-        return Snapshot(self.cache, tree, settings, self._past_snapshot)
+        return self._snapshot_with(tree, settings)
+
+    def _snapshot_with(self, tree: Tree, settings: Settings) -> Snapshot:
+        if not self._given:
+            return Snapshot(self.cache, tree, settings, self._past_snapshot)
+        snapshot = Snapshot(self.cache, tree, settings.with_options(self._given), self._past_snapshot)
+        if not snapshot.reader.takes_given and snapshot.masters:
+            name = next(iter(self._given))
+            cause = f"--{name} does not apply to the format {snapshot.layout.reader}"
+            raise GovernError(cause, f"edit the {name} in the config")
+        return snapshot
 
     def _past_snapshot(self, tree: Tree) -> Snapshot:
         return self.snapshot(tree, lenient=True)
@@ -87,6 +106,7 @@ class Project:
         """A hash of all that decides a commit's points and is not in the commit."""
         written = self._on_disk
         deciding = [written.get("preset"), written.get("layout"), dig(written, "sweep", "agentic")]
+        deciding += [written.get("defaults"), written.get("aliases"), self._given]
         return hash_value([bool(self._config), bool(written), *deciding, plugins.code_version()])
 
     def _base_tree(self, base: str | None, head: str | None) -> Tree:

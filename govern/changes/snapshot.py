@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from govern.changelog.entries import Changelog, key_matches
 from govern.formats import reader_for
 from govern.formats.configs import Config, Malformed, Unreadable, WrittenConfig
+from govern.formats.cutting import json_as_yaml
 from govern.formats.masters import Master, Piece
 from govern.formats.sources import Answers, Question, Sources
 from govern.git.repository import TooLarge
@@ -209,10 +210,12 @@ class Snapshot:
         piece = self.pieces.get(str(keys[0]))
         if piece and piece.path == path:
             return self.config_line(piece.key, keys[1:])
-        return self._line(self.tree.read(self.tree.resolve(path) or path), keys)
+        return self._file_line(path, keys)
 
     def config_line(self, key: str, keys: Keys = ()) -> int:
         piece = self.pieces[key]
+        if piece.places:
+            return self._file_line(piece.path, piece.place(keys))
         if not keys and piece.text.startswith(f"{key}:".encode()):
             return piece.first_line
         return piece.first_line + self._line(piece.text, (key, *keys)) - 1
@@ -229,6 +232,12 @@ class Snapshot:
         for close in get_close_matches(name, known, n=1):
             remedy = f"did you mean {close}?"
         return GovernError(f"no config or point in {self.tree.label} is called {name!r}", remedy)
+
+    def _file_line(self, path: str, keys: Keys) -> int:
+        content = self.tree.read(self.tree.resolve(path) or path)
+        if path.endswith(".json"):
+            content = json_as_yaml(content)
+        return self._line(content, keys)
 
     def _line(self, content: bytes, keys: Keys) -> int:
         if read_content(self.cache, content).fault:
@@ -272,6 +281,8 @@ class Snapshot:
 
 def may_name(name: str, config: str) -> bool:
     """Whether `name` can stand for any point of a config."""
+    if "/" in config and config.startswith(name.partition("*")[0]):
+        return True  # A key that is a path may be named by its folder.
     return key_matches(name.partition("/")[0], config) or f"{name}/".startswith(f"{config}/")
 
 

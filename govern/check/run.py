@@ -35,6 +35,8 @@ def run_rules(review: Review) -> list[Finding]:
 def notes(review: Review) -> Iterator[str]:
     """What is worth knowing, and no fault."""
     change = review.change
+    if change.point_events and not change.keeps_changelog:
+        yield "points changed, and there is no changelog to name them in; `govern changelog add` starts one"
     idle = _named_and_unchanged(review)
     if idle:
         yield f"no point of {', '.join(idle)} changed, so the new entry asks for a plain re-run"

@@ -22,11 +22,12 @@ class Invocation:
         self.directory = directory
         self.config = config
         self.use_cache = use_cache
+        self.given: dict[str, str] = {}
 
     def project(self) -> "Project":
         from govern.changes.project import Project
 
-        return Project(self.directory, config=self.config, use_cache=self.use_cache)
+        return Project(self.directory, config=self.config, use_cache=self.use_cache, given=self.given)
 
 
 def format_option(*extra: str) -> Callable[[F], F]:
@@ -38,6 +39,28 @@ def format_option(*extra: str) -> Callable[[F], F]:
         show_default=True,
         help="How to print the result.",
     )
+
+
+def given_options(command: F) -> F:
+    """Adds `--image` and `--hardware`, which go straight to the invocation's project."""
+    helps = {
+        "hardware": "Take the points on this GPU family, or cpu. Not for InferenceX's format.",
+        "image": "Take the points on this image, or pypi:NAME==VERSION. Not for InferenceX's format.",
+    }
+    for name, text in helps.items():
+        option = click.option(
+            f"--{name}", metavar=name.upper(), expose_value=False, callback=_give, help=text
+        )
+        command = option(command)
+    return command
+
+
+def _give(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value is None or ctx.resilient_parsing:
+        return
+    if len(value.split()) != 1:
+        raise click.BadParameter("it must be one word")
+    ctx.obj.given[parameter.name] = value.strip()
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from govern.changes.events import TYPES
-from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
+from govern.cli.common import Invocation, format_option, given_options, print_json, print_lines, progress
 from govern.cli.options import complete_points
 from govern.cli.replaying import warn_if_shallow, watch
 from govern.history.log import Log
@@ -28,6 +28,7 @@ from govern.output import log as render
     "--field", "fields", metavar="NAME", multiple=True, help="Only changes to this field. Repeatable."
 )
 @click.option("--stat", is_flag=True, help="Sum up: points changed against points that entries asked to run.")
+@given_options
 @format_option()
 @click.pass_obj
 def command(

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from govern.cli.common import F
+from govern.cli.common import F, given_options
 from govern.support.errors import GovernError
 
 
 def change_options(command: F) -> F:
-    """Adds `base`, `head` and `staged`, for `Project.change`."""
+    """Adds `base`, `head` and `staged`, for `Project.change`, and the `given_options`."""
     options = (
         click.option("--staged", is_flag=True, help="Take head from the index. A git hook always does."),
         click.option("--head", metavar="REV", help="Take head from a commit, instead of the working tree."),
@@ -19,6 +19,7 @@ def change_options(command: F) -> F:
             help="Compare with the merge base with REV.  [default: the target branch]",
         ),
     )
+    command = given_options(command)
     for option in options:
         command = option(command)
     return command

@@ -2,7 +2,7 @@
 
 import click
 
-from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
+from govern.cli.common import Invocation, format_option, given_options, print_json, print_lines, progress
 from govern.cli.options import complete_points
 from govern.support.words import count, one_line
 
@@ -10,6 +10,7 @@ from govern.support.words import count, one_line
 @click.command("points")
 @click.argument("keys", metavar="[KEY]...", nargs=-1, shell_complete=complete_points)
 @click.option("--rev", metavar="REV", help="Read a commit, instead of the working tree.")
+@given_options
 @format_option()
 @click.pass_obj
 def command(invocation: Invocation, keys: tuple[str, ...], rev: str | None, output_format: str) -> None:

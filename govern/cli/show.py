@@ -4,7 +4,7 @@ import json
 
 import click
 
-from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
+from govern.cli.common import Invocation, format_option, given_options, print_json, print_lines, progress
 from govern.cli.options import complete_points
 from govern.cli.replaying import warn_if_shallow, watch
 from govern.output.show import show_json, show_lines
@@ -14,6 +14,7 @@ from govern.sweep.showing import show
 @click.command("show")
 @click.argument("name", metavar="POINT", shell_complete=complete_points)
 @click.option("--rev", metavar="REV", help="Read a commit, instead of the working tree.")
+@given_options
 @format_option()
 @click.pass_obj
 def command(invocation: Invocation, name: str, rev: str | None, output_format: str) -> None:

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from govern.engines.base import Engine, Speculation, data_parallel_ranks, pipeline_and_context
+from govern.engines.base import (
+    PARALLELISM_FLAGS,
+    Engine,
+    Speculation,
+    data_parallel_ranks,
+    pipeline_and_context,
+)
 from govern.engines.vllm import kv_connectors
 from govern.model.labels import Topology
 from govern.model.launch import Role
@@ -11,6 +17,7 @@ from govern.model.launch import Role
 class Atom(Engine):
     variable_prefixes = ("ATOM_", "AITER_")
     context_flags = ("max-model-len",)
+    short_flags = PARALLELISM_FLAGS
     acceptance_flag = "spec-decode-acceptance-length"
 
     def flag_name(self, key: str) -> str:

@@ -11,6 +11,16 @@ from govern.yaml.document import Keys
 _SIZE_NAMES = {"dcp": "dcp-size", "pcp": "pcp-size", "dp_attention": "dp-attn"}
 
 
+PARALLELISM_FLAGS = {
+    "-tp": "tensor-parallel-size",
+    "-pp": "pipeline-parallel-size",
+    "-dp": "data-parallel-size",
+    "-dcp": "decode-context-parallel-size",
+    "-pcp": "prefill-context-parallel-size",
+}
+"""The short flags that vLLM and its relatives share."""
+
+
 class Speculation(NamedTuple):
     method: str
     drafts: int | None
@@ -45,6 +55,8 @@ class Engine:
     """The spellings of the most tokens that a request may hold."""
     runner_flags: tuple[str, ...] = ("host", "port", "model", "model-path")
     """The flags that whoever starts it sets, whatever a recipe says."""
+    short_flags: Mapping[str, str] = NOTHING
+    """The name of the flag that each word such as `-tp` stands for."""
     acceptance_flag: str | None = None
     acceptance_variable: str | None = None
     """The flag or the variable that makes it simulate an acceptance length."""
@@ -63,6 +75,17 @@ class Engine:
 
     def flag_name(self, key: str) -> str:
         return key.replace("_", "-")
+
+    def gathered(self, flags: dict[str, Any]) -> dict[str, Any]:
+        """A command line's flags, with any that are pieces of one value put together."""
+        return flags
+
+    def gpus_taken(self, role: Role) -> int:
+        """How many GPUs its arguments ask for."""
+        gpus = data_parallel_ranks(role)
+        for flag in ("tensor-parallel-size", "pipeline-parallel-size", "prefill-context-parallel-size"):
+            gpus *= role.size(flag) or 1
+        return gpus
 
     def standing_alone(self, role: Role, model: str) -> Role:
         """The role as it runs when it is the whole deployment: at the runner's address, under a name."""

@@ -1,8 +1,11 @@
 """vLLM."""
 
+import json
+import re
 from typing import Any
 
 from govern.engines.base import (
+    PARALLELISM_FLAGS,
     Dialect,
     Engine,
     GraphLimits,
@@ -13,7 +16,7 @@ from govern.engines.base import (
 from govern.model import values
 from govern.model.labels import Topology
 from govern.model.launch import Role
-from govern.yaml.document import Keys, leaves
+from govern.yaml.document import Keys, leaves, nested, underlay
 
 _SPECULATION = "speculative-config"
 _OFFLOADING_CONNECTORS = {"OffloadingConnector", "SimpleCPUOffloadConnector"}
@@ -32,6 +35,30 @@ class Vllm(Engine):
     variable_prefixes = ("VLLM_",)
     api_key_variable = "VLLM_API_KEY"
     context_flags = ("max-model-len",)
+    short_flags = PARALLELISM_FLAGS | {
+        "-ep": "enable-expert-parallel",
+        "-q": "quantization",
+        "-sc": _SPECULATION,
+        "-cc": "compilation-config",
+        "-ac": "attention-config",
+        "-asc": "api-server-count",
+    }
+
+    def gathered(self, flags: dict[str, Any]) -> dict[str, Any]:
+        """`--name.key value` sets one key of a JSON flag. Together these replace a plain `--name`."""
+        plain = {}
+        dotted: dict[str, Any] = {}
+        for flag, value in flags.items():
+            if "." not in flag:
+                plain[flag] = value
+                continue
+            name, *keys = flag.removesuffix("+").split(".")
+            if flag.endswith("+"):
+                piece = str(value).split(",")
+            else:
+                piece = _dotted_value(str(value))
+            dotted = underlay(dotted, nested((self.flag_name(name), *keys), piece))
+        return plain | dotted
 
     def offloads(self, role: Role) -> bool | None:
         connectors = kv_connectors(role)
@@ -93,6 +120,18 @@ class Vllm(Engine):
         if not (sequences and largest):
             return None
         return GraphLimits("max-num-seqs", sequences, largest)
+
+
+def _dotted_value(text: str) -> Any:
+    """JSON, else a size such as 8k (decimal) or 8K (binary), else text."""
+    size = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)([kmgtKMGT])", text)
+    if size:
+        step = 1024 if size[2].isupper() else 1000
+        return int(float(size[1]) * step ** " kmgt".index(size[2].lower()))
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def kv_connectors(role: Role) -> set[str]:

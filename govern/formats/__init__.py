@@ -1,21 +1,29 @@
 """Readers: each turns one repository format into points. Nothing above this package knows a format."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 from govern.formats.reader import Reader
 from govern.settings.load import Settings
 from govern.support import plugins
 from govern.support.errors import GovernError
 
+_MODULES = {
+    "inferencex": "inferencex",
+    "srt-slurm": "srt_slurm.reader",
+    "perf-eval": "perf_eval",
+    "atom": "atom",
+    "vllm": "vllm_tests",
+}
+"""The module here that has the `READER` of each name."""
+
 
 def reader_for(settings: Settings) -> Reader:
-    """The reader that `layout.reader` names: a module here that has a `READER`, or another package's."""
+    """The reader that `layout.reader` names: one of govern's, or another package's."""
     name = settings.layout.reader
-    reader_class: type[Reader] | None = None
-    if name.isidentifier() and find_spec(f"{__name__}.{name}"):
-        reader_class = getattr(import_module(f"{__name__}.{name}"), "READER", None)
-    if reader_class is None:
+    reader_class: type[Reader] | None
+    if name in _MODULES:
+        reader_class = import_module(f"{__name__}.{_MODULES[name]}").READER
+    else:
         reader_class = plugins.registered(plugins.READERS).get(name)
     if reader_class is None:
         raise GovernError(

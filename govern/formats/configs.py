@@ -25,6 +25,7 @@ class Malformed(Exception):
             named = keys[-1:]
         super().__init__(f"{dotted(named)} {reason}".strip())
         self.keys = keys
+        self.reason = reason
 
 
 class Config(NamedTuple):

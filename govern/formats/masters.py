@@ -1,6 +1,7 @@
 """Split a master at its config keys, so that an edit costs one config's parse instead of the file's."""
 
 import re
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -28,9 +29,23 @@ class Piece(NamedTuple):
     first_line: int
     digest: str
     """Equal digests mean equal entries."""
+    value: Any = None
+    places: Mapping[Keys, Keys] | None = None
+    """Set where the entry is not written under its key. It is then `value`, and `text` is empty. This says
+    where in the file the entry as a whole is, and any of its top-level parts that is elsewhere."""
 
     def entry(self, cache: Cache) -> Any:
+        if self.places:
+            return self.value
         return read_content(cache, self.text).value[self.key]
+
+    def place(self, keys: Keys) -> Keys:
+        """The way through the file to the value that `keys` lead to in the entry."""
+        if not self.places:
+            return self.key, *keys
+        if keys[:1] in self.places:
+            return *self.places[keys[:1]], *keys[1:]
+        return *self.places[()], *keys
 
 
 class Master(NamedTuple):

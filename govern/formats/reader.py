@@ -96,6 +96,11 @@ class MatrixOrder(NamedTuple):
 
 
 class Reader(ABC):
+    takes_given = False
+    """Whether it asks `settings.given` for the image and the hardware. If not, `--image` is refused."""
+    has_changelog = False
+    """Whether a changelog is part of the format. If not, entries are asked for once there is one."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.layout = settings.layout
@@ -105,7 +110,7 @@ class Reader(ABC):
         """Raises `Malformed` where the entry gives none. Every other file must be read through `sources`."""
 
     def discover(self, cache: Cache, tree: Tree) -> FoundLayout | None:
-        """The settings for a tree that has none. None where it has no master of this format."""
+        """What `govern init` writes for a tree. None where that has no master of this format."""
         return None
 
     def read_master(self, cache: Cache, tree: Tree, path: str) -> Master:

@@ -65,6 +65,8 @@ class Point:
     """The launchers and other shared inputs that it is known to reach."""
     shared_parts: Mapping[str, str] = field(default_factory=dict)
     """The shared inputs of which only a part is its own, each with a hash of that part."""
+    named: bool = False
+    """Its id holds none of its settings, so a point with another id is another point, however alike."""
     fingerprint: str = field(init=False)
 
     def __post_init__(self) -> None:

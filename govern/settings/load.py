@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from govern.git.repository import TooLarge
 from govern.git.trees import Tree
+from govern.settings.given import Given
 from govern.settings.layout import Layout
 from govern.support.cache import Cache
 from govern.support.errors import GovernError
@@ -26,11 +27,18 @@ FORMAT = 1
 GATE = ("severity", "policy", "changelog", "report")
 """The tables that decide whether a change passes."""
 
-_RECOGNISED = {
+_RECOGNISED: dict[str, tuple[str, ...]] = {
     "inferencex": ("inferencex-e", "inferencex-d", "inferencex-b", "inferencex-a"),
     "inferencex-d": ("inferencex-e", "inferencex-d"),
 }
 """The presets that each of these stands for. Newest first: a move can leave the older folder behind."""
+OTHER_FORMATS = {
+    "srt-slurm": "srt-slurm's recipes",
+    "perf-eval": "perf-eval's workloads",
+    "atom": "ATOM's model catalogue",
+    "vllm": "vLLM's serving tests",
+}
+"""The presets that are tried after InferenceX's where none is named, each with words for what it reads."""
 _WITHOUT_MASTERS = {"inferencex": "inferencex-b", "inferencex-d": "inferencex-d"}
 _DATASETS = ("sweep", "agentic", "datasets")
 
@@ -48,13 +56,18 @@ class Settings:
         self.policy: dict[str, Any] = values["policy"]
         self.replay: dict[str, Any] = values["sweep"]["agentic"]
         self.stated_replay_settings = set(mapping(written, "sweep", "agentic"))
+        self.given = Given(values)
         # The first pattern that fits wins, so their order counts.
         datasets = list(self.replay["datasets"].items())
-        self.digest = hash_value([values["layout"], datasets, self.replay["args"]])[:32]
+        self.digest = hash_value([values["layout"], datasets, self.replay["args"], self.given.inputs])[:32]
         """A hash of every setting that has a part in a point."""
 
     def with_layout(self, layout: dict[str, Any]) -> "Settings":
         return Settings(self.values | {"layout": layout}, self.preset, self._written)
+
+    def with_options(self, options: dict[str, str]) -> "Settings":
+        """With what `--image` and `--hardware` say."""
+        return Settings(self.values | {"options": options}, self.preset, self._written)
 
     def trace_dataset(self, model: str) -> str | None:
         """The public traces for a model's short name."""
@@ -86,7 +99,10 @@ def settings_for(tree: Tree | None, written: dict[str, Any]) -> Settings:
         preset = "none"
     if preset not in _RECOGNISED:
         return _settings(preset, written)
-    for candidate in _RECOGNISED[preset]:
+    candidates = _RECOGNISED[preset]
+    if "preset" not in written:
+        candidates += tuple(OTHER_FORMATS)
+    for candidate in candidates:
         settings = _settings(candidate, written)
         if tree and _fits(settings.layout, tree):
             return settings
@@ -97,13 +113,17 @@ def _fits(layout: Layout, tree: Tree) -> bool:
     masters = layout.master_paths(tree)
     if not layout.marker:
         return bool(masters)
-    field = re.compile(rb"""(?m)^[^#\n]*(?<![\w-])%b["']?[ \t]*:""" % re.escape(layout.marker.encode()))
     for path in filter(None, map(tree.resolve, masters)):
         with suppress(TooLarge):
             content = tree.read(path)
-            if layout.marker.encode() in content and field.search(content):
+            if all(_has_field(content, name.encode()) for name in layout.marker.split()):
                 return True
     return False
+
+
+def _has_field(content: bytes, name: bytes) -> bool:
+    field = rb"""(?m)^[^#\n]*(?<![\w-])%b["']?[ \t]*:""" % re.escape(name)
+    return name in content and re.search(field, content) is not None
 
 
 def _settings(preset: str, written: dict[str, Any]) -> Settings:

@@ -21,6 +21,20 @@ _SEVERITIES: dict[str, Any] = {
 }
 
 
+_Preset = Literal[
+    "none",
+    "inferencex",
+    "inferencex-a",
+    "inferencex-b",
+    "inferencex-d",
+    "inferencex-e",
+    "srt-slurm",
+    "perf-eval",
+    "atom",
+    "vllm",
+]
+
+
 class ScriptRule(Shape):
     """Which launch script a row runs. The first rule that applies decides."""
 
@@ -41,13 +55,13 @@ class Layout(Shape):
     """Where the files are, relative to `root`. In patterns, `*` stays in a folder and `**` does not."""
 
     reader: Text | None = None
-    """The format of the masters: `inferencex`, or a reader that another package registers."""
+    """The format of the masters: one of govern's, which a preset sets, or one that another package registers."""
     root: Inside | None = None
     """The project's folder in the repository."""
     masters: Annotated[list[Inside], Field(min_length=1)] | None = None
     """Patterns for the master files."""
     marker: str | None = None
-    """In a preset, a field that some master must have for the preset to be recognised."""
+    """In a preset, the fields that some master must have for the preset to be recognised."""
     archives: list[Inside] | None = None
     """Patterns for files that retired configs may be moved to."""
     runners: Inside | None = None
@@ -113,6 +127,24 @@ class ChangelogSettings(Shape):
         Annotated[str, Field(pattern=r"\{pr\}", json_schema_extra={"errorMessage": "must hold {pr}"})] | None
     ) = None
     """The canonical link, with `{pr}` for the number. By default, the form of recent entries."""
+
+
+class Defaults(Shape):
+    """What a benchmark runs on where its files do not say. Not for InferenceX's format."""
+
+    image: Text | None = None
+    """An image, or `pypi:NAME==VERSION` for the engine on the host. `--image` wins."""
+    hardware: Text | None = None
+    """A GPU family such as `h200`, or `cpu`. `--hardware` wins."""
+
+
+class Aliases(Shape):
+    """What the short names in benchmark files stand for. Not for InferenceX's format."""
+
+    images: dict[str, Text] | None = None
+    """The image for each name."""
+    models: dict[str, Text] | None = None
+    """The model for each name: a hub id or a path."""
 
 
 class ImageSource(Shape):
@@ -244,15 +276,15 @@ class Settings(Shape):
 
     format: Literal[1] = 1
     """The version of this file's format."""
-    preset: (
-        Literal["none", "inferencex", "inferencex-a", "inferencex-b", "inferencex-d", "inferencex-e"] | None
-    ) = None
-    """The defaults to start from. `inferencex` recognises the era of each commit, and is the default unless
-    `layout.masters` is set."""
+    preset: _Preset | None = None
+    """The defaults to start from. `inferencex` recognises the era of each commit. With no preset and no
+    `layout.masters`, the format of each commit is recognised."""
     target_branch: Text | None = None
     """The branch that changes merge into, such as `develop` or `origin/main`. By default, the remote's
     default, else `main` or `master`."""
     layout: Layout | None = None
+    defaults: Defaults | None = None
+    aliases: Aliases | None = None
     changelog: ChangelogSettings | None = None
     severity: Annotated[dict[str, Any], Field(json_schema_extra=_SEVERITIES)] | None = None
     """`error`, `warning` or `off` for a rule's id."""

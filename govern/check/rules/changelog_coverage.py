@@ -31,9 +31,12 @@ def changelog_missing(review: Review) -> Iterator[Fault]:
 
     `govern changelog add` drafts the entry. For a change with no effect on performance, such as a refactored
     script, add a waiver with `rules: [changelog-missing]`; it covers only the change that adds it.
+
+    Outside InferenceX's format, the rule is silent until the repository opts in: by having a changelog, or by
+    giving this rule a severity in govern.toml.
     """
     change = review.change
-    if change.changelog.fault:
+    if change.changelog.fault or not change.keeps_changelog:
         return
     entries = review.new_entries
     uncovered: dict[str, list[Event]] = defaultdict(list)

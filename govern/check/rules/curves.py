@@ -81,7 +81,7 @@ def _members(snapshot: Snapshot, curve: CurveKey) -> Counter[str]:
     members: Counter[str] = Counter()
     words = [word.encode() for word in (curve.model, curve.gpu, curve.framework, curve.precision)]
     for key, piece in snapshot.pieces.items():
-        if all(word in piece.text for word in words):
+        if piece.places or all(word in piece.text for word in words):
             members.update(key for point in distinct(snapshot.points_of(key)) if curve_of(point) == curve)
     return members
 
@@ -105,6 +105,8 @@ def _repeated_points(scope: Scope) -> Iterator[Fault]:
     for config in scope.configs:
         seen = set()
         for point in config.points:
-            if point.id in seen:
+            # The repeats of a named point have numbers in their ids.
+            listing = (point.identity, point.fingerprint) if point.named else point.id
+            if listing in seen:
                 yield point_fault(point, (), "a point is listed twice", "remove one")
-            seen.add(point.id)
+            seen.add(listing)

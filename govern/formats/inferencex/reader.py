@@ -37,6 +37,8 @@ _IMAGE_USES: dict[Keys, ImageUse] = {
 
 
 class InferenceX(Reader):
+    has_changelog = True
+
     def points(self, sources: Sources, config: WrittenConfig) -> list[Point]:
         return config_points(sources, self.settings, config)
 
