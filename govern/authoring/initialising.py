@@ -3,21 +3,24 @@
 import json
 import os
 
-from govern.authoring.adoption import settings_file, starter_files
+from govern.authoring.adoption import Adoption, adoption, apparent_benchmarks, starter
 from govern.authoring.editing import Edit, locked
 from govern.changes.project import Project
+from govern.changes.snapshot import Snapshot
 from govern.git.base import unusual_main_branch
 from govern.settings.load import FILE, FORMAT
 from govern.support.errors import GovernError
+from govern.support.words import some
 
 
-def initialise(project: Project) -> list[str]:
-    """The paths that were written: none, where there are settings already."""
+def initialise(project: Project) -> Adoption | None:
+    """What was found and written. None where there are settings already."""
     repository = project.repository
     with locked(repository):
         if os.path.lexists(repository.top / FILE):
-            return []
-        files = settings_file(project.at()) or starter_files()
+            return None
+        found = _found(project.at())
+        files = found.files
         taken = [name for name in files if os.path.lexists(repository.top / name)]
         if taken:
             raise GovernError(
@@ -28,7 +31,20 @@ def initialise(project: Project) -> list[str]:
         if branch:
             files[FILE] = _with_target_branch(files[FILE], branch)
         Edit(repository).write({repository.top / name: content for name, content in files.items()})
-    return list(files)
+    return found
+
+
+def _found(snapshot: Snapshot) -> Adoption:
+    found = adoption(snapshot)
+    if found:
+        return found
+    unread = list(apparent_benchmarks(snapshot.tree))
+    if unread:
+        raise GovernError(
+            f"there seem to be benchmarks that govern cannot read ({some(unread)}), so nothing was written",
+            "docs/formats.md lists the formats, and docs/readers.md shows how to add yours",
+        )
+    return starter()
 
 
 def _with_target_branch(settings: bytes, branch: str) -> bytes:

@@ -11,7 +11,7 @@ from govern.changes.target import BaseFinder
 from govern.git.base import describe
 from govern.git.repository import Repository
 from govern.git.trees import Tree, commit_tree, index_tree, working_tree
-from govern.settings.load import FILE, GATE, Settings, parse_settings, settings_for
+from govern.settings.load import FILE, GATE, OTHER_FORMATS, Settings, parse_settings, settings_for
 from govern.support import plugins
 from govern.support.cache import Cache
 from govern.support.errors import GovernError
@@ -127,7 +127,9 @@ class Project:
             if self._written(base.tree) is not None:
                 return base.settings
         recognised = settings_for(base.tree, {})
-        if recognised.layout.master_paths(base.tree):
+        # A folder of recipes is no format of its own where head has masters that name them.
+        is_mistaken = recognised.preset in OTHER_FORMATS and recognised.layout.reader != head.layout.reader
+        if recognised.layout.master_paths(base.tree) and not is_mistaken:
             return recognised
         return settings_for(
             head.tree, {name: table for name, table in self._on_disk.items() if name not in GATE}

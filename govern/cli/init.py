@@ -10,19 +10,20 @@ from govern.output.authoring import already_initialised_line, initialised_lines
 @click.command("init")
 @click.pass_obj
 def command(invocation: Invocation) -> None:
-    """Write govern.toml for the masters that are here, or a runnable starter if there are none.
+    """Write govern.toml for the benchmarks that are here, or a runnable starter if there are none.
 
-    It overwrites nothing.
+    It names the format that it finds, writes nothing beside benchmarks that it cannot read, and overwrites
+    nothing.
 
     \b
     Example:
       git init benchmarks && govern -C benchmarks init
     """
     with invocation.project() as project:
-        written = initialise(project)
-    if not written:
+        found = initialise(project)
+    if found is None:
         print_lines([already_initialised_line()])
         return
     # A new project reads the settings that were just written.
     with invocation.project() as project:
-        print_lines(initialised_lines(written, project.at()))
+        print_lines(initialised_lines(found, project.at()))

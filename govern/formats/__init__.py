@@ -20,14 +20,14 @@ _MODULES = {
 def reader_for(settings: Settings) -> Reader:
     """The reader that `layout.reader` names: one of govern's, or another package's."""
     name = settings.layout.reader
-    reader_class: type[Reader] | None
     if name in _MODULES:
         reader_class = import_module(f"{__name__}.{_MODULES[name]}").READER
+    elif name in plugins.registered(plugins.READERS):
+        reader_class = plugins.registered(plugins.READERS)[name]
     else:
-        reader_class = plugins.registered(plugins.READERS).get(name)
-    if reader_class is None:
         raise GovernError(
             f"layout.reader is {name!r}, and no such reader is installed",
             "install its package beside govern, or correct govern.toml",
         )
-    return reader_class(settings)
+    reader: Reader = reader_class(settings)
+    return reader

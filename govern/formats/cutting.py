@@ -50,7 +50,7 @@ def _json_master(cache: Cache, tree: Tree, path: str, cut: Callable[[Any], Itera
         content = tree.read(path)
     except TooLarge as error:
         return Master(path, fault=(1, error.cause))
-    document = Document(*cache.memo(f"json:{tree.oid(path)}", lambda: tuple(_read_json(cache, content))))
+    document = Document._make(cache.memo(f"json:{tree.oid(path)}", lambda: tuple(_read_json(cache, content))))
     if document.fault:
         return Master(path, fault=document.fault)
     try:

@@ -43,6 +43,10 @@ def pullable(text: Any) -> Reference | None:
 
 def master_pin(snapshot: Snapshot, key: str) -> Pin:
     piece = snapshot.pieces[key]
+    if piece.places:  # Such an entry has no `image` of its own.
+        for point in snapshot.points_of(key):
+            _, path, keys = point.origins.origin(("image",))
+            return Pin(point.image, path, keys, key)
     return Pin(str(dig(piece.entry(snapshot.cache), "image") or ""), piece.path, (key, "image"), key)
 
 

@@ -12,6 +12,7 @@ from govern.support.words import count, one_line, some
 
 if TYPE_CHECKING:
     from govern.authoring.adding import Draft
+    from govern.authoring.adoption import Adoption
     from govern.authoring.link import Linked
     from govern.authoring.repair import Fixed
 
@@ -79,11 +80,14 @@ def fixed_lines(fixed: "Fixed") -> Iterator[str]:
         yield f"the index is unchanged: run `git add {path}`"
 
 
-def initialised_lines(written: Sequence[str], snapshot: Snapshot) -> Iterator[str]:
-    for name in written:
+def initialised_lines(adoption: "Adoption", snapshot: Snapshot) -> Iterator[str]:
+    yield f"found {adoption.format}"
+    for name in adoption.files:
         yield f"wrote {name}"
     found = f"{count(len(snapshot.pieces), 'config')} in {count(len(snapshot.masters), 'master')}"
     yield f"{found}; next: `govern points`, `govern check` and `govern install`"
+    if not (snapshot.reader.has_changelog or snapshot.tree.resolve(snapshot.layout.changelog)):
+        yield "no changelog entry is asked for until `govern changelog add` has written the first"
 
 
 def already_initialised_line() -> str:

@@ -55,7 +55,7 @@ class Layout(Shape):
     """Where the files are, relative to `root`. In patterns, `*` stays in a folder and `**` does not."""
 
     reader: Text | None = None
-    """The format of the masters: one of govern's, which a preset sets, or one that another package registers."""
+    """The format of the masters: one of govern's, which a preset sets, or another package's."""
     root: Inside | None = None
     """The project's folder in the repository."""
     masters: Annotated[list[Inside], Field(min_length=1)] | None = None

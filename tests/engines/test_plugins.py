@@ -10,7 +10,7 @@ import pytest
 from tests.runner.bench import FAKE_ENGINE, Bench
 
 PLUGINS = Path(__file__).parents[1] / "plugins"
-ENTRY_POINTS = "[govern.engines]\ntoy = toy_engine:Toy\n\n[govern.readers]\ntoy = toy_reader:Toy\n"
+ENTRY_POINTS = "[govern.engines]\ntoy = toy_engine:Toy\n\n[govern.readers]\nteam = team_reader:TeamReader\n"
 BENCHMARKS = """\
 chat:
   image: pypi:toy==1.0
@@ -25,6 +25,7 @@ chat:
 def toy(repo, tmp_path):
     site = tmp_path / "site"
     shutil.copytree(PLUGINS, site)
+    shutil.copy(PLUGINS.parents[1] / "examples/reader/team_reader.py", site)
     metadata = site / "toys-1.0.dist-info"
     metadata.mkdir()
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: toys\nVersion: 1.0\n")
@@ -35,8 +36,9 @@ def toy(repo, tmp_path):
         "toy", f'[ "$1" = --version ] && exec echo 1.0\nexec {sys.executable} -S {FAKE_ENGINE} "$@"'
     )
     repo.env = repo.bench.env | {"PYTHONPATH": str(site)}
-    repo.write("govern.toml", '[layout]\nreader = "toy"\nmasters = ["benchmarks.yaml"]\n')
+    repo.write("govern.toml", '[layout]\nreader = "team"\nmasters = ["benchmarks.yaml"]\n')
     repo.write("benchmarks.yaml", BENCHMARKS)
+    repo.write("perf-changelog.yaml", "")
     repo.write("chat.jinja", "{{ messages }}")
     repo.commit("Base")
     return repo
@@ -86,8 +88,8 @@ def test_the_gate_is_not_blind_to_what_the_reader_cannot_read(toy):
 
 def test_cached_history_goes_with_the_readers_code(toy):
     assert len(toy.json("log", env=toy.env)["events"]) == 2
-    reader = toy.site / "toy_reader.py"
-    reader.write_text(reader.read_text().replace('entry["users"]]', 'entry["users"][:1]]'))
+    reader = toy.site / "team_reader.py"
+    reader.write_text(reader.read_text().replace(".one_or_more()", ".one_or_more()[:1]"))
     assert len(toy.json("log", env=toy.env)["events"]) == 1
 
 

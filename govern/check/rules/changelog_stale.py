@@ -10,9 +10,9 @@ from govern.changelog.entries import Entry
 from govern.check.review import Review
 from govern.check.rules import rule
 from govern.git.repository import TooLarge
+from govern.images.pins import master_pin
 from govern.model.faults import Fault
 from govern.support import placeholders
-from govern.yaml.document import dig
 
 _ENGINE = r"vllm|sglang|trt-?llm|tensorrt-llm|atom"
 _IMAGE = re.compile(r"(?<![\w./:#-])([a-z0-9][\w.-]*(?:[/#][\w.-]+)+):(\w[\w.-]*\w)", re.ASCII)
@@ -68,11 +68,11 @@ class _Facts:
         self._sides = (review.change.base, review.change.head)
         self._keys = [key for side in self._sides for key in side.pieces if entry.names(key)]
         head = review.change.head
-        self.images = {
-            key: str(dig(head.pieces[key].entry(head.cache), "image")).replace("#", "/")
-            for key in self._keys
-            if key in head.pieces
-        }
+        self.images = {}
+        for key in filter(head.pieces.__contains__, self._keys):
+            image = master_pin(head, key).text
+            if image:
+                self.images[key] = image.replace("#", "/")
 
     def have(self, text: str) -> bool:
         """A hash may be cut short, but v0.5.1 is not v0.5.10."""
