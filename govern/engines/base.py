@@ -36,16 +36,22 @@ class Dialect(NamedTuple):
     """How its server is spoken to."""
 
     token_ids: bool = True
-    """Whether it takes token ids and `ignore_eos`. If not, it gets text and a `generation_config`."""
+    """Whether it takes token ids. If not, it gets text."""
     sends_done: bool = True
     chance_hits: int = 2
     """Leading tokens that two random prompts may share, in a cache that matches token by token."""
+    ignore_eos: bool = True
+    """Whether it takes `ignore_eos`. If not, it gets a `generation_config`."""
+    tokenizes: bool = True
+    """Whether its /tokenize applies the chat template. If not, such prompts go to its chat endpoint."""
 
 
 class Engine:
     program: tuple[str, ...] = ()
     """The command up to the model. Empty where govern cannot start the engine itself."""
     version_args: tuple[str, ...] = ("--version",)
+    config_flag: str | None = None
+    """The flag that names the file in which a role's `config` is written out."""
     dialect = Dialect()
     variable_prefixes: tuple[str, ...] = ()
     """How the names of the variables that tune it start."""

@@ -7,7 +7,7 @@ from govern.model.launch import Role
 class Transformers(Engine):
     program = ("transformers", "serve")
     version_args = ("version",)
-    dialect = Dialect(token_ids=False, sends_done=False, chance_hits=0)
+    dialect = Dialect(token_ids=False, ignore_eos=False, tokenizes=False, sends_done=False, chance_hits=0)
     variable_prefixes = ("TRANSFORMERS_",)
     served_name_flag = None
 

@@ -166,7 +166,8 @@ def finished_line(done: FinishedRun) -> str:
         f"{figure(metrics.get('tput_per_gpu'))} tok/s/GPU",
         f"{statistic} {figure(metrics.get(f'{statistic}_intvty'))} tok/s/user",
     ]
-    return one_line(f"measured {done.measurement.label}: {', '.join(parts)}")
+    said = [", ".join(parts), *outcome.figures.remarks]
+    return one_line(f"measured {done.measurement.label}: {'; '.join(said)}")
 
 
 def sides(plan: Plan) -> str:

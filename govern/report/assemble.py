@@ -17,6 +17,7 @@ from govern.results.evidence import Evidence, gather
 from govern.results.records import Need, Run
 from govern.results.store import Stored
 from govern.settings.scenarios import AGENTIC
+from govern.support.words import count
 
 
 class Subject(NamedTuple):
@@ -72,7 +73,7 @@ def _in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
 
 def _row(subject: Subject, label: str, evidence: Evidence) -> ComparedPoint:
     point = subject.point
-    notes = [*subject.notes, *evidence.notes]
+    notes = [*subject.notes, *evidence.notes, *_remarks(subject, evidence)]
     if subject.status == "changed" and evidence.head and not evidence.base:
         notes.append("base has no result to compare with; measure it with `govern resweep --ab`")
     if subject.status == "unchanged" and evidence.head and point.unresolved:
@@ -91,6 +92,19 @@ def _row(subject: Subject, label: str, evidence: Evidence) -> ComparedPoint:
         head_runs=evidence.head,
         notes=notes,
     )
+
+
+def _remarks(subject: Subject, evidence: Evidence) -> Iterator[str]:
+    """Of each side, those of its latest run that has any. Repeats say much the same in other figures."""
+    for side, runs in (("base", evidence.base), ("head", evidence.head)):
+        marked = [run for run in runs if run.remarks]
+        if not marked:
+            continue
+        whose = ""
+        if subject.status == "changed":
+            whose = f"{side}, "
+        for remark in marked[-1].remarks:
+            yield f"{whose}{len(marked)} of {count(len(runs), 'run')}: {remark}"
 
 
 def _scatter(row: ComparedPoint, settings: ReportSettings) -> Iterator[str]:

@@ -12,6 +12,7 @@ _CONDITIONS = {
     "image_digest": "image digest",
     "engine_version": "engine version",
     "model_revision": "model revision",
+    "prompt_file_digest": "file of prompts",
 }
 
 
@@ -37,6 +38,7 @@ def gather(stored: Stored, base: Need | None, head: Need | None) -> Evidence:
         # With the same pin, a different digest or revision is drift, and no part of the change.
         held = ["hardware", *["image_digest", "engine_version"] * (before.image == after.image)]
         held += ["model_revision"] * (before.model == after.model)
+        held += ["prompt_file_digest"]
         for name in held:
             old, new = condition(found.base, name), condition(found.head, name)
             if old and new and old != new:

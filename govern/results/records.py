@@ -47,6 +47,17 @@ class Counts(_Stored):
     prefix_cache_hits: int | None = None
 
 
+class Strain(_Stored):
+    """How hard the load generator and the GPUs were pressed."""
+
+    client_cpu: FiniteFloat | None = None
+    """The share of one core that the client used."""
+    client_lag: FiniteFloat | None = None
+    """The seconds by which its event loop was late, at the 90th percentile."""
+    gpu_throttled: FiniteFloat | None = None
+    """The share of the run in which heat or a power brake slowed a GPU."""
+
+
 class Run(_Stored):
     """A result without its bulky parts: all that reuse and comparison need."""
 
@@ -76,6 +87,8 @@ class Run(_Stored):
     """`invalid`: it ran, but its figures cannot be trusted. `failed`: it did not run to the end."""
     reasons: tuple[str, ...] = ()
     """Why it is invalid or failed, or what was substituted."""
+    remarks: tuple[str, ...] = ()
+    """What a reader must know although it is valid, such as that it fell short of its request rate."""
 
     hardware: str | None = None
     """The accelerator as the host names it, or the runner label of an imported row."""
@@ -95,6 +108,8 @@ class Run(_Stored):
     """The model that was served."""
     model_revision: str | None = None
     """That model's commit."""
+    prompt_file_digest: str | None = None
+    """The hash of the file that the prompts came from."""
     client_version: str | None = None
     """The load generator and its version."""
     shared_inputs: str | None = None
@@ -130,6 +145,10 @@ class Result(Run):
 
     counts: Counts = Counts()
     """Requests and tokens."""
+    achieved_rate: FiniteFloat | None = None
+    """The requests a second that the server took up, where the load states a rate."""
+    strain: Strain = Strain()
+    """Recorded by govern's own client."""
     command: tuple[str, ...] = ()
     """The exact command that started the engine or the launch script."""
     inputs: dict[str, Any] = {}

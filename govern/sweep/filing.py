@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from govern.model import reference
 from govern.model.points import SCHEME
-from govern.results.records import Counts, Result, masked
+from govern.results.records import Counts, Result, Strain, masked
 from govern.sweep.starts import PointSetup
 from govern_runner.job import Measurement, Outcome
 
@@ -84,6 +84,10 @@ def result_of(measurement: Measurement, outcome: Outcome) -> Result:
         "created": outcome.finished,
         "validity": outcome.status,
         "reasons": (*figures.faults, *substitutions),
+        "remarks": figures.remarks,
+        "achieved_rate": figures.achieved_rate,
+        "strain": Strain(**figures.strain),
+        "prompt_file_digest": figures.prompt_file_digest,
         "client_version": figures.client_version,
         "metrics": figures.metrics,
         "counts": Counts(**figures.counts),

@@ -15,7 +15,6 @@ from govern.model.points import Point
 from govern.support.hashing import hash_value
 from govern.sweep import launches, loads
 from govern.sweep.launches import Execution
-from govern.sweep.loads import CannotRun
 from govern_runner.job import Endpoint, Job, Measurement, Serve, Start, StartMethod, TraceLoad
 
 
@@ -31,8 +30,10 @@ class PointSetup:
         self.devices = launches.devices_for(point, self.method, execution.settings)
         self.timeout = point.launch.start_timeout or execution.settings.start_timeout
         self.gpu_counts = loads.gpu_counts(point)
-        if self.has_own_client and point.load.unsupported:
-            raise CannotRun(point.load.unsupported[0])
+        if self.has_own_client:
+            loads.require_own_client_can_send(point.load, self.load)
+        else:
+            loads.require_other_client_can_send(point.load)
 
     @property
     def has_own_client(self) -> bool:
@@ -41,7 +42,7 @@ class PointSetup:
     @property
     def needs_workspace(self) -> bool:
         if isinstance(self.method, Endpoint):
-            return self.point.load.trace_file is not None
+            return loads.reads_workspace(self.load)
         return bool(self.point.launch.files) or not self.has_own_client
 
     def method_for(self, concs: Sequence[int]) -> StartMethod:
@@ -109,9 +110,8 @@ def shared_starts(runs: Iterable[PlannedRun]) -> list[list[PlannedRun]]:
     for run in runs:
         # A server remembers the prompts of a seed, and a launcher runs each concurrency once.
         mark = run.measurement.seed if run.setup.has_own_client else run.measurement.conc
-        # Replays rely on the prefix cache, so one that follows another would be served from its leftovers.
         alike = []
-        if not isinstance(run.measurement.load, TraceLoad):
+        if not loads.repeats_its_prompts(run.measurement.load):
             alike = by_key.setdefault(run.setup.start_key, [])
         start = next((start for start in alike if mark not in start.taken), None)
         if start is None:

@@ -37,7 +37,7 @@ def command(
     argv += ["--concurrency", str(measurement.conc), "--benchmark-duration", f"{load.duration:g}"]
     argv += ["--random-seed", str(measurement.seed), "--artifact-dir", str(out)]
     argv += ["--no-gpu-telemetry", "--ui", "none"]
-    if server.dialect.token_ids:
+    if server.dialect.ignore_eos:
         argv += ["--extra-inputs", "ignore_eos:true"]
     if server.api_key:
         argv += ["--api-key", server.api_key]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import perf_counter
+from typing import NamedTuple
 
 import aiohttp
 
@@ -11,6 +12,8 @@ from govern_runner.job import RunnerError
 from govern_runner.logs import brief
 from govern_runner.stream import EventStream, Sample
 
+COMPLETIONS = "/v1/completions"
+CHAT = "/v1/chat/completions"
 _TICK_SECONDS = 0.5
 
 
@@ -21,6 +24,15 @@ class Request:
     output_tokens: int
     due: float = 0.0
     """The seconds from the start of the run before which it is not sent."""
+    path: str = COMPLETIONS
+    may_grow: bool = False
+    may_stop: bool = False
+
+
+class Sent(NamedTuple):
+    samples: list[Sample]
+    began: float
+    seconds: float
 
 
 class Client:
@@ -34,43 +46,55 @@ class Client:
 
     async def run(
         self, requests: Iterator[Request], conc: int, progress: Callable[[int], None] = lambda _: None
-    ) -> tuple[list[Sample], float]:
-        """Keep `conc` requests in flight. Returns the samples and the seconds that they took."""
+    ) -> Sent:
+        """Send each request when it is due and fewer than `conc` are in flight."""
         samples: list[Sample] = []
-        failed = False
-
-        async def lane() -> float:
-            nonlocal failed
-            # One failure already spoils the point, so no more time is spent on it.
-            while not failed and (request := next(requests, None)):
-                wait = began + request.due - perf_counter()
-                if wait > 0:
-                    await asyncio.sleep(wait)
-                sample = await self._send(request)
-                samples.append(sample)
-                failed = failed or sample.error is not None
-            return perf_counter()
-
         self._last_chunk = began = perf_counter()
-        lanes = [asyncio.create_task(lane()) for _ in range(conc)]
+        sending = asyncio.create_task(self._send_all(requests, conc, began, samples))
         try:
-            while (await asyncio.wait(lanes, timeout=_TICK_SECONDS))[1]:
+            while (await asyncio.wait([sending], timeout=_TICK_SECONDS))[1]:
                 progress(len(samples))
                 if not self._in_flight:
                     self._last_chunk = perf_counter()  # At a low rate, the engine may have nothing to do.
                 # Judged over all streams: under load, one request may rightly queue for a long time.
                 if perf_counter() - self._last_chunk > self._stall:
                     raise RunnerError(f"the engine stalled: no token for {self._stall:g} s")
-            return samples, max(task.result() for task in lanes) - began
+            return Sent(samples, began, sending.result() - began)
         finally:
-            for task in lanes:
-                task.cancel()
+            sending.cancel()
+
+    async def _send_all(
+        self, requests: Iterator[Request], conc: int, began: float, samples: list[Sample]
+    ) -> float:
+        """Returns the time at which the last answer ended."""
+        places = asyncio.Semaphore(conc)
+        failed = False
+
+        async def send(request: Request) -> None:
+            nonlocal failed
+            sample = await self._send(request)
+            samples.append(sample)
+            failed = failed or sample.error is not None
+            places.release()
+
+        async with asyncio.TaskGroup() as group:
+            for request in requests:
+                wait = began + request.due - perf_counter()
+                if wait > 0:
+                    await asyncio.sleep(wait)
+                await places.acquire()
+                # One failure already spoils the point, so no more time is spent on it.
+                if failed:
+                    break
+                group.create_task(send(request))
+        return perf_counter()
 
     async def _send(self, request: Request) -> Sample:
-        sample = Sample(request.input_tokens, request.output_tokens)
+        sample = Sample(request.input_tokens, request.output_tokens, request.may_grow, request.may_stop)
+        url = self._url + request.path
         self._in_flight += 1
         try:
-            async with self._session.post(self._url, data=request.body, allow_redirects=False) as response:
+            async with self._session.post(url, data=request.body, allow_redirects=False) as response:
                 if response.status == 200:
                     sample.error = await self._read(response.content, sample)
                 else:

@@ -29,6 +29,11 @@ class Site:
         """A container's home folder, for one engine start."""
         return self.workspace / ".govern-home"
 
+    @property
+    def config_file(self) -> Path:
+        """The engine's file of settings, which has the same path inside a container."""
+        return self.workspace / ".govern-engine.yaml"
+
 
 @dataclass(frozen=True)
 class Command:
@@ -46,9 +51,11 @@ class Command:
         return tuple(redact(word, self.secrets) for word in words)
 
 
-def bare(launch: Serve, port: str) -> Command:
+def bare(launch: Serve, port: str, config_file: str = "CONFIG.yaml") -> Command:
     """The engine's own command, with nothing around it."""
     argv = [port if word is None else word for word in launch.argv]
+    if launch.config_flag:
+        argv += [launch.config_flag, config_file]
     return Command(argv, launch.env, secrets=_secrets(launch, launch.env))
 
 
@@ -77,8 +84,10 @@ def _secrets(launch: Serve | Script, *environments: Mapping[str, str]) -> list[s
 
 
 def _engine(launch: Serve, site: Site) -> "_Inside":
-    argv = bare(launch, site.port).argv
+    argv = bare(launch, site.port, str(site.config_file)).argv
     mounts = [f"{site.workspace / folder}:{place}" for place, folder in launch.binds.items()]
+    if launch.config_flag:
+        mounts.append(f"{site.config_file}:{site.config_file}")
     if Path(launch.model).is_absolute():
         mounts.append(f"{launch.model}:{launch.model}")
     if launch.setup:

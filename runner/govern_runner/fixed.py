@@ -1,91 +1,205 @@
-"""Measures a fixed-length point, and judges whether the figures can be trusted."""
+"""Measures a point of random or ShareGPT prompts, and judges whether the figures can be trusted."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
+from statistics import median
 
 import numpy as np
 
-from govern_runner import metrics
+from govern_runner import arrivals, bursts, conversations, metrics
+from govern_runner.client import Request, Sent
+from govern_runner.gpus import Gpu
 from govern_runner.job import Figures, FixedLoad, GpuCounts, Measurement
 from govern_runner.prompts import Prompts, Template
 from govern_runner.server import Server
+from govern_runner.strain import Strain
 from govern_runner.stream import Sample
 
 CLIENT_VERSION = f"govern {version('perf-govern')}"
 
 
-async def measure(
-    server: Server,
-    name: str,
-    prompts: Prompts,
-    measurement: Measurement,
-    load: FixedLoad,
-    report: Callable[[str], None],
-) -> Figures:
-    template = await server.template(name) if load.chat_template else Template()
+class FixedRun:
+    def __init__(
+        self,
+        server: Server,
+        prompts: Prompts,
+        measurement: Measurement,
+        load: FixedLoad,
+        report: Callable[[str], None],
+    ) -> None:
+        self._server = server
+        self._prompts = prompts
+        self._measurement = measurement
+        self._load = load
+        self._report = report
+        self._template = Template()
+        self._choice: conversations.Choice | None = None
 
-    async def phase(title: str, count: int, *, warmup: bool) -> tuple[list[Sample], float]:
-        requests = prompts.requests(load, measurement.seed, template, warmup=warmup)
-        if load.rate and not warmup:
-            due = arrival_times(count, load.rate, measurement.seed)
-            requests = (replace(request, due=time) for request, time in zip(requests, due, strict=True))
-        report(f"{title}: 0/{count}")
-        return await server.client.run(requests, measurement.conc, lambda n: report(f"{title}: {n}/{count}"))
+    async def measure(self, workspace: Path, devices: Sequence[Gpu]) -> Figures:
+        await self._prepare(workspace)
+        strain = Strain(devices)
+        rounds = []
+        for repetition in range(self._load.repetitions):
+            # Other tokens each time, or the prefix cache would serve every round but the first.
+            figures = await self._round(self._measurement.seed + (repetition << 32), strain)
+            if figures.faults:
+                return figures
+            rounds.append(figures)
+        figures = _combined(rounds)
+        return figures.model_copy(
+            update={
+                "strain": strain.figures(),
+                "remarks": (*figures.remarks, *strain.remarks(figures.metrics["median_ttft"])),
+                "prompt_file_digest": self._choice and self._choice.file_digest,
+            }
+        )
 
-    samples, _ = await phase("warming up", load.warmups, warmup=True)
-    if spoiled := faults(samples):
-        counts = {"planned_requests": load.requests, "completed_requests": 0}
-        counts["failed_requests"] = sum(sample.error is not None for sample in samples)
-        spoiled = [f"in the warm-up, {fault}" for fault in spoiled]
-        return Figures(faults=tuple(spoiled), counts=counts, client_version=CLIENT_VERSION)
+    async def _prepare(self, workspace: Path) -> None:
+        load, prompts = self._load, self._prompts
+        if load.prompt_file:
+            self._report(f"reading {Path(load.prompt_file).name}")
+            path = workspace / load.prompt_file
+            self._choice = conversations.choose(path, prompts.tokenizer, load.requests, load.osl, load.seed or 0)
+        if load.chat_endpoint:
+            self._template = Template(by_server=True)
+        elif load.chat_template and load.prompt_file:
+            self._template = Template(by_server=True)
+        elif load.chat_template:
+            self._template = await self._server.template(prompts)
 
-    before = await server.cache_hits()
-    samples, seconds = await phase("measuring", load.requests, warmup=False)
-    after = await server.cache_hits()
+    async def _round(self, seed: int, strain: Strain) -> Figures:
+        load = self._load
+        warmup = await self._send("warming up", self._warmups(seed), load.warmups)
+        spoiled = faults(warmup.samples)
+        if spoiled:
+            counts = {"planned_requests": load.requests, "completed_requests": 0}
+            counts["failed_requests"] = sum(sample.error is not None for sample in warmup.samples)
+            spoiled = [f"in the warm-up, {fault}" for fault in spoiled]
+            return Figures(faults=tuple(spoiled), counts=counts, client_version=CLIENT_VERSION)
 
-    completed = [sample for sample in samples if sample.error is None]
-    counts = {
-        "planned_requests": load.requests,
-        "completed_requests": len(completed),
-        "failed_requests": len(samples) - len(completed),
-        "input_tokens": sum(sample.input_tokens for sample in completed),
-        "output_tokens": sum(sample.output_tokens for sample in completed),
-    }
-    found = faults(samples)
-    hits = sum(sample.cached_tokens for sample in completed)
-    if before is not None and after is not None:
-        counts["prefix_cache_hits"] = hits = max(hits, after - before)
-    elif hits:
-        counts["prefix_cache_hits"] = hits
-    # The template's opening is the same in every prompt, here as upstream.
-    if hits > len(samples) * (len(template.before) + server.dialect.chance_hits):
-        found.append(f"{hits} prompt tokens came from the prefix cache, in a workload that must be cold")
-    figures = summary(completed, seconds, measurement.topology)
-    return Figures(faults=tuple(found), metrics=figures, counts=counts, client_version=CLIENT_VERSION)
+        requests = self._requests(seed)
+        before = await self._server.cache_hits()
+        with strain.watching():
+            sent = await self._send("measuring", requests, load.requests)
+        after = await self._server.cache_hits()
+        hits = sum(sample.cached_tokens for sample in sent.samples) or None
+        if before is not None and after is not None:
+            hits = max(hits or 0, after - before)
+        return self._judge(sent, hits)
+
+    def _warmups(self, seed: int) -> Iterator[Request]:
+        load = self._load
+        if self._choice:
+            # Random tokens of a real prompt's size, which leave none of the real ones in the prefix cache.
+            first = self._choice.prompts[0]
+            load = load.model_copy(update={"isl": first.tokens, "osl": first.answer_limit})
+        return self._prompts.requests(load, seed, self._template, warmup=True)
+
+    def _requests(self, seed: int) -> Iterator[Request]:
+        load = self._load
+        if self._choice:
+            requests = self._prompts.of_conversations(load, self._choice.prompts, self._template)
+        else:
+            requests = self._prompts.requests(load, seed, self._template, warmup=False)
+        if load.rate is None:
+            return requests
+        if load.seed is not None:
+            seed = load.seed
+        due = arrivals.due_times(load.requests, load.rate, load.burstiness, seed)
+        return (replace(request, due=time) for request, time in zip(requests, due, strict=True))
+
+    async def _send(self, title: str, requests: Iterator[Request], count: int) -> Sent:
+        def progress(done: int) -> None:
+            self._report(f"{title}: {done}/{count}")
+
+        progress(0)
+        return await self._server.client.run(requests, self._measurement.conc or count, progress)
+
+    def _judge(self, sent: Sent, hits: int | None) -> Figures:
+        load = self._load
+        completed = [sample for sample in sent.samples if sample.error is None]
+        counts = {
+            "planned_requests": load.requests,
+            "completed_requests": len(completed),
+            "failed_requests": len(sent.samples) - len(completed),
+            "input_tokens": sum(sample.input_tokens for sample in completed),
+            "output_tokens": sum(sample.output_tokens for sample in completed),
+        }
+        found = faults(sent.samples)
+        figures = summary(completed, sent.seconds, self._measurement.topology)
+        remarks = []
+        if hits is not None:
+            counts["prefix_cache_hits"] = hits
+            unexpected = hits - self._expected_hits(sent.samples)
+            if unexpected > 0 and not load.prompt_file:
+                found.append(f"{hits} prompt tokens came from the prefix cache, in a workload that must be cold")
+            # Real prompts do share openings, but not most of their text.
+            elif unexpected * 2 > counts["input_tokens"] > 0:
+                remarks.append(f"{hits / counts['input_tokens']:.0%} of its prompt tokens were in the cache")
+        burst = bursts.held_back(completed)
+        if burst:
+            remarks.append(burst)
+            figures = {name: value for name, value in figures.items() if not name.endswith(bursts.UNREAL)}
+        achieved = None
+        if load.rate and not found:
+            achieved = arrivals.achieved_rate(completed, sent.began)
+            remarks += filter(None, [arrivals.shortfall(achieved, load.rate)])
+        return Figures(
+            faults=tuple(found),
+            remarks=tuple(remarks),
+            metrics=figures,
+            counts=counts,
+            achieved_rate=achieved,
+            client_version=CLIENT_VERSION,
+        )
+
+    def _expected_hits(self, samples: Sequence[Sample]) -> int:
+        """The template's opening is the same in every prompt, here as upstream."""
+        hits = len(samples) * (len(self._template.before) + self._server.dialect.chance_hits)
+        if self._template.by_server:
+            hits += sum(max(0, sample.input_tokens - sample.planned_input) for sample in samples)
+        return hits
 
 
-def arrival_times(count: int, rate: float, seed: int) -> list[float]:
-    """Poisson arrivals, scaled as `vllm bench serve` scales them: the last falls at count / rate seconds."""
-    times = np.cumsum(np.random.default_rng(seed).exponential(size=count))
-    return [float(time) for time in times * (count / rate / times[-1])]
+def _combined(rounds: Sequence[Figures]) -> Figures:
+    """The median of each figure that every round has, and the sum of each count."""
+    first = rounds[0]
+    medians = {}
+    for name in first.metrics:
+        if all(name in figures.metrics for figures in rounds):
+            medians[name] = median(figures.metrics[name] for figures in rounds)
+    counts: Counter[str] = Counter()
+    remarks: list[str] = []
+    for figures in rounds:
+        counts.update(figures.counts)
+        remarks += figures.remarks
+    combined = {"metrics": medians, "counts": dict(counts), "remarks": tuple(dict.fromkeys(remarks))}
+    rates = [figures.achieved_rate for figures in rounds if figures.achieved_rate]
+    if rates:
+        return first.model_copy(update=combined | {"achieved_rate": median(rates)})
+    return first.model_copy(update=combined)
 
 
 def faults(samples: Sequence[Sample]) -> list[str]:
     found = []
-    if errors := [sample.error for sample in samples if sample.error]:
+    errors = [sample.error for sample in samples if sample.error]
+    if errors:
         found.append(f"{len(errors)} of {len(samples)} requests failed: {errors[0]}")
-    completed = [sample for sample in samples if sample.error is None]
-    for kind, pairs in (
-        ("input", [(sample.input_tokens, sample.planned_input) for sample in completed]),
-        ("output", [(sample.output_tokens, sample.planned_output) for sample in completed]),
-    ):
-        if wrong := [(got, planned) for got, planned in pairs if got != planned]:
-            got, planned = wrong[0]
-            found.append(
-                f"{len(wrong)} of {len(samples)} requests had other {kind} token counts than planned "
-                f"({got} instead of {planned})"
-            )
+    wrong: dict[str, list[str]] = {"input": [], "output": []}
+    for sample in samples:
+        if sample.error:
+            continue
+        if not sample.has_planned_input:
+            wrong["input"].append(f"{sample.input_tokens} instead of {sample.planned_input}")
+        if not sample.has_planned_output:
+            wrong["output"].append(f"{sample.output_tokens} instead of {sample.planned_output}")
+    for kind, cases in wrong.items():
+        if cases:
+            share = f"{len(cases)} of {len(samples)} requests"
+            found.append(f"{share} had other {kind} token counts than planned ({cases[0]})")
     return found
 
 

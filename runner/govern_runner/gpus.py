@@ -17,6 +17,8 @@ from govern_runner.job import Devices
 
 _DRAIN_SECONDS = 60
 _DRAIN_SLACK_MIB = 256
+# NVML's bits. The software power cap is left out: a card under full load normally sits at it.
+_SLOWDOWNS = {0x08: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "power brake"}
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,20 @@ def wait_until_drained(before: Sequence[Gpu]) -> None:
         if all(gpu.used_mib <= limits[gpu.uuid] for gpu in visible() if gpu.uuid in limits):
             return
         time.sleep(0.5)
+
+
+def slowdowns(gpus: Sequence[Gpu]) -> set[str] | None:
+    """Why any of these GPUs is slowed down now. None where that cannot be told."""
+    if gpus[0].vendor != "nvidia":
+        return None
+    output = _ask("nvidia-smi", "--query-gpu=uuid,clocks_throttle_reasons.active", "--format=csv,noheader")
+    masks = dict(re.findall(r"^(\S+), (0x[0-9A-Fa-f]+)\s*$", output, re.MULTILINE))
+    causes = set()
+    for gpu in gpus:
+        if gpu.uuid not in masks:
+            return None
+        causes |= {cause for bit, cause in _SLOWDOWNS.items() if int(masks[gpu.uuid], 16) & bit}
+    return causes
 
 
 def _selector(gpus: Sequence[Gpu]) -> str:

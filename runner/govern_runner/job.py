@@ -39,7 +39,11 @@ class Dialect(_Frozen):
     """How a server is spoken to."""
 
     token_ids: bool = True
-    """Whether it takes token ids and `ignore_eos`. If not, it gets text and a `generation_config`."""
+    """Whether it takes token ids. If not, it gets text."""
+    ignore_eos: bool = True
+    """Whether it takes `ignore_eos`. If not, it gets a `generation_config`."""
+    tokenizes: bool = True
+    """Whether its /tokenize applies the chat template."""
     sends_done: bool = True
     chance_hits: int = 0
     """Leading tokens that two random prompts may share in a cache that matches token by token."""
@@ -55,6 +59,9 @@ class Serve(_Frozen):
     model: str
     argv: tuple[str | None, ...]
     """The finished command. None stands for the port."""
+    config_flag: str | None = None
+    config: str = ""
+    """The text of a file of settings, whose path follows `config_flag` at the end of the command."""
     env: dict[str, str] = {}
     served_names: tuple[str, ...]
     revision: str | None = None
@@ -104,15 +111,27 @@ StartMethod = Annotated[Serve | Script | Endpoint | Srtctl, Field(discriminator=
 
 class FixedLoad(_Frozen):
     kind: Literal["fixed"] = "fixed"
-    isl: int
-    osl: int
+    isl: int | None
+    osl: int | None
     requests: int
     warmups: int
+    repetitions: int = 1
     rate: float | None = None
-    """Requests a second, as Poisson arrivals. None sends each as soon as there is a place for it."""
+    """Requests a second. None sends each as soon as there is a place for it."""
+    burstiness: float | None = 1
+    """The shape of the gamma distribution of gaps. None spaces them evenly."""
     range_ratio: float = 0.8
-    """Lengths are drawn from [ratio x length, length]. vLLM's flag of that name means something else."""
+    range_top: float = 1
+    """Lengths are drawn from [range_ratio x length, range_top x length]."""
     chat_template: bool = False
+    chat_endpoint: bool = False
+    ignore_eos: bool = True
+    sampling: dict[str, Any] = {}
+    """Further fields of each request."""
+    seed: int | None = None
+    """Fixes lengths, arrival times and the choice of conversations, in place of the measurement's."""
+    prompt_file: str | None = None
+    """A ShareGPT-shaped file, in the workspace or by an absolute path. `osl` may then limit its answers."""
 
 
 class TraceLoad(_Frozen):
@@ -140,6 +159,7 @@ class Measurement(_Frozen):
     id: str
     label: str
     conc: int
+    """0 sets no limit."""
     seed: int
     topology: GpuCounts
     load: Annotated[FixedLoad | TraceLoad, Field(discriminator="kind")]
@@ -190,8 +210,13 @@ class Figures(_Frozen):
     """What a load gave. Any fault makes it invalid."""
 
     faults: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """What a reader must know, though the run is valid."""
     metrics: dict[str, FiniteFloat] = {}
     counts: dict[str, int] = {}
+    achieved_rate: FiniteFloat | None = None
+    strain: dict[str, FiniteFloat] = {}
+    prompt_file_digest: str | None = None
     client_version: str | None = None
 
 

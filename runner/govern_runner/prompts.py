@@ -1,8 +1,9 @@
-"""The requests of a fixed-length load: random tokens, with lengths drawn as InferenceX draws them."""
+"""The requests of a load: random tokens of drawn lengths, or the prompts of conversations."""
 
 import json
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,8 @@ import orjson
 from tokenizers import Tokenizer
 
 from govern_runner import hub
-from govern_runner.client import Request
+from govern_runner.client import CHAT, COMPLETIONS, Request
+from govern_runner.conversations import TextPrompt
 from govern_runner.job import Dialect, FixedLoad, RunnerError
 
 # For a model without tokenizer.json: ids that every production vocabulary holds, above its control tokens.
@@ -26,9 +28,17 @@ class Template:
 
     before: tuple[int, ...] = ()
     after: tuple[int, ...] = ()
+    by_server: bool = False
+    """The message goes to the chat endpoint, and the server puts them there."""
+    added: int = 0
+    """How many of the server's tokens count towards the input length."""
 
-    def __len__(self) -> int:
-        return len(self.before) + len(self.after)
+    @property
+    def size(self) -> int:
+        return len(self.before) + len(self.after) + self.added
+
+
+_NO_TEMPLATE = Template()
 
 
 @cache
@@ -51,18 +61,18 @@ def load_tokenizer(model: str, revision: str | None) -> Any:
         raise RunnerError(f"{path} cannot be read: {error}") from error
 
 
-def lengths(rng: np.random.Generator, length: int, ratio: float, count: int) -> list[int]:
-    drawn: list[int] = rng.integers(max(1, int(length * ratio)), length + 1, size=count).tolist()
+def lengths(rng: np.random.Generator, length: int, ratio: float, count: int, top: float = 1) -> list[int]:
+    shortest = max(1, int(length * ratio))
+    longest = math.ceil(length * top)
+    drawn: list[int] = rng.integers(shortest, longest + 1, size=count).tolist()
     return drawn
 
 
 class Prompts:
     def __init__(self, dialect: Dialect, served_name: str, tokenizer: Any) -> None:
-        if tokenizer is None and not dialect.token_ids:
-            raise RunnerError(f"this engine takes text prompts, and {served_name} has no tokenizer.json")
         self._dialect = dialect
-        self._served_name = served_name
-        self._tokenizer = tokenizer
+        self.served_name = served_name
+        self.tokenizer = tokenizer
         if tokenizer is None:
             self._vocabulary = np.arange(*_COMMON_IDS)
         else:
@@ -74,53 +84,87 @@ class Prompts:
 
     def requests(self, load: FixedLoad, seed: int, template: Template, *, warmup: bool) -> Iterator[Request]:
         """Token ids are drawn as they are sent: a large point's prompts would take gigabytes."""
-        if load.isl <= len(template):
-            raise RunnerError(f"the chat template takes {len(template)} tokens, and isl is only {load.isl}")
+        assert load.isl is not None and load.osl is not None
+        if load.isl <= template.size:
+            raise RunnerError(f"the chat template takes {template.size} tokens, and isl is only {load.isl}")
         count = load.warmups if warmup else load.requests
-        rng = np.random.default_rng([seed, warmup])
-        inputs = lengths(rng, load.isl - len(template), load.range_ratio, count)
-        pairs = zip(inputs, lengths(rng, load.osl, load.range_ratio, count), strict=True)
-        if self._dialect.token_ids:
-            return (self._of_ids(rng, template, *pair) for pair in pairs)
+        rng = length_rng = np.random.default_rng([seed, warmup])
+        if load.seed is not None:
+            length_rng = np.random.default_rng([load.seed, warmup])
+        inputs = lengths(length_rng, load.isl - template.size, load.range_ratio, count, load.range_top)
+        outputs = lengths(length_rng, load.osl, load.range_ratio, count, load.range_top)
+        pairs = zip(inputs, outputs, strict=True)
+        if self._dialect.token_ids and not template.by_server:
+            return (self._of_ids(load, rng, template, *pair) for pair in pairs)
+        if self.tokenizer is None:
+            raise RunnerError(f"the prompts must be text, and {self.served_name} has no tokenizer.json")
         # Tokenizing is too slow to do while the clock runs.
-        return iter([self._of_text(rng, *pair) for pair in pairs])
+        return iter([self._of_text(load, rng, template, *pair) for pair in pairs])
 
-    def probe(self) -> Request:
+    def of_conversations(
+        self, load: FixedLoad, prompts: Sequence[TextPrompt], template: Template
+    ) -> Iterator[Request]:
+        for prompt in prompts:
+            yield self._request(load, template, prompt.text, prompt.tokens, prompt.answer_limit)
+
+    def probe(self, template: Template = _NO_TEMPLATE) -> Request:
         load = FixedLoad(isl=4, osl=2, requests=1, warmups=0, range_ratio=1)
-        return next(self.requests(load, 0, Template(), warmup=False))
+        return next(self.requests(load, 0, template, warmup=False))
 
     def _draw(self, rng: np.random.Generator, count: int) -> np.ndarray[Any, Any]:
         return self._vocabulary[rng.integers(len(self._vocabulary), size=count)]
 
-    def _of_ids(self, rng: np.random.Generator, template: Template, length: int, output: int) -> Request:
+    def _of_ids(
+        self, load: FixedLoad, rng: np.random.Generator, template: Template, length: int, output: int
+    ) -> Request:
         ids = self._draw(rng, length)
-        if template:
+        if template.size:
             ids = np.concatenate([template.before, ids, template.after]).astype(np.int64)
-        return self._request(ids, len(ids), output, {"ignore_eos": True})
+        return self._request(load, template, ids, len(ids), output)
 
-    def _of_text(self, rng: np.random.Generator, length: int, output: int) -> Request:
-        length = max(1, length - len(self._tokenizer.encode("").ids))
+    def _of_text(
+        self, load: FixedLoad, rng: np.random.Generator, template: Template, length: int, output: int
+    ) -> Request:
+        special = 0
+        if not template.by_server:
+            special = len(self.tokenizer.encode("").ids)
+        length = max(1, length - special)
         ids = self._draw(rng, length).tolist()
         # Decoded tokens merge and split when the server encodes them again, so trim and pad until they hold.
         for _ in range(20):
-            text = self._tokenizer.decode(ids)
-            ids = self._tokenizer.encode(text, add_special_tokens=False).ids
-            if len(ids) == length:
+            text = self.tokenizer.decode(ids)
+            ids = self.tokenizer.encode(text, add_special_tokens=False).ids
+            encoded = len(ids)
+            if encoded == length:
                 break
-            ids = ids[:length] + self._draw(rng, max(0, length - len(ids))).tolist()
-        fixed = json.dumps({"min_new_tokens": output, "max_new_tokens": output, "eos_token_id": -1})
-        return self._request(
-            text, len(self._tokenizer.encode(text).ids), output, {"generation_config": fixed}
-        )
+            ids = ids[:length] + self._draw(rng, max(0, length - encoded)).tolist()
+        return self._request(load, template, text, encoded + special, output)
 
-    def _request(self, prompt: Any, length: int, output: int, extra: dict[str, Any]) -> Request:
+    def _request(self, load: FixedLoad, template: Template, prompt: Any, length: int, output: int) -> Request:
         body = {
-            "model": self._served_name,
-            "prompt": prompt,
+            "model": self.served_name,
             "max_tokens": output,
             "temperature": 0.0,
             "stream": True,
             "stream_options": {"include_usage": True},
-            **extra,
+            **load.sampling,
         }
-        return Request(orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), length, output)
+        if template.by_server:
+            path = CHAT
+            body["messages"] = [{"role": "user", "content": prompt}]
+        else:
+            path = COMPLETIONS
+            body["prompt"] = prompt
+        if load.ignore_eos and self._dialect.ignore_eos:
+            body["ignore_eos"] = True
+        elif load.ignore_eos:
+            fixed = {"min_new_tokens": output, "max_new_tokens": output, "eos_token_id": -1}
+            body["generation_config"] = json.dumps(fixed)
+        return Request(
+            orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY),
+            length,
+            output,
+            path=path,
+            may_grow=template.by_server or load.prompt_file is not None,
+            may_stop=not load.ignore_eos,
+        )

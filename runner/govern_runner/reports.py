@@ -57,6 +57,8 @@ def read_benchmark_serving(path: Path, measurement: Measurement, load: FixedLoad
         faults.append(f"it ran at concurrency {report.get('max_concurrency')}, not {measurement.conc}")
     # That client tokenizes text, so its input lengths drift a little; its output lengths do not.
     for kind, total, length, slack in (("input", inputs, load.isl, 0.1), ("output", outputs, load.osl, 0)):
+        if length is None:
+            continue
         least, most = int(length * load.range_ratio) * (1 - slack), length * (1 + slack)
         if completed and not least <= total / completed <= most:
             faults.append(f"requests averaged {total / completed:.0f} {kind} tokens, planned at {length}")

@@ -12,7 +12,8 @@ import orjson
 
 from govern_runner.client import Client, Request
 from govern_runner.job import Dialect, RunnerError
-from govern_runner.prompts import Template
+from govern_runner.prompts import Prompts, Template
+from govern_runner.stream import Sample
 
 _HITS = re.compile(
     r"^(?:vllm:(?:gpu_|external_)?prefix_cache_hits(?:_total)?|sglang:cached_tokens_total)"
@@ -30,7 +31,7 @@ class Server:
         self.dialect = dialect
         self.api_key = api_key
         self.stall = stall
-        self.client = Client(session, f"{url}/v1/completions", sends_done=dialect.sends_done, stall=stall)
+        self.client = Client(session, url, sends_done=dialect.sends_done, stall=stall)
         self._session = session
 
     async def wait_until_healthy(self) -> None:
@@ -50,13 +51,13 @@ class Server:
             raise RunnerError(f"{self.url}/v1/models lists no model (HTTP {status}){remedy}") from None
         return name, None if name in wanted else f"the server has {', '.join(served[:3])}, not {wanted[0]}"
 
-    async def complete(self, probe: Request) -> None:
+    async def complete(self, probe: Request) -> Sample:
         """Require one real completion: an engine can be dead behind a healthy HTTP server."""
         for attempt in range(_PROBES):
             await asyncio.sleep(0.2 * attempt)
-            (sample,), _ = await self.client.run(iter([probe]), 1)
+            (sample,) = (await self.client.run(iter([probe]), 1)).samples
             if sample.error is None:
-                return
+                return sample
         raise RunnerError(f"the engine gives no completion: {sample.error}")
 
     async def version(self) -> str | None:
@@ -71,9 +72,13 @@ class Server:
         counters = _HITS.findall((await self._ask("/metrics"))[1])
         return round(sum(map(float, counters))) if counters else None
 
-    async def template(self, name: str) -> Template:
-        """Ask the engine itself, which knows templates that are code: two messages differ only inside it."""
-        first, second = [await self._tokenize(name, text) for text in ("a", "b")]
+    async def template(self, prompts: Prompts) -> Template:
+        """Ask the engine itself, which knows templates that are code."""
+        if not self.dialect.tokenizes:
+            probe = await self.complete(prompts.probe(Template(by_server=True)))
+            return Template(by_server=True, added=probe.input_tokens - probe.planned_input)
+        # Two messages differ only inside the template.
+        first, second = [await self._tokenize(prompts.served_name, text) for text in ("a", "b")]
         return Template(_shared_start(first, second), _shared_start(first[::-1], second[::-1])[::-1])
 
     async def _tokenize(self, name: str, text: str) -> Any:

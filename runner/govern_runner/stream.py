@@ -11,6 +11,7 @@ from govern_runner.logs import brief
 
 _LONGEST_LINE = 1 << 20
 _MOST_TOKENS = 1 << 31
+_MOST_MERGED_TOKENS = 4
 
 
 @dataclass(slots=True)
@@ -19,6 +20,10 @@ class Sample:
 
     planned_input: int
     planned_output: int
+    may_grow: bool = False
+    """The server adds a template or special tokens to the prompt."""
+    may_stop: bool = False
+    """The answer may end before its limit."""
     sent: float = field(default_factory=perf_counter)
     arrivals: "array[float]" = field(default_factory=lambda: array("d"))
     """When each chunk came. A chunk is not a token: only `usage` counts those."""
@@ -26,6 +31,19 @@ class Sample:
     output_tokens: int = 0
     cached_tokens: int = 0
     error: str | None = None
+
+    @property
+    def has_planned_input(self) -> bool:
+        # At each end of a prompt, a template's text may merge with a token or two.
+        if self.may_grow:
+            return self.input_tokens >= self.planned_input - _MOST_MERGED_TOKENS
+        return self.input_tokens == self.planned_input
+
+    @property
+    def has_planned_output(self) -> bool:
+        if self.may_stop:
+            return self.output_tokens <= self.planned_output
+        return self.output_tokens == self.planned_output
 
 
 class EventStream:
@@ -52,7 +70,8 @@ class EventStream:
                     return f"a malformed event in the stream: {brief(line)}"
                 self._done = True
                 continue
-            if event.get("choices"):
+            choices = event.get("choices")
+            if choices and (sample.arrivals or not _only_names_the_role(choices)):
                 sample.arrivals.append(now)
             self._usage = event.get("usage") or self._usage
         if len(self._rest) > _LONGEST_LINE:
@@ -68,6 +87,14 @@ class EventStream:
         if not self._done and (sends_done or not self._usage):
             return "the stream was cut short"
         return _count(self._usage, self._sample) if self._sample.arrivals else "the stream held no token"
+
+
+def _only_names_the_role(choices: Any) -> bool:
+    """A chat stream opens so, on some engines before any token is computed."""
+    match choices:
+        case [{"delta": {"role": _, **rest}, **choice}]:
+            return not any(rest.values()) and not choice.get("finish_reason")
+    return False
 
 
 def _count(usage: Any, sample: Sample) -> str | None:

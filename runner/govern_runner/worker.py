@@ -91,6 +91,8 @@ class Attempt:
         port = stack.enter_context(locks.free_port())
         site = commands.Site(self.folder.name, str(port), self.devices, self.workspace)
         command = commands.build(launch, site)
+        if isinstance(launch, Serve) and launch.config_flag:
+            site.config_file.write_text(launch.config, encoding="utf-8")
         if launch.container:
             hub.cache_folder(os.environ).mkdir(parents=True, exist_ok=True)
             site.home.mkdir(exist_ok=True)
@@ -178,7 +180,8 @@ class Attempt:
             self.folder.report(f"{m.label} {activity}")
 
         if isinstance(m.load, FixedLoad):
-            return await fixed.measure(server, name, prompts, m, m.load, report)
+            run = fixed.FixedRun(server, prompts, m, m.load, report)
+            return await run.measure(self.workspace, self.devices)
         out = self.folder.path / f"aiperf-{m.id}"
         replay = agentic.command(server, name, model, m, m.load, self.workspace, out)
         return await agentic.measure(replay, m, m.load, out, self.start.timeout, report)

@@ -12,6 +12,7 @@ _OWN_CLIENT = "sa-bench"
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "rate": load_values.rate,
+    "burstiness": load_values.burstiness,
     "requests_per_conc": load_values.positive_count,
     "warmups_per_conc": load_values.count,
     "range_ratio": load_values.ratio,
@@ -19,6 +20,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 }
 OPTION_NAMES = {
     "rate": "req_rate",
+    "burstiness": "burstiness",
     "requests_per_conc": "num_prompts_mult",
     "warmups_per_conc": "num_warmup_mult",
     "range_ratio": "random_range_ratio",
@@ -26,6 +28,14 @@ OPTION_NAMES = {
 }
 """srt-slurm's name for each field of a load."""
 _VARIABLE_NAMES = {"range_ratio": "RANDOM_RANGE_RATIO", "chat_template": "USE_CHAT_TEMPLATE"}
+_UNDERSTOOD = {
+    *OPTION_NAMES.values(),
+    *("isl", "osl", "dataset_name", "dataset_path"),
+    # These say which client a cluster runs, and where.
+    *("type", "command", "container_image", "aiperf_package", "reuse_http_connections"),
+    *("placement", "client_placement", "client_dedicated_node", "colocate_with_frontend"),
+    "export_node_metrics",
+}
 
 
 def read_load(client: dict[str, Any], usual: Load) -> Load:
@@ -49,8 +59,16 @@ def read_load(client: dict[str, Any], usual: Load) -> Load:
                 unsupported.append(f"{name} is {written[name]!r}, and must be {error}")
             else:
                 options.pop(name, None)
-    if options.get("dataset_name", "random") != "random":
-        unsupported.append(f"dataset_name is {options['dataset_name']}, and govern's client has only random")
+    for name in options:
+        if name not in _UNDERSTOOD:
+            unsupported.append(f"govern's client has nothing like benchmark.{name}")
+    dataset = options.get("dataset_name", "random")
+    if dataset == "sharegpt" and options.get("dataset_path"):
+        stated |= {"prompt_file": str(options["dataset_path"]), "isl": None, "osl": None}
+    elif dataset == "sharegpt":
+        unsupported.append("dataset_name is sharegpt, and no dataset_path names its file")
+    elif dataset != "random":
+        unsupported.append(f"dataset_name is {dataset}, and govern's client has only random and sharegpt")
     if stated.get("rate") and usual.scenario != FIXED:
         unsupported.append("req_rate is set, and traces are replayed at their own pace")
     return usual._replace(**stated, env=env, options=options, unsupported=tuple(unsupported))
@@ -67,6 +85,6 @@ def write_client(load: Load) -> dict[str, Any]:
             client[name] = getattr(load, field)
     if isinstance(load.rate, float):
         client["req_rate"] = str(load.rate)  # srt-slurm takes a fraction only as text.
-    if load.scenario == FIXED and client.get("type") != "custom":
+    if load.scenario == FIXED and client.get("type") != "custom" and not load.prompt_file:
         client = {"isl": load.isl, "osl": load.osl} | client
     return client

@@ -230,7 +230,7 @@ def _other_workload(point: Point, body: dict[str, Any]) -> Iterator[Objection]:
     if listed and point.conc not in listed:
         message = f"the recipe runs concurrency {', '.join(map(str, listed))}, and the row lists others"
         yield Objection(("benchmark", "concurrencies"), message)
-    if point.scenario != FIXED:
+    if point.scenario != FIXED or point.load.prompt_file:
         return
     for name, labelled in (("isl", point.load.isl), ("osl", point.load.osl)):
         stated = values.whole_number(dig(body, "benchmark", name))
