@@ -1,12 +1,13 @@
 """govern's load client beside `vllm bench serve`: on a real vLLM, and on a stub that is faster than both.
 
-python benchmarks/load_client.py --vllm PATH [--rounds N] [agreement] [overhead] [ceiling]
+python benchmarks/load_client.py --vllm PATH [--rounds N] [agreement] [rate] [overhead] [ceiling]
 """
 
 import argparse
 import asyncio
 import contextlib
 import json
+import math
 import multiprocessing
 import os
 import re
@@ -33,6 +34,8 @@ from govern_runner.process import Process
 VLLM = engine_named("vllm")
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENS_A_WRITE = 8
+RATE = 0.5
+"""Requests a second: about half of what two cores can serve at these lengths."""
 GOVERN = Path(sys.executable).with_name("govern")
 RECIPE = Path(__file__).parents[1] / "recipes/smol/vllm-cpu.yaml"
 ROLE = YAML(typ="safe").load(RECIPE)["base"]["roles"]["agg"]
@@ -62,12 +65,12 @@ def watch(command: Sequence[Any], folder: str, env: dict[str, str]) -> tuple[flo
     return time.monotonic() - began, peak / 1e6
 
 
-def ours(url: str, conc: int, isl: int, osl: int, points: int = 1) -> Run:
+def ours(url: str, conc: int, isl: int, osl: int, rate: float = math.inf, points: int = 1) -> Run:
     row = {"tp": 1, "conc-list": [conc], "srt-recipe": "fixed.yaml"}
     blocks = [{"isl": isl + number, "osl": osl, "search-space": [row]} for number in range(points)]
     config = {"image": "pypi:vllm==0", "model": MODEL, "model-prefix": "smol", "runner": "cpu"}
     config |= {"precision": "fp32", "framework": "vllm", "srt-recipe-dir": "smol"}
-    client = {"env": {"RANDOM_RANGE_RATIO": "1"}}
+    client = {"env": {"RANDOM_RANGE_RATIO": "1"}, "req_rate": str(rate)}
     files = {
         "govern.toml": '[layout]\nmasters = ["master.yaml"]\n',
         "master.yaml": json.dumps(
@@ -89,10 +92,15 @@ def ours(url: str, conc: int, isl: int, osl: int, points: int = 1) -> Run:
     return Run(metrics["output_tput_per_gpu"], metrics["median_tpot"] * 1000, seconds - busy, peak)
 
 
-def theirs(url: str, conc: int, isl: int, osl: int) -> Run:
+def theirs(url: str, conc: int, isl: int, osl: int, rate: float) -> Run:
     flags = {"backend": "openai", "base-url": url, "model": MODEL, "dataset-name": "random"}
     load = {"random-input-len": isl, "random-output-len": osl, "random-range-ratio": 0, "temperature": 0}
-    load |= {"max-concurrency": conc, "num-prompts": 10 * conc, "num-warmups": 2 * conc}
+    load |= {
+        "max-concurrency": conc,
+        "num-prompts": 10 * conc,
+        "num-warmups": 2 * conc,
+        "request-rate": str(rate),
+    }
     load |= dict.fromkeys(("ignore-eos", "disable-tqdm", "save-result"), True)
     words = VLLM.flag_words(VLLM.role("client", flags | load))
     command = ["vllm", "bench", "serve", *words, "--result-filename", "report.json"]
@@ -106,13 +114,15 @@ def theirs(url: str, conc: int, isl: int, osl: int) -> Run:
     )
 
 
-def side_by_side(rounds: int, url: str, conc: int, isl: int, osl: int) -> tuple[list[Run], list[Run]]:
+def side_by_side(
+    rounds: int, url: str, conc: int, isl: int, osl: int, rate: float = math.inf
+) -> tuple[list[Run], list[Run]]:
     """The runs of each client. They take turns at going first, so that drift favours neither."""
-    print(f"concurrency {conc}, {isl} tokens in, {osl} out")
+    print(f"concurrency {conc}, {isl} tokens in, {osl} out, {rate:g} requests a second")
     runs: dict[Any, list[Run]] = {ours: [], theirs: []}
     for number in range(rounds):
         for client in (theirs, ours) if number % 2 else (ours, theirs):
-            runs[client].append(run := client(url, conc, isl, osl))
+            runs[client].append(run := client(url, conc, isl, osl, rate))
             show(client.__name__, run)
     for client, each in runs.items():
         show(f"{client.__name__}, median", medians(each))
@@ -200,7 +210,7 @@ def stub() -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["agreement", "overhead", "ceiling"])
+    parser.add_argument("parts", nargs="*", default=["agreement", "rate", "overhead", "ceiling"])
     parser.add_argument("--vllm", type=Path, required=True, help="the `vllm` program of a CPU build")
     parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
@@ -208,14 +218,15 @@ def main() -> None:
         parser.error("a standard error needs --rounds of 2 or more")
     os.environ["PATH"] = f"{args.vllm.absolute().parent}{os.pathsep}{os.environ['PATH']}"
     print(f"{os.cpu_count()} cores of {gpus.describe([])}, load average {os.getloadavg()[0]:.1f}")
-    if {"agreement", "overhead"} & set(args.parts):
+    if {"agreement", "rate", "overhead"} & set(args.parts):
         with real_vllm() as url:
-            if "agreement" in args.parts:
-                runs = side_by_side(args.rounds, url, conc=4, isl=16, osl=16)
-                rate, tpot = difference("tokens_per_second", *runs), difference("median_tpot_ms", *runs)
-                print(f"agreement: throughput {rate}, median TPOT {tpot} (target: 5%)")
+            for part, rate in (("agreement", math.inf), ("rate", RATE)):
+                if part in args.parts:
+                    runs = side_by_side(args.rounds, url, conc=4, isl=16, osl=16, rate=rate)
+                    speed, tpot = difference("tokens_per_second", *runs), difference("median_tpot_ms", *runs)
+                    print(f"{part}: throughput {speed}, median TPOT {tpot} (target: 5%)")
             if "overhead" in args.parts:
-                one, nine = (ours(url, 1, 8, 2, points).idle_seconds for points in (1, 9))
+                one, nine = (ours(url, 1, 8, 2, points=points).idle_seconds for points in (1, 9))
                 print(f"overhead: {one:.2f} s for a sweep of 1 point, {nine:.2f} s for 9", end=", ")
                 print(f"{(nine - one) / 8:.2f} s for each further point (target: 1 s)")
     if "ceiling" in args.parts:

@@ -4,6 +4,7 @@ from typing import Any
 
 from govern.engines.base import (
     PARALLELISM_FLAGS,
+    Dialect,
     Engine,
     Speculation,
     data_parallel_ranks,
@@ -15,6 +16,10 @@ from govern.model.launch import Role
 
 
 class Atom(Engine):
+    program = ("python3", "-m", "atom.entrypoints.openai_server", "--model")
+    port_flag = "--server-port"  # Its --port is for the engine's own processes.
+    runner_flags = ("host", "port", "server-port", "server_port", "model")
+    dialect = Dialect(token_ids=False, tokenizes=False)
     variable_prefixes = ("ATOM_", "AITER_")
     context_flags = ("max-model-len",)
     short_flags = PARALLELISM_FLAGS
@@ -23,6 +28,18 @@ class Atom(Engine):
     def flag_name(self, key: str) -> str:
         """Its flags mix hyphens and underscores, and older builds take only one spelling of each."""
         return key
+
+    def standing_alone(self, role: Role, model: str) -> Role:
+        """Older builds have no flag for the served name, and all serve the model under its own."""
+        args = {flag: value for flag, value in role.args.items() if flag not in self.runner_flags}
+        return role._replace(args=args)
+
+    def command(self, role: Role, model: str) -> list[str | None]:
+        words = super().command(role, model)
+        if role.gpus is None or role.arg("tensor-parallel-size"):
+            return words
+        tp = self.parallelism(role)["tp"] or 1
+        return [*words, "--tensor-parallel-size", str(max(1, tp // data_parallel_ranks(role)))]
 
     def offloads(self, role: Role) -> bool | None:
         if any("offload" in connector.lower() for connector in kv_connectors(role)):

@@ -50,6 +50,7 @@ class Engine:
     program: tuple[str, ...] = ()
     """The command up to the model. Empty where govern cannot start the engine itself."""
     version_args: tuple[str, ...] = ("--version",)
+    port_flag = "--port"
     config_flag: str | None = None
     """The flag that names the file in which a role's `config` is written out."""
     dialect = Dialect()
@@ -102,7 +103,7 @@ class Engine:
 
     def command(self, role: Role, model: str) -> list[str | None]:
         """The words that start it on the loopback interface. None stands for the port."""
-        return [*self.program, model, "--host", "127.0.0.1", "--port", None, *self.flag_words(role)]
+        return [*self.program, model, "--host", "127.0.0.1", self.port_flag, None, *self.flag_words(role)]
 
     def flag_words(self, role: Role) -> list[str]:
         words = []
@@ -115,6 +116,10 @@ class Engine:
         if not self.served_name_flag:
             return []
         return values.words(role.arg(self.served_name_flag, default=[]))
+
+    def default_names(self, model: str) -> list[str]:
+        """The names under which it may serve a model, when it is given none."""
+        return [model]
 
     def api_key(self, role: Role) -> str | None:
         keys = values.words(role.arg("api-key", default=[]))

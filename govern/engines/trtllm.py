@@ -1,15 +1,27 @@
 """TensorRT-LLM. Its settings are a nested YAML file, in which `false` and quotes mean something."""
 
+import posixpath
 from collections.abc import Mapping
 from typing import Any
 
-from govern.engines.base import Engine, Speculation, pipeline_and_context
+from govern.engines.base import Dialect, Engine, Speculation, pipeline_and_context
 from govern.model import values
 from govern.model.launch import NOTHING, Role
 from govern.yaml.document import Keys
 
+# srt-slurm too passes these sizes as flags, though the file has them.
+_SIZE_FLAGS = {
+    "--tp_size": "tensor_parallel_size",
+    "--ep_size": "moe_expert_parallel_size",
+    "--pp_size": "pipeline_parallel_size",
+}
+
 
 class TensorRtLlm(Engine):
+    # One rank, whatever the number of GPUs: the server starts the others.
+    program = ("mpirun", "-n", "1", "--oversubscribe", "--allow-run-as-root", "trtllm-serve")
+    config_flag = "--extra_llm_api_options"
+    dialect = Dialect(tokenizes=False)
     variable_prefixes = ("TLLM_", "TRTLLM_")
     served_name_flag = None
     context_flags = ("max-seq-len",)
@@ -20,6 +32,17 @@ class TensorRtLlm(Engine):
 
     def flag_name(self, key: str) -> str:
         return key
+
+    def command(self, role: Role, model: str) -> list[str | None]:
+        words = super().command(role, model)
+        for flag, key in _SIZE_FLAGS.items():
+            if role.config.get(key) is not None:
+                words += [flag, str(role.config[key])]
+        return words
+
+    def default_names(self, model: str) -> list[str]:
+        """A model in a folder is served under the folder's name."""
+        return [model, posixpath.basename(model.rstrip("/"))]
 
     def offloads(self, role: Role) -> bool | None:
         if role.structured("kv-cache-config").get("host_cache_size"):

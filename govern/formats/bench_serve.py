@@ -99,7 +99,7 @@ class _Flags:
 
 
 def _is_chat(flags: _Flags) -> bool:
-    backend = flags.take("backend", str, "openai")
+    backend: str = flags.take("backend", str, "openai")
     if backend not in _ENDPOINTS:
         flags.refuse("backend", backend, f"govern's client has only {', '.join(_ENDPOINTS)}")
         return False

@@ -4,12 +4,15 @@ Everything that the runner is handed comes from the point's `Launch`, from its r
 options. So what is hashed is what runs.
 """
 
+import io
 import os
 import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from ruamel.yaml import YAML
 
 from govern.changes.snapshot import Snapshot
 from govern.engines import engine_named
@@ -64,7 +67,11 @@ def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequ
 
     role = launch.roles["agg"]
     fabric = execution.settings.fabric
-    role = role._replace(args=_with_fabric(role.args, fabric), env=_with_fabric(role.env, fabric))
+    role = role._replace(
+        args=_with_fabric(role.args, fabric),
+        config=_with_fabric(role.config, fabric),
+        env=_with_fabric(role.env, fabric),
+    )
     around = {
         "setup": _setup_script(launch, layout),
         "binds": _binds(point, layout),
@@ -150,27 +157,40 @@ def _endpoint(point: Point, url: str) -> Endpoint:
     role = launch.roles.get("agg") or launch.decoding_role
     engine = engine_named(role.engine if role else point.labels.framework)
     names = engine.served_names(role) if role else []
-    return Endpoint(
-        url=url, dialect=_dialect(engine), model=launch.model, served_names=tuple(names or [launch.model])
-    )
+    names = names or engine.default_names(launch.model)
+    return Endpoint(url=url, dialect=_dialect(engine), model=launch.model, served_names=tuple(names))
 
 
 def serving(role: Role, model: str) -> Serve:
     """The start of one engine, with nothing around it."""
     engine = engine_named(role.engine)
     role = engine.standing_alone(role, model)
+    config = ""
+    if engine.config_flag:
+        config = _config_text(role)
     return Serve(
         engine=engine.name,
         dialect=_dialect(engine),
         model=model,
         argv=tuple(engine.command(role, model)),
+        config_flag=engine.config_flag,
+        config=config,
         env=dict(role.env),
-        served_names=tuple(engine.served_names(role) or [model]),
+        served_names=tuple(engine.served_names(role) or engine.default_names(model)),
         revision=engine.revision(role),
         api_key=engine.api_key(role),
         api_key_variable=engine.api_key_variable,
         secrets=tuple(secrets_in(role.args)),
     )
+
+
+def _config_text(role: Role) -> str:
+    """As YAML 1.1, which engines read: there a bare `on` is true, and `1e-05` is text."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.version = (1, 1)
+    text = io.StringIO()
+    yaml.dump(dict(role.config), text)
+    return text.getvalue()
 
 
 def _setup_script(launch: Launch, layout: Layout) -> str | None:

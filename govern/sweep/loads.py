@@ -85,7 +85,9 @@ def require_own_client_can_send(stated: Load, load: FixedLoad | TraceLoad) -> No
     if load.repetitions > 1:
         raise CannotRun("repetitions would send a file's prompts again, to an engine that has cached them")
     if not reads_workspace(load) and not Path(load.prompt_file).is_file():
-        raise CannotRun(f"its prompts come from {stated.prompt_file}, and there is no file {load.prompt_file}")
+        raise CannotRun(
+            f"its prompts come from {stated.prompt_file}, and there is no file {load.prompt_file}"
+        )
 
 
 def require_other_client_can_send(load: Load) -> None:

@@ -72,7 +72,9 @@ def _exchanges(content: bytes, path: Path) -> list[tuple[str, str]]:
     try:
         entries = orjson.loads(content.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
-        raise RunnerError(f"{path.name}:{error.lineno}: not JSON ({error.msg}); it must be {_SHAPE}") from None
+        raise RunnerError(
+            f"{path.name}:{error.lineno}: not JSON ({error.msg}); it must be {_SHAPE}"
+        ) from None
     if not isinstance(entries, list):
         raise RunnerError(f"{path.name} must be {_SHAPE}")
     exchanges = []

@@ -62,10 +62,10 @@ class FixedRun:
         if load.prompt_file:
             self._report(f"reading {Path(load.prompt_file).name}")
             path = workspace / load.prompt_file
-            self._choice = conversations.choose(path, prompts.tokenizer, load.requests, load.osl, load.seed or 0)
-        if load.chat_endpoint:
-            self._template = Template(by_server=True)
-        elif load.chat_template and load.prompt_file:
+            self._choice = conversations.choose(
+                path, prompts.tokenizer, load.requests, load.osl, load.seed or 0
+            )
+        if load.chat_endpoint or (load.chat_template and load.prompt_file):
             self._template = Template(by_server=True)
         elif load.chat_template:
             self._template = await self._server.template(prompts)
@@ -135,7 +135,9 @@ class FixedRun:
             counts["prefix_cache_hits"] = hits
             unexpected = hits - self._expected_hits(sent.samples)
             if unexpected > 0 and not load.prompt_file:
-                found.append(f"{hits} prompt tokens came from the prefix cache, in a workload that must be cold")
+                found.append(
+                    f"{hits} prompt tokens came from the prefix cache, in a workload that must be cold"
+                )
             # Real prompts do share openings, but not most of their text.
             elif unexpected * 2 > counts["input_tokens"] > 0:
                 remarks.append(f"{hits / counts['input_tokens']:.0%} of its prompt tokens were in the cache")

@@ -10,6 +10,9 @@ import time
 from pathlib import Path
 
 import psutil
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
+from tokenizers.pre_tokenizers import WhitespaceSplit
 
 from govern.engines import engine_named
 from govern.sweep.launches import serving
@@ -55,6 +58,18 @@ class Bench:
     def gpus(self, *names):
         rows = "".join(f"{index}, GPU-{index}{index}, {name}, 4\n" for index, name in enumerate(names))
         self.program("nvidia-smi", f"printf '{rows}'")
+
+    def tokenizer(self):
+        """Put a tokenizer of one token a word into the model's cache, and give its folder."""
+        tokenizer = Tokenizer(WordLevel({f"w{number}": number for number in range(2000)}, "w0"))
+        tokenizer.pre_tokenizer = WhitespaceSplit()
+        model = self.path / "hub/models--example--tiny"
+        folder = model / "snapshots" / ("a" * 40)
+        folder.mkdir(parents=True)
+        (model / "refs").mkdir()
+        (model / "refs/main").write_text(folder.name)
+        tokenizer.save(str(folder / "tokenizer.json"))
+        return folder
 
     def events(self, kind):
         lines = self.journal.read_text().splitlines(keepends=True) if self.journal.exists() else []
@@ -109,6 +124,10 @@ def measurement(conc=2, *, seed=None, topology=ONE_GPU, **load):
     return Measurement(
         id=f"c{conc}s{seed}", label=f"c{conc}", conc=conc, seed=seed, topology=topology, load=load
     )
+
+
+def conversation(prompt_tokens, answer_tokens):
+    return {"conversations": [{"value": "w1 " * prompt_tokens}, {"value": "w2 " * answer_tokens}]}
 
 
 def alive(pids):

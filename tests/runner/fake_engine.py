@@ -23,6 +23,7 @@ ERROR 12-25 10:00:00 [utils.py:1] Failed to import Triton kernels. Error: No mod
 (EngineCore pid=7) ERROR 12-25 10:00:01 [core.py:9] torch.OutOfMemoryError: CUDA out of memory
 (APIServer pid=6) RuntimeError: Engine core initialization failed. See root cause above.
 """
+TEMPLATE_TOKENS = 5
 STUBBORN = (
     "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); print(flush=True); time.sleep(300)"
 )
@@ -30,7 +31,7 @@ STUBBORN = (
 parser = argparse.ArgumentParser(allow_abbrev=False)
 parser.add_argument("verb")
 parser.add_argument("model")
-parser.add_argument("--port", type=int)
+parser.add_argument("--port", "--server-port", type=int)
 parser.add_argument("--served-model-name")
 parser.add_argument("--api-key")
 parser.add_argument("--fault", default="")
@@ -39,6 +40,7 @@ parser.add_argument(
 )
 parser.add_argument("--ttft", type=float, default=0)
 parser.add_argument("--tpot", type=float, default=0.001)
+parser.add_argument("--answer-tokens", type=int, help="where its answers end, unless told to go on")
 parser.add_argument("--stubborn-child", action="store_true")
 parser.add_argument("--hold", default="", help="it does not listen while this file exists")
 args, _ = parser.parse_known_args()
@@ -79,7 +81,15 @@ class Handler(BaseHTTPRequestHandler):
             self.reply("", 503 if args.fault == "never-ready" else 200)
         elif self.path == "/v1/models":
             self.reply(
-                {"data": [{"id": "other/model" if args.fault == "other-model" else args.served_model_name}]}
+                {
+                    "data": [
+                        {
+                            "id": "other/model"
+                            if args.fault == "other-model"
+                            else args.served_model_name or args.model
+                        }
+                    ]
+                }
             )
         elif self.path == "/version":
             self.reply({"version": "9.9.9" if args.fault == "other-version" else "0.31.0"})
@@ -101,11 +111,15 @@ class Handler(BaseHTTPRequestHandler):
         return None
 
     def complete(self, body, flying):
-        prompt, tokens = body["prompt"], body["max_tokens"]
+        is_chat = "messages" in body
+        prompt = body["messages"][0]["content"] if is_chat else body["prompt"]
+        if isinstance(prompt, str):
+            prompt = prompt.split()  # The tests' tokenizer has one token a word.
+        tokens = body["max_tokens"]
         probe = len(prompt) == 4
         fault = args.fault if flying >= args.fault_at and not probe else ""
         if not probe:
-            note(event="request", body=body, flying=flying)
+            note(event="request", body=body, flying=flying, path=self.path)
             state["hits"] += len(prompt) * (tuple(prompt) in seen or fault == "cache-hits")
             seen.add(tuple(prompt))
         if fault == "stall" or args.fault == "hang":
@@ -116,11 +130,17 @@ class Handler(BaseHTTPRequestHandler):
         if (fault == "refuse-half" and next(numbers) % 2) or (probe and args.fault == "dead-after" and seen):
             return self.reply({"error": "overloaded"}, 503)
         self.reply("")
+        if is_chat:
+            self.event({"choices": [{"delta": {"role": "assistant", "content": ""}}]})
         time.sleep(args.ttft)
         tokens = 1 if fault in ("one-token", "error-event") else tokens
+        if args.answer_tokens and not body.get("ignore_eos"):
+            tokens = min(tokens, args.answer_tokens)
+        if fault == "held-back":
+            time.sleep(args.tpot * tokens)
         step = 4 if fault == "bundled" else 1
         for sent in itertools.count() if fault == "endless" else range(0, tokens, step):
-            time.sleep(args.tpot * bool(sent))
+            time.sleep(args.tpot * bool(sent and fault != "held-back"))
             self.event({"choices": [{"text": '"error"'}], "usage": None})
         with lock:
             state["flying"] -= 1
@@ -129,7 +149,7 @@ class Handler(BaseHTTPRequestHandler):
         elif fault == "garbage":
             self.event("{not json")
         elif fault != "no-usage":
-            inputs = len(prompt) + (fault == "retokenized")
+            inputs = len(prompt) + (fault == "retokenized") + TEMPLATE_TOKENS * is_chat
             self.event({"choices": [], "usage": {"prompt_tokens": inputs, "completion_tokens": tokens}})
         if fault != "cut-short":
             self.event("[DONE]")

@@ -51,7 +51,8 @@ class Deployment(NamedTuple):
         if self.extras.get("services"):
             return "starts services beside the engine"
         frontend = dig(self.extras, "frontend", "type")
-        if frontend not in (None, self.engine):
+        # srt-slurm calls TensorRT-LLM's own server `trtllm_serve`.
+        if frontend not in (None, self.engine, f"{self.engine}_serve"):
             return f"puts {frontend} in front of the engine"
         return None
 
