@@ -13,8 +13,9 @@ from govern.cli.options import complete_points
 def command(invocation: Invocation, /, names: tuple[str, ...], output_format: str) -> int:
     """Audit every pinned image in its registry.
 
-    A pin is present, gone, moved (its tag has another digest), expiring, floating, or unchecked. For a
-    waived patch, it says whether the pinned image or a newer one has the upstream fix.
+    A pin is present, gone, moved (its tag has another digest), expiring, floating, or unchecked. Each
+    has its age, and how many builds it is behind. For a waived patch, it says whether the pinned image or a
+    newer one has the upstream fix.
 
     Exits 1 if a pin is gone or moved, or else 2 if one could not be checked.
 

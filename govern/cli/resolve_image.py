@@ -25,11 +25,12 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str | None) -
 @click.option(
     "--contains",
     multiple=True,
-    required=True,
     metavar="REF",
     help="A change that the image must have: NAME#N, OWNER/REPO#N, NAME@SHA or a URL. Repeats.",
 )
 @click.option("--without", multiple=True, metavar="REF", help="A change that it must not have. Repeats.")
+@click.option("--latest", is_flag=True, help="Take the newest build of each config's family.")
+@click.option("--to", metavar="IMAGE", help="Take this build.")
 @click.option("--like", metavar="IMAGE", help="Search the family of this image.")
 @click.option(
     "--for",
@@ -53,6 +54,8 @@ def command(
     /,
     contains: tuple[str, ...],
     without: tuple[str, ...],
+    latest: bool,
+    to: str | None,
     like: str | None,
     names: tuple[str, ...],
     source: str | None,
@@ -62,10 +65,13 @@ def command(
     deadline: float | None,
     output_format: str,
 ) -> int:
-    """Find the first image that has an upstream change.
+    """Find the first image that has an upstream change, or bump to a newer one.
 
     The answer is proved by git ancestry, and knows of reverts. It is for the family of each config whose
     image is a placeholder, or else for the project's main nightly family.
+
+    --latest and --to need no change to look for. They list the pull requests between the old pin and the new.
+    With no --for and no placeholder they apply to every config, or to those on the family of --to or --like.
 
     Exits 0 for found; 1 for not-merged, not-built or reverted; 2 for unknown.
 
@@ -74,12 +80,19 @@ def command(
       govern resolve-image --contains vllm#58510
       govern resolve-image --contains vllm#58510 --write --wait
       govern resolve-image --contains vllm#58510 --like vllm/vllm-openai-rocm
+      govern resolve-image --latest --for 'kimik3-*' --write
     """
     # The collector would walk an upstream's commits over and over while they are read.
     gc.set_threshold(200_000)
     from govern.images.lookup import ImageLookup, PinWriter, look_up
     from govern.output.resolve_image import lookup_json, lookup_lines
 
+    if bool(contains) + latest + (to is not None) != 1:
+        raise click.UsageError("give one of --contains, --latest and --to")
+    if not contains and (without or wait):
+        raise click.UsageError("--without and --wait need --contains")
+    if to is not None and like is not None:
+        raise click.UsageError("--to names its own family, so it takes no --like")
     if deadline is not None and not wait:
         raise click.UsageError("--deadline needs --wait")
     if base is not None and not write:
@@ -93,6 +106,7 @@ def command(
         directory=invocation.directory,
         contains=contains,
         without=without,
+        to=to,
         like=like,
         names=names,
         source=source,

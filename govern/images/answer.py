@@ -1,6 +1,6 @@
 """A question about images, and its answer with the proof."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from govern.images.builds import Build
@@ -38,6 +38,29 @@ class Proof:
 
 
 @dataclass(frozen=True)
+class Move:
+    """Some configs leave one image for the answer."""
+
+    old: Reference
+    configs: list[str]
+    old_commit: UpstreamCommit | None = None
+    commits: list[UpstreamCommit] | None = None
+    """What they gain, oldest first. None where either build's commit is unknown."""
+
+
+def joined_moves(moves: list[Move]) -> tuple[Move, ...]:
+    """One move for each old image, however it is spelled."""
+    by_image: dict[str, Move] = {}
+    for move in moves:
+        name = move.old.canonical
+        if name in by_image:
+            by_image[name] = replace(by_image[name], configs=by_image[name].configs + move.configs)
+        else:
+            by_image[name] = move
+    return tuple(by_image.values())
+
+
+@dataclass(frozen=True)
 class Answer:
     status: AnswerStatus
     family: Family
@@ -54,6 +77,11 @@ class Answer:
     """Whether earlier builds would have suited, but for their platform."""
     may_come: bool = False
     """Whether waiting can change the answer."""
+    is_newest: bool = False
+    """Whether `--latest` chose it."""
+    moves: tuple[Move, ...] = ()
+    staying: tuple[str, ...] = ()
+    """The configs that a bump leaves alone, since they have this build or a newer one."""
 
     @property
     def image(self) -> Reference | None:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 from govern.changes.snapshot import Snapshot
 from govern.images.families import Family, is_floating
+from govern.images.freshness import Freshness, freshness_of
 from govern.images.pins import Pin, all_pins, pullable
 from govern.images.record import recorded_pins, with_tag
 from govern.images.session import ImageSession
@@ -26,6 +27,7 @@ class AuditedImage:
     digest: str | None = None
     """What the pin pulls today."""
     pins: list[Pin] = field(default_factory=list)
+    freshness: Freshness = field(default_factory=Freshness)
 
     @property
     def configs(self) -> list[str]:
@@ -53,7 +55,11 @@ def audit(session: ImageSession, snapshot: Snapshot, keys: list[str]) -> list[Au
     for pins in groups.values():
         text = pins[0].text
         check = _check_value(session, text, recorded)
-        images.append(AuditedImage(text, check.state, check.reason, check.digest, pins))
+        audited = AuditedImage(text, check.state, check.reason, check.digest, pins)
+        image = pullable(text)
+        if image and check.state != "unchecked":
+            audited.freshness = freshness_of(session, with_tag(image, recorded), check.digest)
+        images.append(audited)
     worst_first = get_args(PinState)
     return sorted(images, key=lambda audited: worst_first.index(audited.state))
 

@@ -91,6 +91,13 @@ class Catalog:
             )
         return found[0]
 
+    def upstream_for(self, family: Family, source: str | None = None) -> Upstream | None:
+        """What a family is built from, where no change names it."""
+        known = self.upstreams.get(family.upstream or "")
+        if source is None:
+            return known
+        return replace(known or Upstream("upstream", source), url=source, branch=None, is_given=True)
+
     def upstream_of(self, image: Reference) -> str | None:
         """The name of the upstream that an image repository is built from, where a family says."""
         families = self.families_in(image)

@@ -74,6 +74,7 @@ class EffectTracer:
         self._copies: dict[int, list[tuple[UpstreamCommit, CarrierKind]]] = defaultdict(list)
         self._hints: dict[int, list[UpstreamCommit]] = defaultdict(list)
         self._known_in_effect: dict[int, set[int]] = {}
+        self._effects: dict[int, Effect] = {}
         self._earlier = EarlierCommits(history)
         for commit in history.commits:
             if commit.body or _MENTIONS.search(commit.subject.lower()):
@@ -81,6 +82,11 @@ class EffectTracer:
             self._earlier.add(commit)
 
     def effect(self, commit: UpstreamCommit) -> Effect:
+        if commit.position not in self._effects:
+            self._effects[commit.position] = self._trace(commit)
+        return self._effects[commit.position]
+
+    def _trace(self, commit: UpstreamCommit) -> Effect:
         copies = self._with_copies(commit)
         carriers = []
         for copy, kind in copies.items():

@@ -127,6 +127,14 @@ class UpstreamHistory:
                 found.add(later.position)
         return found
 
+    def ancestors(self, commit: UpstreamCommit) -> set[int]:
+        """The positions of this commit and of all that it holds."""
+        found = {commit.position}
+        for earlier in reversed(self.commits[: commit.position + 1]):
+            if earlier.position in found:
+                found.update(earlier.parents)
+        return found
+
     def order(self, commit: UpstreamCommit) -> tuple[int, int]:
         """Sorts builds by how much of the main branch they hold, ancestors first."""
         return self._forks[commit.position], commit.position

@@ -6,15 +6,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from govern.changelog.entries import Changelog
 from govern.changes.change import Change
 from govern.changes.project import Project, read_settings_file
-from govern.images.answer import Answer, AnswerStatus, ImageQuestion
+from govern.images.answer import Answer, AnswerStatus, ImageQuestion, joined_moves
+from govern.images.bump import Bump
+from govern.images.bump_targets import bump_targets, family_of_image
 from govern.images.catalog import Upstream, locate
 from govern.images.changes import UpstreamChange, parse_change
+from govern.images.families import Family
 from govern.images.resolve import resolve, wait_for
+from govern.images.series import Series
 from govern.images.session import ImageSession
 from govern.images.settings import ImageSettings
-from govern.images.targets import family_like, main_family
+from govern.images.targets import family_like, main_family, typed_build, typed_image
 from govern.images.waiting import Target, find_targets, with_notes
 from govern.model.reference import DigestStyle
 from govern.settings.load import settings_for
@@ -46,6 +51,8 @@ class ImageLookup:
     directory: Path
     contains: tuple[str, ...]
     without: tuple[str, ...] = ()
+    to: str | None = None
+    """With neither this nor a change to look for, the newest build is wanted."""
     like: str | None = None
     names: tuple[str, ...] = ()
     source: str | None = None
@@ -71,13 +78,16 @@ class LookupResult:
     """The paths that pinning changed. None if it was not tried."""
 
     @property
+    def has_config_to_pin(self) -> bool:
+        staying = sum(len(answer.staying) for answer in self.answers)
+        return sum(len(target.configs) for target in self.targets) > staying
+
+    @property
     def worst(self) -> Answer:
         return max(self.answers, key=lambda answer: _SEVERITY[answer.status])
 
 
 def look_up(lookup: ImageLookup, progress: Callable[[str], None]) -> LookupResult:
-    wanted = _distinct_changes(lookup.contains)
-    unwanted = _distinct_changes(lookup.without)
     with ExitStack() as stack:
         project = _project_if_any(lookup)
         if project:
@@ -86,21 +96,98 @@ def look_up(lookup: ImageLookup, progress: Callable[[str], None]) -> LookupResul
         source = None
         if lookup.source:
             source = locate(lookup.source, lookup.directory)
-        upstream = session.catalog.upstream([*wanted, *unwanted], source)
-        targets = _targets(lookup, session, upstream, project)
-        if project and lookup.writer:
-            lookup.writer.check(project.change(lookup.base), targets)
-        answers = _ask(lookup, session, ImageQuestion(upstream, wanted, unwanted), targets)
+        if lookup.contains:
+            result = _search(lookup, session, project, source)
+        else:
+            result = _bump(lookup, session, project, source)
 
-    result = _joined(targets, answers)
     if lookup.writer and result.worst.status == "found":
-        # Hours may have passed, so the files are read again.
-        with lookup.open_project() as project:
-            change = project.change(lookup.base)
-            result.written = lookup.writer.write(
-                change, result.targets, result.answers, session.settings.pin_digest
-            )
+        result.written = _write(lookup, lookup.writer, result, session.settings.pin_digest)
     return result
+
+
+def _search(
+    lookup: ImageLookup, session: ImageSession, project: Project | None, source: str | None
+) -> LookupResult:
+    wanted = _distinct_changes(lookup.contains)
+    unwanted = _distinct_changes(lookup.without)
+    upstream = session.catalog.upstream([*wanted, *unwanted], source)
+    targets = _targets(lookup, session, upstream, project)
+    if project and lookup.writer:
+        lookup.writer.check(project.change(lookup.base), targets)
+    changelog = _changelog(project, targets)
+    answers = _ask(lookup, session, ImageQuestion(upstream, wanted, unwanted), targets)
+    noted = []
+    for target, answer in zip(targets, answers, strict=True):
+        noted.append(with_notes(session, upstream, target, answer, changelog))
+    return _joined(targets, noted)
+
+
+def _bump(
+    lookup: ImageLookup, session: ImageSession, project: Project | None, source: str | None
+) -> LookupResult:
+    named = None
+    family = None
+    if lookup.to is not None:
+        named = typed_build("--to", lookup.to)
+        family = session.catalog.family_of(named)
+    elif lookup.like is not None:
+        family = _family_to_bump(session, lookup.like, source)
+    if project:
+        targets = bump_targets(session, project, lookup.names, family)
+    elif family:
+        targets = [Target(family)]
+    else:
+        raise GovernError("outside a repository, --latest has no family", "pass --like IMAGE")
+    if source and len({target.family.upstream for target in targets} - {None}) > 1:
+        raise GovernError(
+            "these configs have several upstreams, and --source is one", "narrow them with --for"
+        )
+    if project and lookup.writer:
+        lookup.writer.check(project.change(lookup.base), targets)
+
+    for target in targets:
+        session.tags(target.family.image)  # Before any fetch, so that the mirror has each build's commit.
+    changelog = _changelog(project, targets)
+    answers = []
+    for target in targets:
+        series = Series(session, target.family, session.catalog.upstream_for(target.family, source))
+        bump = Bump(session, series, target, changelog)
+        if named:
+            answers.append(bump.to(named))
+        else:
+            answers.append(bump.latest())
+    return _joined(targets, answers)
+
+
+def _family_to_bump(session: ImageSession, like: str, source: str | None) -> Family:
+    image = typed_image("--like", like)
+    family = family_of_image(session, image)
+    if family:
+        return family
+    upstream = session.catalog.upstream_for(session.catalog.family_of(image), source)
+    return family_like(session, upstream or Upstream("upstream", ""), like)
+
+
+def _changelog(project: Project | None, targets: list[Target]) -> Changelog | None:
+    if project and any(target.configs for target in targets):
+        return project.at().changelog
+    return None
+
+
+def _write(lookup: ImageLookup, writer: PinWriter, result: LookupResult, style: DigestStyle) -> list[str]:
+    targets = []
+    answers = []
+    for target, answer in zip(result.targets, result.answers, strict=True):
+        moving = [config for config in target.configs if config.key not in answer.staying]
+        if moving:
+            targets.append(replace(target, configs=moving))
+            answers.append(answer)
+    if not targets:
+        return []
+    # Hours may have passed, so the files are read again.
+    with lookup.open_project() as project:
+        return writer.write(project.change(lookup.base), targets, answers, style)
 
 
 def _joined(targets: list[Target], answers: list[Answer]) -> LookupResult:
@@ -114,8 +201,13 @@ def _joined(targets: list[Target], answers: list[Answer]) -> LookupResult:
             result.answers.append(answer)
             continue
         result.targets[position].configs += target.configs
-        warnings = dict.fromkeys([*result.answers[position].warnings, *answer.warnings])
-        result.answers[position] = replace(result.answers[position], warnings=list(warnings))
+        first = result.answers[position]
+        result.answers[position] = replace(
+            first,
+            warnings=list(dict.fromkeys([*first.warnings, *answer.warnings])),
+            moves=joined_moves([*first.moves, *answer.moves]),
+            staying=first.staying + answer.staying,
+        )
     return result
 
 
@@ -163,12 +255,7 @@ def _ask(
 ) -> list[Answer]:
     families = [target.family for target in targets]
     if not lookup.wait:
-        answers = resolve(session, question, families)
-    elif lookup.deadline is None:
-        answers = wait_for(session, question, families, DEFAULT_DEADLINE)
-    else:
-        answers = wait_for(session, question, families, lookup.deadline)
-    return [
-        with_notes(session, question.upstream, target, answer)
-        for target, answer in zip(targets, answers, strict=True)
-    ]
+        return resolve(session, question, families)
+    if lookup.deadline is None:
+        return wait_for(session, question, families, DEFAULT_DEADLINE)
+    return wait_for(session, question, families, lookup.deadline)

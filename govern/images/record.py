@@ -9,14 +9,24 @@ from govern.model.reference import DIGEST, Reference, parse
 if TYPE_CHECKING:
     from govern.images.answer import Answer, Proof
 
-_RECORD = re.compile(rf"Pin (\S+) \(({DIGEST})\), built from ")
+_RECORD = re.compile(rf"Pin (\S+) \(({DIGEST})\)(?:, built from |: the )")
+_PROOF = re.compile(r"(\S+) \(merged as ([0-9a-f]+)")
+_NEWEST = "the newest build of its family"
+_CHOSEN = "the build that was chosen"
 # People write an image's digest in prose too, in one of these two ways.
 _STATED = re.compile(rf"(?<![^\s(`'\"])([\w\[][^\s@`'\"(]{{0,400}})(?:@|`? \((?:digest:? )?`?)({DIGEST})")
 
 
 def record(answer: "Answer") -> str:
     build, previous = answer.build, answer.previous
-    assert build and build.commit
+    assert build
+    text = f"Pin {answer.image} ({build.digest})"
+    if build.commit:
+        text += f", built from {build.commit.sha}"
+    if answer.is_newest:
+        return f"{text}: {_NEWEST}."
+    if not answer.contains:
+        return f"{text}: {_CHOSEN}."
     if answer.is_first:
         rank = "first"
     else:
@@ -25,7 +35,6 @@ def record(answer: "Answer") -> str:
     if answer.passed_platforms:
         rank += f" for {answer.family.platform}"
     included = " and ".join(map(_proof, answer.contains))
-    text = f"Pin {answer.image} ({build.digest}), built from {build.commit.sha}"
     text += f": the {rank} with {included}"
     excluded = [_proof(proof) for proof in answer.without if proof.commit]
     if excluded:
@@ -49,7 +58,15 @@ def is_unedited_record(text: str) -> bool:
     proofs = rf"the (?:first|oldest still published) build(?: for \w+)? with {proof}"
     proofs += rf"(?: (?:and|and without|or) {proof})*"
     before = r"\. The build before it, from \w+, (?:lacks it|does not suit)"
-    return re.fullmatch(rf"{_RECORD.pattern}\w+: {proofs}(?:{before})?\.", text) is not None
+    pin = rf"Pin \S+ \((?:{DIGEST})\)(?:, built from \w+)?"
+    return re.fullmatch(rf"{pin}: (?:{proofs}(?:{before})?|{_NEWEST}|{_CHOSEN})\.", text) is not None
+
+
+def recorded_changes(text: str) -> list[tuple[str, str, bool]]:
+    """Each change that a record names: its name, its commit, and whether the build was to have it."""
+    included, _, excluded = text.partition(" and without ")
+    changes = [(name, sha, True) for name, sha in _PROOF.findall(included)]
+    return changes + [(name, sha, False) for name, sha in _PROOF.findall(excluded)]
 
 
 def recorded_pins(changelog: Changelog) -> list[Reference]:

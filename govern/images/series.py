@@ -5,6 +5,7 @@ The upstream's history is fetched only when something needs it.
 """
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -71,16 +72,19 @@ class Series:
         """Any image of the repository, with its commit where its tag or its labels give one."""
         tag = image.tag or "latest"
         if not (self.upstream and self.history):
-            return Build(tag, fault=self.history_fault)
+            return replace(self.build_of(image) or Build(tag), fault=self.history_fault)
         family = self.family
         if self.build_of(image) is None:
             family = self._session.catalog.family_of(image)
         if not family.is_nightly:
             family = family.of_releases()
         try:
-            return self._session.reader(self.upstream, family).of(image)
+            build = self._session.reader(self.upstream, family).of(image)
         except GovernError as error:
             return Build(tag, fault=error.cause)
+        if build.fault and "{release}" in family.pattern:
+            return replace(build, fault=f"{self.upstream} has no git tag for it, and {build.fault}")
+        return build
 
     def rank(self, build: Build) -> Rank | None:
         to_the_second = int(build.date.ljust(14, "0"))

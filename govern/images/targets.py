@@ -10,14 +10,26 @@ from govern.model.reference import Reference, parse
 from govern.support.errors import GovernError
 
 
-def family_like(session: ImageSession, upstream: Upstream, text: str) -> Family:
-    """The family of `--like IMAGE`. A floating tag, or none, stands for the nightlies behind it."""
+def typed_image(option: str, text: str) -> Reference:
     image = parse(text.strip())
     if image is None:
         raise GovernError(
-            f"--like {without_credentials(text)[:200]!r} is not an image reference",
+            f"{option} {without_credentials(text)[:200]!r} is not an image reference",
             "write it as [REGISTRY/]REPOSITORY[:TAG], such as vllm/vllm-openai:nightly",
         )
+    return image
+
+
+def typed_build(option: str, text: str) -> Reference:
+    image = typed_image(option, text)
+    if not image.tag:
+        raise GovernError(f"{option} {image} has no tag", "name one build, as REPOSITORY:TAG")
+    return image
+
+
+def family_like(session: ImageSession, upstream: Upstream, text: str) -> Family:
+    """The family of `--like IMAGE`. A floating tag, or none, stands for the nightlies behind it."""
+    image = typed_image("--like", text)
     other = foreign_upstream(session, upstream, image)
     if other:
         raise GovernError(
@@ -58,7 +70,10 @@ def foreign_upstream(session: ImageSession, upstream: Upstream, image: Reference
 
 
 def _of_build(session: ImageSession, upstream: Upstream, image: Reference) -> Family:
-    family = session.catalog.family_of(image)
+    return with_releases(upstream, session.catalog.family_of(image))
+
+
+def with_releases(upstream: Upstream, family: Family) -> Family:
     # Another project's 0.8.1 is not this one's, so a version is a git tag only where we are told the source.
     if not family.is_nightly and (family.upstream == upstream.name or upstream.is_given):
         return family.of_releases()

@@ -9,16 +9,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from govern.changelog.entries import Changelog
 from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
 from govern.images.catalog import Upstream
 from govern.images.families import Family, infer, is_floating
+from govern.images.history import UpstreamCommit
+from govern.images.losses import loss_warnings
 from govern.images.pins import last_real_image, master_pin, pullable, recipe_pins
 from govern.images.platforms import platform_of
 from govern.images.record import recorded_pins, with_tag
 from govern.images.session import ImageSession
-from govern.images.targets import family_like, foreign_upstream, main_family
+from govern.images.targets import family_like, foreign_upstream, main_family, with_releases
 from govern.model.launch import gpu_family
 from govern.model.reference import Reference
 from govern.support import placeholders
@@ -51,9 +54,9 @@ def find_targets(
         snapshot.require_masters()
     left_out: dict[str, str] = {}
     if names:
-        configs = _waiting(project, snapshot, snapshot_keys(snapshot, names))
+        configs = waiting_configs(project, snapshot, snapshot_keys(snapshot, names))
     else:
-        configs = _waiting(project, snapshot, _with_placeholder(snapshot))
+        configs = waiting_configs(project, snapshot, with_placeholder(snapshot))
         left_out = _unconcerned(session, upstream, snapshot, configs, like)
 
     targets: list[Target] = []
@@ -100,24 +103,30 @@ def snapshot_keys(snapshot: Snapshot, names: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(point.config for point in snapshot.select(names)))
 
 
-def with_notes(session: ImageSession, upstream: Upstream, target: Target, answer: Answer) -> Answer:
-    """The answer with the target's notes, and a warning for each config that it would take back in time."""
+def with_notes(
+    session: ImageSession, upstream: Upstream, target: Target, answer: Answer, changelog: Changelog | None
+) -> Answer:
+    """The answer with the target's notes, and warnings of what it would take from a config."""
     warnings = [*answer.warnings, *target.notes]
     build = answer.build
-    if build and build.commit:
-        order = session.history(upstream).order
-        reader = session.reader(upstream, target.family)
-        for config in target.configs:
-            last = config.last
-            if not last or not last.tag or last.name != target.family.image.name:
-                continue
-            for old in reader.from_tags([last.tag]):
-                if old.commit and order(old.commit) > order(build.commit):
-                    warnings.append(f"{build.tag} is older than {old.tag}, the last image of {config.key}")
+    if not (build and build.commit and changelog):
+        return replace(answer, warnings=warnings)
+    order = session.history(upstream).order
+    reader = session.reader(upstream, target.family)
+    pinned: dict[str, UpstreamCommit | None] = {config.key: None for config in target.configs}
+    for config in target.configs:
+        last = config.last
+        if not last or not last.tag or last.name != target.family.image.name:
+            continue
+        for old in reader.from_tags([last.tag]):
+            pinned[config.key] = old.commit
+            if old.commit and order(old.commit) > order(build.commit):
+                warnings.append(f"{build.tag} is older than {old.tag}, the last image of {config.key}")
+    warnings += loss_warnings(session, upstream, changelog, pinned, build.commit)
     return replace(answer, warnings=warnings)
 
 
-def _with_placeholder(snapshot: Snapshot) -> list[str]:
+def with_placeholder(snapshot: Snapshot) -> list[str]:
     return [key for key in snapshot.pieces if placeholders.in_value(master_pin(snapshot, key).text)]
 
 
@@ -130,7 +139,7 @@ def _images_of(snapshot: Snapshot, keys: Iterable[str]) -> list[Reference]:
     return images
 
 
-def _waiting(project: Project, snapshot: Snapshot, keys: list[str]) -> list[Waiting]:
+def waiting_configs(project: Project, snapshot: Snapshot, keys: list[str]) -> list[Waiting]:
     if not keys:
         return []
     at = cache(project.at)
@@ -168,7 +177,7 @@ def _unconcerned(
     reasons = {}
     remaining: dict[str, Reference | None] = {}
     for config in configs:
-        image = _named_repository(config.text) or config.last
+        image = named_repository(config.text) or config.last
         reason = _why_of_another_engine(session, upstream, snapshot, config.key, image)
         if reason:
             reasons[config.key] = reason
@@ -203,15 +212,15 @@ def _family(
     """A config's family, with a note where it is not simply that of its last image."""
     catalog = session.catalog
     image = config.last
-    named = _named_repository(config.text)
+    named = named_repository(config.text)
     if named:
-        spelled = _spelled_family(session, upstream, named, config)
+        spelled = spelled_family(session, named, config)
         if spelled:
-            return spelled.spelled(named), ""
+            return with_releases(upstream, spelled), ""
         if image is None or image.name != named.name:
             image = named
     if image is None:
-        return _of_neighbours(session, snapshot, config.key)
+        return neighbours_family(session, snapshot, config.key)
     if image.digest and not image.tag and len(catalog.families_in(image)) > 1:
         raise GovernError(
             f"the digest of {config.key} does not tell which family of {image.name} it is on",
@@ -227,9 +236,7 @@ def _family(
     return family, ""
 
 
-def _spelled_family(
-    session: ImageSession, upstream: Upstream, repository: Reference, config: Waiting
-) -> Family | None:
+def spelled_family(session: ImageSession, repository: Reference, config: Waiting) -> Family | None:
     """The family whose tags start as the placeholder's does: `nightly-TBD` spells `nightly-{commit}`."""
     placeholder_tag = config.text.rpartition(":")[2]
     stem = placeholder_tag.partition(placeholders.in_value(config.text) or "")[0]
@@ -237,7 +244,7 @@ def _spelled_family(
         return None
     for family in session.catalog.families_in(repository):
         if family.pattern.startswith(stem + "{"):
-            return family
+            return family.spelled(repository)
     last = config.last
     if last and last.name == repository.name and infer(last.tag or "").startswith(stem + "{"):
         return None
@@ -245,7 +252,7 @@ def _spelled_family(
     if tags:
         # `x-TBD` means `x-{commit}` before `x-{commit}-debug`.
         plainest = min(tags, key=lambda tag: len(infer(tag)))
-        return family_like(session, upstream, str(repository.pinned(plainest)))
+        return session.catalog.family_of(repository.pinned(plainest))
     if "nightly" in stem and not (last and (last.tag or "").startswith(stem)):
         raise GovernError(
             f"the placeholder of {config.key} spells {stem}..., and no build of {repository} is named so",
@@ -254,7 +261,7 @@ def _spelled_family(
     return None
 
 
-def _of_neighbours(session: ImageSession, snapshot: Snapshot, key: str) -> tuple[Family, str]:
+def neighbours_family(session: ImageSession, snapshot: Snapshot, key: str) -> tuple[Family, str]:
     """A new config takes the family that all others with its framework and GPU agree on."""
     stack = _framework_and_gpu(snapshot, key)
     neighbours = [other for other in snapshot.pieces if _framework_and_gpu(snapshot, other) == stack]
@@ -277,7 +284,7 @@ def _framework_and_gpu(snapshot: Snapshot, key: str) -> tuple[str, str]:
     return _field(snapshot, key, "framework"), gpu_family(_field(snapshot, key, "runner"))
 
 
-def _named_repository(text: str) -> Reference | None:
+def named_repository(text: str) -> Reference | None:
     """The repository of a placeholder such as `vllm/vllm-openai:nightly-TBD`."""
     if not placeholders.in_value(text):
         return None

@@ -9,6 +9,7 @@ import click
 from govern.changes.snapshot import Snapshot
 from govern.check.upstream_fixes import ImageAudit, UpstreamFix, WaivedPatch
 from govern.images.audit import AuditedImage
+from govern.images.freshness import Freshness
 from govern.support.words import count, one_line, some
 
 _COLOURS = {"gone": "red", "moved": "red", "present": "green", "in-pin": "green", "in-newer": "green"}
@@ -23,11 +24,16 @@ def audit_json(snapshot: Snapshot, audit: ImageAudit) -> dict[str, Any]:
 
 def _image_json(snapshot: Snapshot, image: AuditedImage) -> dict[str, Any]:
     places = dict.fromkeys((pin.path, pin.line(snapshot)) for pin in image.pins)
+    built = image.freshness.built
     return {
         "image": image.image,
         "state": image.state,
         "reason": image.reason,
         "digest": image.digest,
+        "built": built and f"{built:%Y-%m-%d}",
+        "age_days": image.freshness.age_days,
+        "behind": image.freshness.behind,
+        "newest": image.freshness.newest,
         "configs": image.configs,
         "places": [{"path": path, "line": line} for path, line in places],
     }
@@ -66,11 +72,24 @@ def _image_lines(snapshot: Snapshot, images: list[AuditedImage]) -> Iterator[str
                 reported.add(image.reason)
                 yield _state_line("unchecked", f"{count(unchecked[image.reason], 'image')}: {image.reason}")
             continue
-        yield _state_line(image.state, image.image)
+        yield _state_line(image.state, image.image + _freshness_text(image.freshness))
         if image.reason:
             pin = image.pins[0]
             yield _state_line("", image.reason)
             yield _state_line("", f"{pin.path}:{pin.line(snapshot)}, for {some(image.configs, 1)}")
+
+
+def _freshness_text(freshness: Freshness) -> str:
+    facts = []
+    if freshness.age_days is not None:
+        facts.append(f"{count(freshness.age_days, 'day')} old")
+    if freshness.behind:
+        facts.append(f"{count(freshness.behind, 'build')} behind")
+    elif freshness.behind == 0:
+        facts.append("the newest")
+    if not facts:
+        return ""
+    return f" ({', '.join(facts)})"
 
 
 def _patch_lines(patch: WaivedPatch) -> Iterator[str]:

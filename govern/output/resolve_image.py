@@ -6,12 +6,14 @@ from typing import Any
 
 import click
 
-from govern.images.answer import Answer, Proof
+from govern.images.answer import Answer, Move, Proof
 from govern.images.history import UpstreamCommit
 from govern.images.lookup import LookupResult
+from govern.images.mentions import title_of
 from govern.images.waiting import Target
-from govern.support.words import one_line
+from govern.support.words import count, one_line, some
 
+_MOST_COMMITS = 30
 _NAMED_BY = {
     "tag": "named by the tag",
     "git-tag": "the release's git tag",
@@ -41,6 +43,9 @@ def answer_json(answer: Answer) -> dict[str, Any]:
         "previous": None,
         "contains": [_proof_json(proof) for proof in answer.contains],
         "without": [_proof_json(proof) for proof in answer.without],
+        "commits": _commits_json(_all_commits(answer)),
+        "moves": [_move_json(move) for move in answer.moves],
+        "staying": list(answer.staying),
     }
     if answer.build:
         document["image"] = str(answer.image)
@@ -48,10 +53,40 @@ def answer_json(answer: Answer) -> dict[str, Any]:
         document["digest"] = answer.build.digest
         document["commit"] = _sha(answer.build.commit)
         document["commit_from"] = answer.build.named_by
+    if answer.build and answer.contains:
         document["first"] = answer.is_first
     if answer.previous:
         document["previous"] = {"tag": answer.previous.tag, "commit": _sha(answer.previous.commit)}
     return document
+
+
+def commit_json(commit: UpstreamCommit) -> dict[str, Any]:
+    return {"commit": commit.sha, "pr": commit.number, "subject": commit.subject}
+
+
+def commit_line(commit: UpstreamCommit) -> str:
+    title = title_of(commit.headline)[:100]
+    if commit.number:
+        return one_line(f"{commit.sha[:10]} #{commit.number} {title}")
+    return one_line(f"{commit.sha[:10]} {title}")
+
+
+def _commits_json(commits: list[UpstreamCommit] | None) -> list[dict[str, Any]] | None:
+    if commits is None:
+        return None
+    return [commit_json(commit) for commit in commits]
+
+
+def _move_json(move: Move) -> dict[str, Any]:
+    return {"from": str(move.old), "configs": move.configs, "commits": _commits_json(move.commits)}
+
+
+def _all_commits(answer: Answer) -> list[UpstreamCommit] | None:
+    """What any of the configs gains. None where that is known for none."""
+    known = [move.commits for move in answer.moves if move.commits is not None]
+    if not known:
+        return None
+    return sorted(set().union(*known))
 
 
 def _proof_json(proof: Proof) -> dict[str, Any]:
@@ -89,7 +124,7 @@ def lookup_lines(result: LookupResult, *, write: bool) -> list[str]:
         lines.append("no file was changed: the image is already pinned")
     elif write:
         lines.append("no file was changed")
-    elif result.worst.status == "found" and result.targets[0].configs:
+    elif result.worst.status == "found" and result.has_config_to_pin:
         lines.append("hint: add --write to pin it")
     return lines
 
@@ -103,6 +138,11 @@ def _answer_lines(answer: Answer, configs: list[str]) -> Iterator[str]:
         yield one_line(f"{answer.status}: {answer.reason}")
     for name, text in _facts(answer, configs):
         yield one_line(f"  {name:<9} {text}")
+    commits = _all_commits(answer) or []
+    for commit in commits[-_MOST_COMMITS:]:
+        yield f"    {commit_line(commit)}"
+    if len(commits) > _MOST_COMMITS:
+        yield f"    and {len(commits) - _MOST_COMMITS:,} earlier; --format json lists them all"
     for warning in answer.warnings:
         yield f"{click.style('warning', 'yellow')}: {one_line(warning)}"
 
@@ -111,8 +151,9 @@ def _facts(answer: Answer, configs: list[str]) -> Iterator[tuple[str, str | None
     build, previous = answer.build, answer.previous
     if configs:
         yield "for", ", ".join(configs)
-    if build and build.commit and build.named_by:
+    if build:
         yield "digest", build.digest
+    if build and build.commit and build.named_by:
         yield "commit", f"{_dated(build.commit)}, {_NAMED_BY[build.named_by]}"
     for name, proofs in (("contains", answer.contains), ("without", answer.without)):
         for proof in proofs:
@@ -124,8 +165,15 @@ def _facts(answer: Answer, configs: list[str]) -> Iterator[tuple[str, str | None
             yield "previous", text
         else:
             yield "newest", text
-    elif build:
+    elif build and answer.contains:
         yield "previous", "none is still published, so a deleted build may have been the first"
+    if answer.staying:
+        yield "current", some(answer.staying)
+    for move in answer.moves:
+        text = f"{move.old.tag or move.old.digest}, for {some(move.configs, 1)}"
+        if move.commits is not None:
+            text += f": gains {count(len(move.commits), 'commit')}"
+        yield "from", text
 
 
 def _proof_text(proof: Proof, merge: UpstreamCommit) -> str:
