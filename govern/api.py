@@ -1,4 +1,4 @@
-"""govern's Python interface: points, events and the check. Every other module is private."""
+"""govern's Python interface: points, events and the check. Readers use `govern.plugin`."""
 
 from copy import deepcopy
 from dataclasses import dataclass

@@ -12,10 +12,11 @@ from govern.formats.cutting import Cut, json_master
 from govern.formats.fields import Field
 from govern.formats.files import InputFiles
 from govern.formats.masters import Master
-from govern.formats.reader import Reader
+from govern.formats.reader import Inspection, Reader
 from govern.formats.sources import Sources
 from govern.formats.standalone import Places
 from govern.git.trees import Tree
+from govern.model.faults import Fault
 from govern.model.launch import Hardware, Launch, gpu_family
 from govern.model.load import Load
 from govern.model.points import Point
@@ -37,6 +38,10 @@ class AtomCatalogue(Reader):
 
     def points(self, sources: Sources, config: WrittenConfig) -> list[Point]:
         return standalone.listed(self._points(sources, config))
+
+    def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
+        if rule == "schema":
+            yield from standalone.broken_json(inspection.points)
 
     def _points(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
         entry = Field(config.entry)

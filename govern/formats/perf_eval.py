@@ -80,6 +80,8 @@ class PerfEval(Reader):
         return standalone.listed(self._points(sources, config))
 
     def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
+        if rule == "schema":
+            yield from standalone.broken_json(inspection.points)
         if rule != "recipe-mismatch":
             return
         for point in inspection.points:

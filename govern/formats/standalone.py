@@ -4,14 +4,17 @@ Their labels follow from the launch, their image and hardware may be given at ru
 by its id alone.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from govern.engines import engine_named
 from govern.formats.configs import Malformed, WrittenConfig
 from govern.formats.fields import Field
+from govern.model import values
+from govern.model.faults import Fault, point_fault
 from govern.model.labels import Labels, Topology
 from govern.model.launch import Launch, Role
 from govern.model.load import Load
@@ -23,7 +26,11 @@ from govern.support import limits
 from govern.yaml.document import Keys
 
 _LENGTH_NAMES = {(1024, 1024): "1k1k", (8192, 1024): "8k1k"}
+_JSON_START = re.compile(r"'?\{(?![{%#])")
+"""A chat template starts with a brace too."""
 _PRECISIONS = ("fp4", "fp8", "int4", "int8", "bf16", "fp16")
+_NEVER_STATED = {("multinode",), ("load", "scenario"), ("load", "trace_format"), ("load", "client_args")}
+_PER_CONC = {("load", "requests_per_conc"), ("load", "warmups_per_conc")}
 _SIZES = ("tp", "pp", "ep", "dcp", "pcp", "dp_attention")
 
 
@@ -57,11 +64,17 @@ class Places(Origins):
         return Places(self._config, self._places)
 
     def name(self, field: Keys) -> Keys | None:
-        if field[0] == "labels":
+        if self._is_hidden(field):
             return None
         if field[0] == "extras":
             return field[1:] or None
         return field
+
+    def _is_hidden(self, field: Keys) -> bool:
+        if field[0] == "labels" or field in _NEVER_STATED:
+            return True
+        # A count for each place in flight means nothing beside a count of all.
+        return field in _PER_CONC and ("load", "requests") in self._places
 
     def origin(self, field: Keys) -> Origin:
         for length in range(len(field), 0, -1):
@@ -79,7 +92,10 @@ def lengths_name(isl: int, osl: int) -> str:
 
 def topology_of(role: Role, gpus: int, workers: int = 1) -> Topology:
     sizes: dict[str, Any] = engine_named(role.engine).parallelism(role)
-    return Topology(gpus, workers, **{name: sizes[name] for name in _SIZES if sizes.get(name)})
+    topology = Topology(gpus, workers, **{name: sizes[name] for name in _SIZES if sizes.get(name)})
+    if sizes.get("expert_parallel"):
+        return topology._replace(ep=topology.tp)
+    return topology
 
 
 def lone_topology(role: Role) -> Topology:
@@ -98,6 +114,19 @@ def labels_of(launch: Launch, topologies: Mapping[str, Topology], engine: str, p
     if speculation:
         method = speculation.method
     return Labels(model, engine, topologies, precision, method, disaggregated="agg" not in topologies)
+
+
+def broken_json(points: Iterable[Point]) -> Iterator[Fault]:
+    """Flags whose value starts as JSON and is not. Splitting at a space, or a shell's quoting, does that."""
+    for point in points:
+        for role in point.launch.roles.values():
+            for flag, value in role.args.items():
+                first = next(iter(values.words(value)), "")
+                if _JSON_START.match(first) and not isinstance(values.decode(first), dict):
+                    message = f"the engine would get --{flag} {first:.60}, which is not valid JSON"
+                    hint = "check its quotes and spaces; docs/formats.md says how arguments are split"
+                    field = ("roles", role.name, "args", flag)
+                    yield point_fault(point, field, message, hint, per_point=False)
 
 
 def not_given(image: Choice, hardware: Choice) -> tuple[str, ...]:

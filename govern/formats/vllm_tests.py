@@ -93,6 +93,8 @@ class VllmTests(Reader):
         return standalone.listed(self._points(sources, config))
 
     def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
+        if rule == "schema":
+            yield from standalone.broken_json(inspection.points)
         if rule != "recipe-mismatch":
             return
         for config in inspection.configs:

@@ -60,14 +60,14 @@ class RecipePlaces(Places):
         self.recipe = recipe
 
     def name(self, field: Keys) -> Keys | None:
-        if field[0] in ("labels", "multinode"):
+        if self._is_hidden(field):
             return None
         return self.recipe.keys_of(field) or field
 
     def origin(self, field: Keys) -> Origin:
         if field in self._places:
             return self._places[field]
-        keys = _FIELD_KEYS.get(field) or self.recipe.keys_of(field)
+        keys = _FIELD_KEYS.get(field or ("load", "conc")) or self.recipe.keys_of(field)
         return self.recipe.origin(keys or ())
 
 
@@ -81,6 +81,8 @@ class SrtSlurm(Reader):
         return standalone.listed(self._points(sources, config))
 
     def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
+        if rule == "schema":
+            yield from standalone.broken_json(inspection.points)
         if rule != "recipe-mismatch":
             return
         for point in inspection.points:

@@ -36,7 +36,11 @@ class Resources:
         return found
 
     def shortage(self) -> str | None:
-        """Words for workers that need more GPUs than the nodes have."""
+        """Words for an engine that needs more GPUs than its worker has, or workers than the nodes have."""
+        for name, topology in self.topologies().items():
+            ranks = topology.tp * topology.pp
+            if topology.workers and ranks > topology.gpus:
+                return f"the {name} arguments use {ranks} GPUs, and a worker has {topology.gpus}"
         needed = sum(self._gpus(name) * self._workers(name) for name in self._names)
         there = sum(map(self._nodes, self._names)) * self.gpus_per_node
         if needed <= there:
