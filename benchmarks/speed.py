@@ -33,6 +33,7 @@ class Budget(NamedTuple):
 
 WARM_CHECK, COLD_CHECK = Budget(0.25, 100), Budget(2, 200)
 COLD_LOG, WARM_LOG = Budget(25, 400), Budget(0.4, 150)
+WARM_STATUS = Budget(1, 200)
 
 
 class Cost(NamedTuple):
@@ -205,6 +206,7 @@ LOGS = [
     Work("`log`, no cache", Bench.cold_log, COLD_LOG),
     Work("`log KEY`", lambda bench: bench.govern("log", bench.subjects.edits["recipe"][0]), WARM_LOG),
     Work("`show POINT`", lambda bench: bench.govern("show", bench.subjects.point), WARM_LOG),
+    Work("`status`", lambda bench: bench.govern("status"), WARM_STATUS),
 ]
 
 

@@ -44,6 +44,10 @@ def value_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def short_hashes(text: str) -> str:
+    return _LONG_HASH.sub(r"\1", text)
+
+
 def difference_text(difference: Difference) -> str:
     path, old, new = difference
     if path.startswith(SCRIPT):
@@ -88,7 +92,7 @@ def _telling_texts(difference: Difference) -> tuple[str, str]:
         repository, colon, _ = old.partition(":")
         if colon and new.startswith(f"{repository}:"):
             before, after = before.partition(":")[2], after.partition(":")[2]
-    short_before, short_after = _LONG_HASH.sub(r"\1", before), _LONG_HASH.sub(r"\1", after)
+    short_before, short_after = short_hashes(before), short_hashes(after)
     if short_before == short_after:
         return before, after
     return short_before, short_after

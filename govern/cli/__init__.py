@@ -24,6 +24,7 @@ VERBS = (
     "resolve-image",
     "images",
     "resweep",
+    "status",
     "report",
     "results",
     "init",

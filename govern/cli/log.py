@@ -1,5 +1,7 @@
 """`govern log`: history as events on points."""
 
+from collections.abc import Iterable
+
 import click
 
 from govern.changes.events import TYPES
@@ -7,9 +9,10 @@ from govern.cli.common import Invocation, format_option, given_options, print_js
 from govern.cli.options import complete_points
 from govern.cli.replaying import warn_if_shallow, watch
 from govern.history.log import Log
-from govern.history.query import narrowed
+from govern.history.query import CommitEvents, narrowed
 from govern.history.stat import sum_up
 from govern.output import log as render
+from govern.sweep.measured_log import with_measurements
 
 
 @click.command("log")
@@ -44,7 +47,8 @@ def command(
     """Show what each commit did to points and changelog entries, newest first.
 
     It follows first parents, and follows a point back through its earlier ids. The first run replays the
-    history; later runs replay only new commits.
+    history; later runs replay only new commits. With a KEY or POINT, each version comes with its stored
+    measurement.
 
     \b
     Example:
@@ -58,7 +62,9 @@ def command(
         if stat:
             figures = sum_up(log.commits())
         else:
-            commits = (narrowed(found, types, fields) for found in log.commits())
+            commits: Iterable[CommitEvents] = (narrowed(found, types, fields) for found in log.commits())
+            if names:
+                commits = with_measurements(project, names, rev, commits, progress)
             pages = render.pages(commits, as_json=output_format == "json")
     if stat and output_format == "json":
         print_json({"stat": figures})

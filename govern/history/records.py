@@ -28,6 +28,10 @@ class ConfigRecord(NamedTuple):
     or went, or the config has a new key."""
     rerun: dict[str, bool]
     """The unchanged points that a new entry asks for, and whether they may have changed unseen."""
+    images: dict[str, str]
+    """Of each added or changed point."""
+    scenarios: dict[str, str]
+    """Of each added or changed point."""
 
 
 class CommitRecord(NamedTuple):
@@ -81,6 +85,8 @@ def record(
                 for point in kept
                 if any(entry.covers(key, point.scenario) for entry in asking)
             },
+            images={event.after.id: event.after.image for event in events[key] if event.after},
+            scenarios={event.after.id: event.after.scenario for event in events[key] if event.after},
         )
         if any(config_record):
             configs[key] = _pack(tuple(config_record))

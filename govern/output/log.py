@@ -1,19 +1,21 @@
 """History, commit by commit, and its sums."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from click import style
 
 from govern.changes.differences import Difference
-from govern.changes.wording import difference_text
+from govern.changes.wording import concurrencies, difference_text
 from govern.history.query import CommitEvents
 from govern.history.records import Json
 from govern.history.timeline import Step
 from govern.model.points import shape_of
 from govern.output.events import aligned, by_config, table_rows, tally
-from govern.support.words import count, one_line, some
+from govern.report.metrics import INTERACTIVITY, THROUGHPUT
+from govern.support.words import count, figure, one_line, some
 from govern.yaml.document import mapping
 
 _KEYS_SHOWN = 4
@@ -94,7 +96,7 @@ def _commit_lines(found: CommitEvents) -> Iterator[str]:
     for key, group in by_config(events).items():
         uncovered = found.step.record.judged and not all(event.entry for event in group)
         yield f"  {style(one_line(key), bold=True)}: {tally(group)}{' (no entry)' * uncovered}"
-        yield from aligned(table_rows(group), indent="    ")
+        yield from aligned([*table_rows(group), *_measurement_rows(key, found.points)], indent="    ")
     appended = [event["entry"] for event in found.others if event["type"] == "entry-appended"]
     for entry in (event.entry for event in events):
         if entry and entry not in appended:
@@ -105,6 +107,41 @@ def _commit_lines(found: CommitEvents) -> Iterator[str]:
     others = (event for event in found.others if event["type"] != "entry-appended")
     yield from (f"  {one_line(_other_text(event))}" for event in others)
     yield ""
+
+
+def _measurement_rows(config: str, events: Sequence[Json]) -> list[tuple[str, str]]:
+    """What the versions that these events made were measured at."""
+    looked_up = [event for event in events if event["config"] == config and "measurement" in event]
+    repeats = Counter(event["conc"] for event in looked_up)
+    rows = []
+    unmeasured: list[Any] = []
+    for event in looked_up:
+        point = _event(event).point
+        if event["measurement"] is None:
+            unmeasured.append(point)
+            continue
+        text = _measurement_text(event["measurement"])
+        if repeats[point.conc] > 1:
+            text += f" for {point.id.removeprefix(f'{config}/')}"
+        rows.append((f"c{point.conc}", text))
+    if unmeasured:
+        rows.append((concurrencies(unmeasured), "no result"))
+    return rows
+
+
+def _measurement_text(measurement: Json) -> str:
+    figures = []
+    if measurement[THROUGHPUT.name]:
+        figures.append(f"{figure(measurement[THROUGHPUT.name])} {THROUGHPUT.unit} per GPU")
+    if measurement[INTERACTIVITY.name]:
+        unit = f"{INTERACTIVITY.unit} {measurement['statistic']}"
+        figures.append(f"{figure(measurement[INTERACTIVITY.name])} {unit}")
+    runs = count(measurement["runs"], "run")
+    if measurement["hardware"]:
+        runs += f" on {measurement['hardware']}"
+    if measurement["origin"] != "measured":
+        runs += f", {measurement['origin']}, unverified"
+    return f"result: {', '.join(figures) or 'no throughput'} ({runs})"
 
 
 def stat_lines(figures: dict[str, int], steps: Sequence[Step]) -> Iterator[str]:

@@ -11,12 +11,11 @@ from govern.report.cautions import cautions
 from govern.report.comparison import Samples, carry, compare
 from govern.report.contents import ChangeStatus, ComparedPoint, Curve, Removal
 from govern.report.frontier import covered
-from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, Metric
+from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, Metric, statistic_of
 from govern.report.settings import ReportSettings
 from govern.results.evidence import Evidence, gather
 from govern.results.records import Need, Run
 from govern.results.store import Stored
-from govern.settings.scenarios import AGENTIC
 from govern.support.words import count
 
 
@@ -40,7 +39,7 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
     curves = []
     compared: list[tuple[ComparedPoint, Metric, Samples]] = []
     for key in sorted(groups):
-        statistic = "p90" if groups[key][0].point.scenario == AGENTIC else "median"
+        statistic = statistic_of(groups[key][0].point.scenario)
         curves.append(curve := Curve(str(key), statistic, []))
         for label, subject in _in_order(groups[key]):
             evidence = gather(stored, subject.base, subject.head)

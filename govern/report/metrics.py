@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from govern.settings.scenarios import AGENTIC
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -33,3 +35,10 @@ INTERACTIVITY = Metric("interactivity", "Interactivity", "interactivity", "token
 TTFT = Metric("ttft", "Time to first token", "TTFT", "s", False, "ttft")
 LATENCY = Metric("e2el", "End-to-end latency", "E2E latency", "s", False, "e2el")
 METRICS = (THROUGHPUT, INTERACTIVITY, TTFT, LATENCY)
+
+
+def statistic_of(scenario: str) -> str:
+    """The one that a scenario's curves are published with."""
+    if scenario == AGENTIC:
+        return "p90"
+    return "median"

@@ -58,6 +58,19 @@ def adopt(stored: Stored, snapshot: Snapshot, points: Iterable[Point]) -> None:
                 stored.file_under(point.fingerprint, run, outdated)
 
 
+def adopt_earlier(stored: Stored, snapshot: Snapshot, points: Iterable[Point]) -> None:
+    """After `adopt`, file results of scheme 1 under the earlier versions that they measured.
+
+    Only `adopt` may tie a result to a point as it is now, since only it can tell whether that is outdated.
+    """
+    present = {point.fingerprint for point in points}
+    past = _Past(snapshot, stored)
+    for run in stored.of_first_scheme:
+        measured = past.fingerprint_of(run)
+        if measured and measured not in present:
+            stored.file_under(measured, run, None)
+
+
 class _Past:
     """The commits that results were made at."""
 

@@ -23,6 +23,16 @@ def capped(lines: Sequence[str], most: int, remark: str = "") -> tuple[str, ...]
     return *lines[: most - 1], f"and {len(lines) - most + 1} more{remark}"
 
 
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if value >= 1000:
+        return f"{value:,.0f}"
+    if value >= 10:
+        return f"{value:.1f}"
+    return f"{value:#.3g}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"

@@ -93,7 +93,7 @@ class _Scale:
         if self.is_log:
             self.ticks = _log_ticks(low, high)
         else:
-            self.ticks = _linear_ticks(high * 1.04)
+            self.ticks = linear_ticks(high * 1.04)
 
     def pixel(self, value: float) -> float:
         low, high = self.ticks[0], self.ticks[-1]
@@ -104,7 +104,7 @@ class _Scale:
         return self.start + share * (self.end - self.start)
 
 
-def _linear_ticks(high: float) -> list[float]:
+def linear_ticks(high: float) -> list[float]:
     power = 10.0 ** math.floor(math.log10(high / _MOST_STEPS))
     round_steps = [power * factor for factor in (1, 2, 2.5, 5, 10, 20)]
     step = min(step for step in round_steps if high / step <= _MOST_STEPS)

@@ -19,13 +19,18 @@ _META = Markup(
 
 
 def render(report: Report) -> str:
-    inks = "".join(f"--{ink}:{colour};" for ink, colour in COLOURS.items())
-    rules = files(__package__).joinpath("page.css").read_text("utf-8")
-    style = Markup(f":root{{{inks}}}\n{rules}")
-    head = tag("head", _META, tag("title", f"Benchmark report: {report.head}"), tag("style", style))
     sections = [_section(number, curve) for number, curve in enumerate(report.curves, 1)]
     legend = [tag("p", line.replace("`", "")) for line in wording.legend(report)]
     body = tag("body", tag("header", _header(report)), tag("main", sections), tag("footer", legend))
+    return document(f"Benchmark report: {report.head}", body)
+
+
+def document(title: str, body: Markup, own_rules: str = "") -> str:
+    """A whole page. `own_rules` are added to the style sheet that govern's pages share."""
+    inks = "".join(f"--{ink}:{colour};" for ink, colour in COLOURS.items())
+    rules = files(__package__).joinpath("page.css").read_text("utf-8")
+    style = Markup(f":root{{{inks}}}\n{rules}{own_rules}")
+    head = tag("head", _META, tag("title", title), tag("style", style))
     page = tag("html", head, body, lang="en")
     return f"<!doctype html>\n{page}\n"
 

@@ -11,6 +11,7 @@ from govern.report.metrics import LATENCY
 from govern.results.records import Run
 from govern.support import words
 from govern.support.words import count
+from govern.support.words import figure as figure
 
 NO_CURVES = "The change touches no curve. Name a config, or pass --all, to see stored results."
 _BREAKS = re.compile(r"[\t\r\n]+")
@@ -21,16 +22,6 @@ def one_line(text: str) -> str:
     if text.isprintable():
         return text
     return words.one_line(_BREAKS.sub(" ", text))
-
-
-def figure(value: float | None) -> str:
-    if value is None:
-        return "-"
-    if value >= 1000:
-        return f"{value:,.0f}"
-    if value >= 10:
-        return f"{value:.1f}"
-    return f"{value:#.3g}"
 
 
 def percent(value: float | None) -> str:
