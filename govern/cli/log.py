@@ -12,7 +12,9 @@ from govern.history.log import Log
 from govern.history.query import CommitEvents, narrowed
 from govern.history.stat import sum_up
 from govern.output import log as render
+from govern.output.cost import past_lines
 from govern.sweep.measured_log import with_measurements
+from govern.sweep.past_cost import past_cost
 
 
 @click.command("log")
@@ -60,16 +62,18 @@ def command(
         warn_if_shallow(project.repository.shallow)
         log = Log(project, names, since, rev, watch)
         if stat:
-            figures = sum_up(log.commits())
+            walked = list(log.commits())
+            figures = sum_up(walked)
+            gpu_hours = past_cost(walked, project, rev)
         else:
             commits: Iterable[CommitEvents] = (narrowed(found, types, fields) for found in log.commits())
             if names:
                 commits = with_measurements(project, names, rev, commits, progress)
             pages = render.pages(commits, as_json=output_format == "json")
     if stat and output_format == "json":
-        print_json({"stat": figures})
+        print_json({"stat": figures, "gpu_hours": gpu_hours})
     elif stat:
-        print_lines(render.stat_lines(figures, log.steps))
+        print_lines([*render.stat_lines(figures, log.steps), *past_lines(gpu_hours)])
     elif output_format == "json":
         print_lines(render.json_lines(pages))
     else:

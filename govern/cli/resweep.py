@@ -28,7 +28,10 @@ def _server_url(ctx: click.Context, parameter: click.Parameter, text: str | None
 @click.argument("names", nargs=-1, metavar="[POINT]...", shell_complete=complete_points)
 @click.option("--affected", is_flag=True, help="The points that the change adds or changes.")
 @click.option("--all", "everything", is_flag=True, help="Every point.")
-@click.option("--dry-run", is_flag=True, help="Show what would run, why, and for how long. Starts nothing.")
+@click.option("--dry-run", is_flag=True, help="Show what would run, why, and at what cost. Starts nothing.")
+@click.option("--verbose", is_flag=True, help="With --dry-run, list every engine start, point and command.")
+@click.option("--budget", type=float, metavar="HOURS", help="Plan at most this many GPU-hours.")
+@click.option("--swept", metavar="REV", help="REV was swept elsewhere: reuse the points that it has.")
 @click.option(
     "--repeat",
     type=click.IntRange(1, 1000),
@@ -53,6 +56,7 @@ def _server_url(ctx: click.Context, parameter: click.Parameter, text: str | None
 )
 @click.option("--include-shared", is_flag=True, help="Count edits to launchers and other shared inputs.")
 @click.option("--partial", is_flag=True, help="With --format matrix, leave out a config's other points.")
+@click.option("--trim-conc", is_flag=True, help="With --format matrix, keep each lowest concurrency only.")
 @click.option("--evals-only", is_flag=True, help="With --format matrix, leave out the throughput jobs.")
 @click.option("--all-evals", is_flag=True, help="With --format matrix, give every entry all of its evals.")
 @change_options
@@ -68,6 +72,8 @@ def command(invocation: Invocation, /, **given: Any) -> int:
     Examples:
       govern resweep --affected --dry-run
       govern resweep --affected --ab
+      govern resweep --affected --budget 40
+      govern resweep --affected --dry-run --swept ORIG_HEAD
       govern resweep 'smol-*/*/*/c4' --repeat 3
       govern resweep --affected --format matrix
     """
@@ -80,8 +86,7 @@ def command(invocation: Invocation, /, **given: Any) -> int:
     with invocation.project() as project:
         resweep = Resweep(project, options, progress)
         if options.as_matrix:
-            # One line and no `schema`: it goes into $GITHUB_OUTPUT, and the workflow refuses unknown fields.
-            click.echo(json.dumps(resweep.matrix(), default=str))
+            _print_matrix(resweep, options)
             return 0
         plan = resweep.carry_out(_display)
         _print(resweep, plan, options)
@@ -97,7 +102,22 @@ def _display(plan: "Plan") -> "Progress":
     return Progress(plan)
 
 
+def _print_matrix(resweep: "Resweep", options: ResweepOptions) -> None:
+    from govern.output.cost import points_text
+    from govern.output.swept import swept_lines
+
+    order = resweep.matrix_order()
+    # One line and no `schema`: it goes into $GITHUB_OUTPUT, and the workflow refuses unknown fields.
+    click.echo(json.dumps(resweep.change.head.reader.matrix(order), default=str))
+    if resweep.swept:
+        for line in swept_lines(resweep.swept, resweep.points, everything=options.verbose):
+            progress(line)
+    if order.points:
+        progress(f"the matrix costs {points_text(resweep.matrix_cost(order.points))}, before evals")
+
+
 def _print(resweep: "Resweep", plan: "Plan", options: ResweepOptions) -> None:
+    from govern.output import dry_run
     from govern.output import sweep as output
     from govern.output.report import text
 
@@ -108,7 +128,7 @@ def _print(resweep: "Resweep", plan: "Plan", options: ResweepOptions) -> None:
     elif not plan.selected:
         click.echo(output.nothing_text(plan, change))
     elif options.dry_run:
-        click.echo(output.plan_text(plan))
+        click.echo(dry_run.plan_text(plan, resweep.usual_matrix_cost(), verbose=options.verbose))
         control = resweep.drift_control(plan)
         if control:
             click.echo(output.drift_line(control))

@@ -100,6 +100,8 @@ class Reader(ABC):
     """Whether it asks `settings.given` for the image and the hardware. If not, `--image` is refused."""
     has_changelog = False
     """Whether a changelog is part of the format. If not, entries are asked for once there is one."""
+    has_matrix = False
+    """Whether it defines `matrix`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -154,6 +156,13 @@ class Reader(ABC):
     def matrix(self, order: MatrixOrder) -> dict[str, Any]:
         """The input of the repository's own workflow."""
         raise GovernError(f"the format {self.layout.reader} has no sweep matrix", "use --format json")
+
+    def trimmed(self, points: Sequence[Point]) -> list[Point]:
+        """The points of a matrix that only tries each deployment out, at its lowest concurrency."""
+        lowest: dict[tuple[str, str], Point] = {}
+        for point in sorted(points, key=lambda point: point.conc):
+            lowest.setdefault((point.config, point.shape), point)
+        return [point for point in points if lowest[point.config, point.shape] is point]
 
     def result_fields(self, point: Point) -> dict[str, Any]:
         """The fields by which a row of imported or exported results names a point."""

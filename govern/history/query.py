@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from govern.changes.snapshot import may_name, names_point
-from govern.history.records import ConfigRecord, Json
+from govern.history.records import ConfigRecord, Json, Size
 from govern.history.timeline import Step
 
 
@@ -18,6 +18,8 @@ class CommitEvents(NamedTuple):
     others: list[Json]
     rerun: dict[str, bool]
     """As in a `ConfigRecord`."""
+    sizes: dict[str, Size]
+    """Of the points that a new entry may ask for."""
 
 
 class Selection:
@@ -40,6 +42,7 @@ class Selection:
             configs = {key: record.of_config(key) for key in record.configs if self._concerns(key)}
             points: list[Json] = []
             rerun: dict[str, bool] = {}
+            sizes: dict[str, Size] = {}
             touched: set[str] = set()
             for key, config_record in configs.items():
                 events = [event for event in config_record.events if self._wants_event(event)]
@@ -48,6 +51,7 @@ class Selection:
                 }
                 points += events
                 rerun |= asked
+                sizes |= {point: Size(key, *size) for point, size in config_record.sizes.items()}
                 touched |= {key} if events or asked else set()
             wanted = self._everything or any(map(self._concerns, record.mentions))
             others = [
@@ -57,7 +61,7 @@ class Selection:
             ]
             if len(self._whole) < len(self._names):
                 self._follow(configs)
-            yield CommitEvents(step, points, others, rerun)
+            yield CommitEvents(step, points, others, rerun, sizes)
 
     def _concerns(self, config: str) -> bool:
         return bool(self._naming(config)) or config in self._followed.values()

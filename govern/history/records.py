@@ -18,6 +18,15 @@ Sides = tuple[list[Point], list[Point]]
 _LINKED = re.compile(r"/([0-9]{1,9})/?$")
 
 
+class Size(NamedTuple):
+    """What the cost of a point's run is worked out from."""
+
+    config: str
+    gpus: int
+    seconds: float | None
+    """The duration that it states."""
+
+
 class ConfigRecord(NamedTuple):
     """What a commit did to one config."""
 
@@ -32,6 +41,8 @@ class ConfigRecord(NamedTuple):
     """Of each added or changed point."""
     scenarios: dict[str, str]
     """Of each added or changed point."""
+    sizes: dict[str, tuple[int, float | None]]
+    """The GPUs and the stated seconds of each point, where a new entry names the config."""
 
 
 class CommitRecord(NamedTuple):
@@ -87,8 +98,9 @@ def record(
             },
             images={event.after.id: event.after.image for event in events[key] if event.after},
             scenarios={event.after.id: event.after.scenario for event in events[key] if event.after},
+            sizes={point.id: (point.labels.gpus, point.load.stated_seconds) for point in after if naming},
         )
-        if any(config_record):
+        if config_record.events or config_record.renamed or config_record.rerun:
             configs[key] = _pack(tuple(config_record))
     numbers = {int(found[1]) if (found := _LINKED.search(entry.link)) else None for entry in entries}
     mentions = sorted({key for data in described for key in data["configs"]})

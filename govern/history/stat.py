@@ -1,7 +1,7 @@
 """Sum up a range: what changed, against what the entries asked to measure."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from govern.history.query import CommitEvents
 
@@ -41,14 +41,29 @@ def sum_up(commits: Iterable[CommitEvents]) -> dict[str, int]:
     return {name: total[name] for name in FIGURES}
 
 
+def kinds_of_points(found: CommitEvents) -> Iterator[tuple[str, str]]:
+    """The id of each point that was affected or asked for, with the figure that it counts towards."""
+    for point, may_have_changed in found.rerun.items():
+        if may_have_changed:
+            yield point, "asked_unknown"
+        else:
+            yield point, "asked_unchanged"
+    for event in found.points:
+        if event["type"] == "point-removed":
+            continue
+        if event["entry"]:
+            yield event["point"], "asked_affected"
+        elif found.step.record.judged:
+            yield event["point"], "unlogged_points"
+        else:
+            yield event["point"], "unjudged_points"
+
+
 def _figures(found: CommitEvents) -> Counter[str]:
     events = [*found.points, *found.others]
     figures = Counter(_COUNTED_AS.get(event["type"], "unreadable") for event in events)
     figures["commits"] = 1
-    figures.update("asked_unknown" if doubt else "asked_unchanged" for doubt in found.rerun.values())
-    uncovered = "unlogged_points" if found.step.record.judged else "unjudged_points"
-    affected = (event for event in found.points if event["type"] != "point-removed")
-    figures.update("asked_affected" if event["entry"] else uncovered for event in affected)
+    figures.update(kind for _, kind in kinds_of_points(found))
     figures["entries_relinked"] = sum(
         [change["path"] for change in event["changes"]] == ["pr-link"] for event in found.others
     )

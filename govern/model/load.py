@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from govern.model.launch import NOTHING
+from govern.model.values import real_number
 from govern.settings.scenarios import FIXED
 
 NO_LIMIT = 0
@@ -84,6 +85,14 @@ class Load(NamedTuple):
         if self.warmups is None:
             return self.warmups_per_conc * self.conc
         return self.warmups
+
+    @property
+    def stated_seconds(self) -> float | None:
+        """The duration, where it is a usable one."""
+        seconds = real_number(self.duration)
+        if seconds is None or seconds <= 0:
+            return None
+        return seconds
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Events as a table of changes: grouped by config, with like changes on one line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from click import style
 
@@ -84,7 +84,7 @@ def aligned(rows: Sequence[tuple[str, str]], indent: str = "  ") -> Iterator[str
     return (f"{indent}{points:<{width}}  {one_line(text)}" for points, text in rows)
 
 
-def diff_lines(change: Change) -> Iterator[str]:
+def diff_lines(change: Change, cost_lines: Iterable[str] = ()) -> Iterator[str]:
     yield sides(change)
     for key, counts, rows in config_rows(change):
         yield f"\n{style(one_line(key), bold=True)}: {counts}"
@@ -92,11 +92,12 @@ def diff_lines(change: Change) -> Iterator[str]:
     yield ""
     yield from (one_line(other_event_text(event)) for event in change.events if not event.point)
     yield from (f"note: {one_line(note)}" for note in notes(change))
+    yield from cost_lines
     yield summary(change)
 
 
-def diff_markdown(change: Change) -> str:
-    blocks = [f"## {summary(change).capitalize()}", gfm.text(sides(change))]
+def diff_markdown(change: Change, cost: str) -> str:
+    blocks = [f"## {summary(change).capitalize()}", gfm.text(sides(change)), cost]
     for key, counts, rows in config_rows(change):
         cells = [(gfm.text(points), gfm.text(what)) for points, what in rows]
         blocks += [f"### {gfm.text(key)}: {counts}", gfm.table(("Points", "Change"), cells)]

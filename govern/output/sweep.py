@@ -1,32 +1,33 @@
 """A sweep's plan and its outcome, as text and as JSON."""
 
-import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
 from govern.changes.change import Change
-from govern.changes.wording import difference_text, field_name
 from govern.model.points import Point
 from govern.model.values import flattened
+from govern.output.cost import hours, total_text
 from govern.output.report.wording import figure, one_line
-from govern.support.words import count, duration, some
+from govern.output.swept import changes_text, since_text, swept_json, swept_lines
+from govern.support.words import count, duration
+from govern.sweep.cost import Cost
 from govern.sweep.filing import FinishedRun
 from govern.sweep.launches import shown_command
-from govern.sweep.plan import Plan, PointPlan, PointStatus
+from govern.sweep.plan import Plan
+from govern.sweep.point_plan import PointPlan, PointStatus
 from govern.sweep.selection import SelectedPoint
-from govern.sweep.starts import PlannedJob, PointSetup
+from govern.sweep.starts import PointSetup
+from govern.sweep.timing import Timing
 from govern.yaml.document import dotted
-from govern_runner.job import Endpoint, FixedLoad, Srtctl
-from govern_runner.redaction import is_secret
+from govern_runner.job import FixedLoad
 
 _STATUSES: tuple[PointStatus, ...] = get_args(PointStatus)
-_CHANGES_SHOWN = 4
 
 
 def to_json(plan: Plan, top: Path, *, dry_run: bool) -> dict[str, Any]:
     points = []
+    costs = plan.cost.by(lambda point: point.id)
     for selected in plan.selected:
         point, item = selected.point, plan.of(selected)
         status, setup = item.status(dry_run=dry_run), item.setup
@@ -36,19 +37,43 @@ def to_json(plan: Plan, top: Path, *, dry_run: bool) -> dict[str, Any]:
             "config": point.config,
             "conc": point.conc,
             "status": status,
-            "reason": reason(selected, item, dry_run=dry_run),
+            "reason": reason(plan, selected, dry_run=dry_run),
             "fingerprint": point.fingerprint,
             "obstacle": item.obstacle,
             "command": _command(item),
             "unapplied": _unapplied(setup),
-            "expected_seconds": item.run_seconds,
             "results": [str(path).removeprefix(f"{top}/") for path in paths if path],
         }
-        points.append(entry)
-    return {
+        points.append(entry | _cost_json(plan, selected, costs.get(point.id, Cost())))
+    described: dict[str, Any] = {
         "engine_starts": _starts(plan, dry_run=dry_run),
         "expected_seconds": plan.expected_seconds(plan.jobs),
-        "points": points,
+        **plan.cost.to_json(),
+        "unpriced": sum(point["gpu_hours"] is None for point in points),
+    }
+    if plan.quota.budget is not None:
+        described["left_out"] = {"points": plan.left_out.points} | plan.left_out.to_json()
+    if plan.quota.swept:
+        described["swept"] = swept_json(plan.quota.swept, [selected.point for selected in plan.selected])
+    if not dry_run:
+        described["used_gpu_hours"] = plan.spending.used
+    return described | {"points": points}
+
+
+def _cost_json(plan: Plan, selected: SelectedPoint, cost: Cost) -> dict[str, Any]:
+    """`gpu_hours` is what the plan spends on the point, so that the points add up to the total."""
+    item = plan.of(selected)
+    timing = Timing()
+    if item.owed:
+        timing = plan.timings.of(item.point)
+    gpu_hours: float | None = cost.gpu_hours
+    if cost.unpriced or (item.owed and timing.run_seconds is None):
+        gpu_hours = None
+    return {
+        "expected_seconds": timing.run_seconds,
+        "gpus": selected.point.labels.gpus,
+        "gpu_hours": gpu_hours,
+        "priced_from": timing.basis,
     }
 
 
@@ -69,8 +94,11 @@ def _unapplied(setup: PointSetup | None) -> list[str]:
     return sorted(dotted(name) for name in map(setup.point.origins.name, stated) if name)
 
 
-def reason(selected: SelectedPoint, item: PointPlan, *, dry_run: bool) -> str:
+def reason(plan: Plan, selected: SelectedPoint, *, dry_run: bool) -> str:
+    item = plan.of(selected)
     status = item.status(dry_run=dry_run)
+    if item.swept and plan.quota.swept:
+        return f"as it was swept at {plan.quota.swept.then.tree.label}"
     if status == "reused":
         return (
             f"has {count(len(item.kept), 'result')}, the last from {item.kept[-1].created:%Y-%m-%d %H:%M} UTC"
@@ -79,55 +107,12 @@ def reason(selected: SelectedPoint, item: PointPlan, *, dry_run: bool) -> str:
         side = "base: " if faulty.of_base else ""
         return side + "; ".join(faulty.outcome.figures.faults)
     if status == "skipped":
-        return str(item.obstacle)
+        return str(item.over_budget or item.obstacle)
     if item.substitutions:
         return f"on a substitute, which does not satisfy the point: {'; '.join(item.substitutions)}"
     notes = [f"an earlier result does not count: {objection}" for objection in item.objections[:1]]
     notes += [f"not interleaved with base: {item.unpaired}"] if item.unpaired else []
-    return "; ".join([_cause(selected, item), *notes])
-
-
-def plan_text(plan: Plan) -> str:
-    """Each engine start with its command and points, and then the points that would not run."""
-    named: defaultdict[PointPlan, list[SelectedPoint]] = defaultdict(list)
-    for selected in plan.selected:
-        named[plan.of(selected)].append(selected)
-    lines = [sides(plan)]
-    shown: set[PointPlan] = set()
-    number = 0
-    for task in plan.jobs:
-        commands: set[tuple[str, ...]] = set()
-        for start, tree in zip(task.job.starts, task.trees, strict=True):
-            number += 1
-            runs = Counter(filter(None, map(plan.owner, start.measurements)))
-            side = " of base" if tree is not plan.head.tree else ""
-            if isinstance(start.launch, Endpoint):
-                lines += ["", f"against {start.launch.url}, whose launch is not verified"]
-            else:
-                hardware = task.job.hardware
-                where = "nodes from Slurm" if not hardware else f"{hardware.gpus} x {hardware.family}"
-                lines += ["", f"start {number}{side}, on {where.removeprefix('0 x ')}"]
-            for item, times in runs.items():
-                lines += _point_lines(named[item], item, times, explain=item not in shown)
-            if (command := shown_command(start.launch, task.job.hardware)) and command not in commands:
-                lines.append(f"  $ {shlex.join(command)}")
-            if isinstance(start.launch, Srtctl):
-                model = start.launch.recipe["model"]
-                lines.append(f"    with the recipe bound to {model['path']} and {model['container']}")
-            commands.add(command)
-            shown.update(runs)
-        if obstacle := next(iter(runs)).obstacle:
-            lines.append(f"  cannot run here: {obstacle}")
-    if rest := [item for item in named if item not in shown]:
-        lines.append("")
-    for item in rest:
-        for selected in named[item]:
-            lines.append(
-                f"{item.status(dry_run=True):7} {selected.point.id}: {reason(selected, item, dry_run=True)}"
-            )
-        lines += [f"  cannot run: {item.obstacle}"] if item.obstacle else []
-    lines += ["", summary(plan, dry_run=True)]
-    return "\n".join(map(one_line, lines))
+    return "; ".join([_cause(plan, selected), *notes])
 
 
 def drift_line(control: Point) -> str:
@@ -141,9 +126,11 @@ def outcome_text(plan: Plan) -> str:
         item = plan.of(selected)
         status = item.status(dry_run=False)
         told = status != "measured" or item.substitutions or item.unpaired
-        why = "the sweep was stopped" if status == "planned" else reason(selected, item, dry_run=False)
+        why = "the sweep was stopped" if status == "planned" else reason(plan, selected, dry_run=False)
         groups[status, why if told and status != "reused" else ""].append(selected.point.id)
     lines = []
+    if plan.quota.swept:
+        lines += swept_lines(plan.quota.swept, [selected.point for selected in plan.selected])
     for (status, why), ids in sorted(groups.items(), key=lambda group: _STATUSES.index(group[0][0])):
         lines += [f"{status:8} {id}" for id in ids]
         lines += [f"{'':8}   {why}"] if why else []
@@ -185,7 +172,11 @@ def opening(plan: Plan) -> str:
     adopted = total - sum(len(task.job.measurements) for task in plan.runnable)
     parts = [f"{count(total, 'run')} to measure"]
     parts += [f"re-attached to {adopted} in Slurm"] if adopted else []
-    parts += [expectation(plan, plan.runnable)] if plan.runnable else []
+    if plan.runnable:
+        cost = plan.cost_of(plan.runnable)
+        parts.append(expectation(cost, len(plan.runnable)))
+        if cost.gpu_hours:
+            parts.append(total_text(cost))
     return "; ".join(parts)
 
 
@@ -198,19 +189,28 @@ def summary(plan: Plan, *, dry_run: bool) -> str:
     if not plan.execution.endpoint:
         parts.append(count(_starts(plan, dry_run=dry_run), "engine start"))
     if dry_run and plan.jobs:
-        parts.append(expectation(plan, plan.jobs))
-    if "reused" in totals and len(totals) == 1:
+        parts.append(expectation(plan.cost_of(plan.jobs), len(plan.jobs)))
+    if dry_run and plan.cost.points:
+        parts.append(total_text(plan.cost))
+    if not dry_run and plan.spending.used:
+        parts.append(f"used {hours(plan.spending.used)} GPU-hours")
+    if not dry_run and plan.spending.used and any(item.over_budget for item in items):
+        parts.append("the same command goes on from here")
+    if "reused" in totals and len(totals) == 1 and not plan.quota.swept:
         parts.append("--force measures again")
     return f"{count(len(items), 'point')}: {'; '.join(parts)}"
 
 
-def expectation(plan: Plan, tasks: list[PlannedJob]) -> str:
-    if (seconds := plan.expected_seconds(tasks)) is None:
+def expectation(cost: Cost, jobs: int) -> str:
+    """The time on the clock, for one job after another."""
+    if cost.unpriced:
         return "no earlier result tells the time"
-    starts_known = plan.execution.endpoint or all(
-        item.startup_seconds for item in plan.by_fingerprint.values() if item.awaited
-    )
-    return f"{'about' if starts_known else 'over'} {duration(seconds)}{' in all' if len(tasks) > 1 else ''}"
+    text = duration(sum(charge.seconds or 0 for charge in cost.charges))
+    if jobs > 1:
+        text += " in all"
+    if cost.is_lower_bound:
+        return f"over {text}"
+    return f"about {text}"
 
 
 def _starts(plan: Plan, *, dry_run: bool) -> int:
@@ -218,24 +218,16 @@ def _starts(plan: Plan, *, dry_run: bool) -> int:
     return sum(len(task.job.starts) for task in tasks)
 
 
-def _point_lines(named: list[SelectedPoint], item: PointPlan, times: int, *, explain: bool) -> Iterator[str]:
-    facts = [count(times, "run")] if times > 1 else []
-    facts += [f"about {duration(item.run_seconds * times)}"] if item.run_seconds else []
-    for selected in named:
-        yield f"  {selected.point.id}" + (f" ({', '.join(facts)})" if facts else "")
-        if explain:
-            yield f"    {reason(selected, item, dry_run=True)}"
-
-
-def _cause(selected: SelectedPoint, item: PointPlan) -> str:
+def _cause(plan: Plan, selected: SelectedPoint) -> str:
+    if plan.quota.swept:
+        return since_text(plan.quota.swept, selected.point)
     if selected.before and selected.event:
-        changes = [
-            field_name(change.path) if is_secret(change.path.rpartition(".")[2]) else difference_text(change)
-            for change in selected.event.changes
-        ]
-        return f"changed: {some(changes, _CHANGES_SHOWN)}"
+        return f"changed: {changes_text(selected.event)}"
     if selected.event:
         return "added"
     if selected.shared_edits:
         return f"shared inputs changed: {', '.join(selected.shared_edits)}"
-    return f"has {count(len(item.kept), 'result')}" if item.kept else "has no result"
+    kept = plan.of(selected).kept
+    if kept:
+        return f"has {count(len(kept), 'result')}"
+    return "has no result"

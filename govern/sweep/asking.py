@@ -50,7 +50,7 @@ def matrix_points(chosen: Sequence[Point], change: Change, *, partial: bool, rer
         if pair not in claimed and (pair in changed or point.config not in named):
             asked.append(point)
 
-    cut = {key for key in named if _only_appends(change, key)}
+    cut = {key for key in named if only_appends(change, key)}
     if partial:
         cut.update(chosen_keys)
     return [point for point in asked if point.config not in cut or point.id in chosen_ids]
@@ -130,7 +130,7 @@ def _points(claim: Claim, change: Change) -> list[Point]:
     return found
 
 
-def _only_appends(change: Change, key: str) -> bool:
+def only_appends(change: Change, key: str) -> bool:
     naming = [entry for entry in change.changelog.appended if entry.runs_throughput and entry.names(key)]
     if not all(entry.says("append-only") for entry in naming):
         return False

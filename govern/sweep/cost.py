@@ -60,7 +60,8 @@ class Cost:
         return self.by(lambda point: point.launch.hardware.label)
 
     def to_json(self) -> dict[str, Any]:
-        runners = {label: cost.gpu_hours for label, cost in self.by_runner().items()}
+        """A runner with no priced point is left out, since it does not cost 0."""
+        runners = {label: cost.gpu_hours for label, cost in self.by_runner().items() if cost.gpu_hours}
         return {"gpu_hours": self.gpu_hours, "unpriced": self.unpriced, "runners": runners}
 
 
@@ -80,14 +81,25 @@ def price_starts(starts: Iterable[Sequence[Point]], timings: Timings) -> Cost:
     charges = []
     for points in starts:
         times = [timings.of(point) for point in points]
-        startup = max((timing.startup_seconds or 0 for timing in times), default=0)
+        startups = [timing.startup_seconds for timing in times if timing.startup_seconds is not None]
         for point, timing in zip(points, times, strict=True):
             if timing.run_seconds is None or not point.labels.gpus:
                 charges.append(Charge(point, point.labels.gpus, None, None, has_startup=False))
                 continue
-            seconds = timing.run_seconds + startup / len(points)
-            charges.append(Charge(point, point.labels.gpus, seconds, timing.basis, has_startup=startup > 0))
+            seconds = timing.run_seconds + max(startups, default=0) / len(points)
+            charges.append(Charge(point, point.labels.gpus, seconds, timing.basis, bool(startups)))
     return Cost(charges)
+
+
+def matrix_starts(points: Iterable[Point]) -> list[list[Point]]:
+    """In a sweep matrix, only a multi-node job serves several points with one start."""
+    starts: dict[Hashable, list[Point]] = defaultdict(list)
+    for number, point in enumerate(points):
+        if point.launch.multinode:
+            starts[point.config, point.workload, shared_start(point)].append(point)
+        else:
+            starts[number].append(point)
+    return list(starts.values())
 
 
 def shared_start(point: Point) -> Hashable:

@@ -1,5 +1,6 @@
 """What `govern resweep` was asked to do. This loads without the code that plans and runs."""
 
+import math
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -22,6 +23,10 @@ class ResweepOptions:
     partial: bool
     evals_only: bool
     all_evals: bool
+    trim_conc: bool
+    budget: float | None
+    swept: str | None
+    verbose: bool
     base: str | None
     head: str | None
     staged: bool
@@ -54,6 +59,12 @@ class ResweepOptions:
             return "--endpoint starts no engine, so it needs no Slurm"
         if self.partial and not self.as_matrix:
             return "--partial goes with --format matrix"
+        if self.trim_conc and not self.as_matrix:
+            return "--trim-conc goes with --format matrix"
+        if self.budget is not None and not 0 <= self.budget < math.inf:
+            return "--budget takes a number of GPU-hours, such as 40 or 0.5"
+        if self.swept is not None and self.force:
+            return "--force measures every point again, so it cannot use --swept"
         if self.eval_option and not (self.as_matrix and self.affected):
             return f"{self.eval_option} goes with --affected --format matrix"
         about_running = (self.repeat, self.force, self.ab, self.endpoint, self.executor, self.substitute)

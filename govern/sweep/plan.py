@@ -7,11 +7,9 @@ under `--ab`, paired with a run of base. `starts` then gathers those into engine
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice
-from statistics import median
-from typing import Literal
 
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
@@ -21,16 +19,20 @@ from govern.results.records import Need, Pairing, Result, Run
 from govern.results.store import Store
 from govern.support.hashing import hash_value
 from govern.sweep import filing, starts
-from govern.sweep.filing import FinishedRun
+from govern.sweep.budget import OwedRun, Purse, choose
+from govern.sweep.cost import Cost, price_starts, shared_start
 from govern.sweep.launches import Execution
 from govern.sweep.loads import CannotRun
 from govern.sweep.obstacles import Host, require_settled
+from govern.sweep.point_plan import PointPlan
 from govern.sweep.selection import SelectedPoint
+from govern.sweep.spending import RunPrice, Spending
 from govern.sweep.starts import PlannedJob, PlannedRun, PointSetup
-from govern_runner.job import Measurement, TraceLoad
+from govern.sweep.swept import Swept
+from govern.sweep.timing import Timings
+from govern_runner.job import Measurement
 
-PointStatus = Literal["planned", "measured", "reused", "skipped", "invalid", "failed"]
-_WORST_FIRST: tuple[PointStatus, ...] = ("failed", "invalid", "skipped")
+_UNPRICED = "it has no price, so no budget can hold it; measure a similar point, or import results"
 
 
 @dataclass(frozen=True)
@@ -41,50 +43,11 @@ class Quota:
     force: bool = False
     ab: bool = False
     include_shared: bool = False
-
-
-@dataclass(eq=False)
-class PointPlan:
-    """What happens to one fingerprint. Points that would run the same thing share it."""
-
-    setup: PointSetup | None = None
-    kept: list[Run] = field(default_factory=list)
-    """The stored results that count."""
-    objections: list[str] = field(default_factory=list)
-    """Why other stored results do not."""
-    obstacle: str | None = None
-    """Why it cannot run here."""
-    unpaired: str | None = None
-    """Why `--ab` cannot interleave it with base."""
-    awaited: set[str] = field(default_factory=set)
-    """The ids of its measurements, base's included."""
-    finished: list[FinishedRun] = field(default_factory=list)
-    run_seconds: float | None = None
-    startup_seconds: float | None = None
-
-    def status(self, *, dry_run: bool) -> PointStatus:
-        if not (self.awaited or self.obstacle):
-            return "reused"
-        outcomes = {finished.outcome.status for finished in self.finished}
-        for status in _WORST_FIRST:
-            if status in outcomes:
-                return status
-        if self.obstacle and not dry_run:
-            return "skipped"
-        if self.finished and len(self.finished) == len(self.awaited):
-            return "measured"
-        return "planned"
-
-    @property
-    def satisfied(self) -> bool:
-        return self.status(dry_run=False) in ("measured", "reused") and not self.substitutions
-
-    @property
-    def substitutions(self) -> list[str]:
-        reasons: list[str] = []
-        for finished in self.finished:
-            reasons += finished.outcome.provenance.substitutions
-        return list(dict.fromkeys(reasons))
+    swept: Swept | None = None
+    budget: float | None = None
+    """GPU-hours."""
+    anywhere: bool = False
+    """Whether the budget also pays for points that cannot run on this host, as in a dry run."""
 
 
 class Plan:
@@ -105,11 +68,15 @@ class Plan:
         self.jobs: list[PlannedJob] = []
         """What would run. In a real run, only those without an obstacle do."""
         self.runnable: list[PlannedJob] = []
+        self._laid_out: list[list[PlannedRun]] = []
+        """The runs of each engine start of the jobs."""
         in_head = SidePoints(self.head, [one.point for one in selected])
         in_base = SidePoints(self.base, [one.before for one in selected if one.before])
         self.stored = on_disk(store, in_head, in_base)
-        self._results = store.folder
-        self._quota = quota
+        self.quota = quota
+        self.left_out = Cost()
+        """Of the runs that the budget has no room for."""
+        self._store = store
         self._host = Host(execution)
         self._underway = underway
         self._unpaired: list[tuple[int, PlannedRun]] = []
@@ -121,6 +88,8 @@ class Plan:
                 self.by_fingerprint[one.point.fingerprint] = self._decide(one)
         self._owners = {run: owner for owner in self.by_fingerprint.values() for run in owner.awaited}
         self._lay_out_jobs()
+        if quota.budget is not None:
+            self._keep_within(quota.budget)
 
     def of(self, one: SelectedPoint) -> PointPlan:
         return self.by_fingerprint[one.point.fingerprint]
@@ -137,19 +106,97 @@ class Plan:
     def is_satisfied(self) -> bool:
         return all(planned.satisfied for planned in self.by_fingerprint.values())
 
+    @cached_property
+    def timings(self) -> Timings:
+        events = [one.event for one in self.selected if one.event]
+        return Timings(self._store.read(), events, starts_engines=not self.execution.endpoint)
+
+    @cached_property
+    def cost(self) -> Cost:
+        """Of all that is planned, whether or not it can run here."""
+        return self._price(self._owed_starts())
+
+    @cached_property
+    def spending(self) -> Spending:
+        prices = {}
+        for runs in self._laid_out:
+            times = [self.timings.of(run.setup.point) for run in runs]
+            startup = max(timing.startup_seconds or 0 for timing in times)
+            for run, timing in zip(runs, times, strict=True):
+                seconds = startup + (timing.run_seconds or 0)
+                prices[run.measurement.id] = RunPrice(run.setup.point.labels.gpus, seconds)
+                startup = 0
+        return Spending(self.quota.budget, prices)
+
+    def cost_of(self, jobs: Sequence[PlannedJob]) -> Cost:
+        ids = {measurement.id for planned in jobs for measurement in planned.job.measurements}
+        return self._price([self._owed(runs) for runs in self._laid_out if runs[0].measurement.id in ids])
+
     def expected_seconds(self, jobs: Sequence[PlannedJob]) -> float | None:
-        """For one job after another. None unless each point has an earlier result."""
-        total = 0.0
-        for start in (start for planned in jobs for start in planned.job.starts):
-            owners = [self._owners[measurement.id] for measurement in start.measurements]
-            if any(owner.run_seconds is None for owner in owners):
-                return None
-            total += sum(owner.run_seconds or 0 for owner in owners)
-            total += max(owner.startup_seconds or 0 for owner in owners)
-        return total
+        """For one job after another. None unless each point's time is known."""
+        cost = self.cost_of(jobs)
+        if cost.unpriced:
+            return None
+        return sum(charge.seconds or 0.0 for charge in cost.charges)
+
+    def note_refusals(self) -> None:
+        """After a real run, mark the points that the budget turned out to have no room for."""
+        made = {done.measurement.id for planned in self.by_fingerprint.values() for done in planned.finished}
+        for run in self.spending.refused - made:
+            self._owners[
+                run
+            ].over_budget = "the runs before it took longer than priced, and used up the budget"
+
+    def _price(self, owed: Sequence[Sequence[OwedRun]]) -> Cost:
+        """A run of base is charged to the point that it is compared with."""
+        charges = price_starts([[run.point for run in runs] for runs in owed], self.timings).charges
+        owners = [run.owner for runs in owed for run in runs]
+        return Cost([charge._replace(point=owner) for charge, owner in zip(charges, owners, strict=True)])
+
+    def _owed(self, runs: Sequence[PlannedRun]) -> list[OwedRun]:
+        return [OwedRun(self._owners[run.measurement.id].point, run.setup.point) for run in runs]
+
+    def _owed_starts(self) -> list[list[OwedRun]]:
+        """Those of the jobs, and those of the points that no job could be made for."""
+        owed = [self._owed(runs) for runs in self._laid_out]
+        in_jobs = {run.owner for runs in owed for run in runs}
+        others = defaultdict(list)
+        for planned in self.by_fingerprint.values():
+            point = planned.point
+            if point not in in_jobs and not planned.over_budget:
+                for turn in range(planned.owed):
+                    others[shared_start(point), turn].append(OwedRun(point, point))
+        return [*owed, *others.values()]
+
+    def _keep_within(self, hours: float) -> None:
+        plans = self.by_fingerprint
+        owed = self._owed_starts()
+        if not self.quota.anywhere:
+            owed = [runs for runs in owed if not plans[runs[0].owner.fingerprint].obstacle]
+        known = [one.point for one in self.selected if not self.of(one).owed]
+        choice = choose(Purse(hours, owed, self.timings), known)
+        for point, price in choice.left_out.items():
+            plans[point.fingerprint].over_budget = f"it does not fit the budget of {hours:g} GPU-hours"
+            if price is None:
+                plans[point.fingerprint].over_budget = _UNPRICED
+        self.left_out = self._price([[run for run in runs if run.owner in choice.left_out] for runs in owed])
+
+        # What tells most also runs first, in case the runs take longer than they were priced at.
+        ranks = {point: rank for rank, point in enumerate(choice.kept)}
+        self._unpaired.sort(
+            key=lambda pair: ranks.get(self._owners[pair[1].measurement.id].point, len(ranks))
+        )
+        for runs in self._laid_out:
+            for run in runs:
+                if not self._is_afforded(run):
+                    self._owners[run.measurement.id].awaited.discard(run.measurement.id)
+        self._lay_out_jobs()
+
+    def _is_afforded(self, run: PlannedRun) -> bool:
+        return not self._owners[run.measurement.id].over_budget
 
     def _decide(self, one: SelectedPoint) -> PointPlan:
-        point, planned = one.point, PointPlan()
+        point, planned = one.point, PointPlan(one.point)
         problem = None
         try:
             planned.setup = PointSetup(point, self.head, self.execution)
@@ -157,10 +204,13 @@ class Plan:
         except CannotRun as error:
             problem = str(error)
         planned.kept, planned.objections = self._counting(point, self.head, planned.setup)
+        if self.quota.swept and self.quota.swept.holds(point):
+            planned.swept = True
+            return planned
         underway = self._underway_of(point, self.head)
 
         base = None
-        if self._quota.ab:
+        if self.quota.ab:
             base = self._base_setup(one, planned)
         if base:
             underway_in_base = self._underway_of(base.point, self.base)
@@ -172,17 +222,17 @@ class Plan:
         planned.awaited |= {run.id for run in underway}
 
         numbers = self._owed_repeats(planned.kept, underway)
+        planned.owed = len(numbers)
         if numbers:
             planned.obstacle = problem
-            self._estimate(planned, one)
         if planned.setup and not problem:
             self._add_runs(planned, planned.setup, base, numbers)
         return planned
 
     def _owed_repeats(self, kept: Sequence[Run], underway: Sequence[Run]) -> list[int]:
         """The number of each repeat that is still to be made. A number decides the workload's seed."""
-        owed = self._quota.repeat - len(underway)
-        if not self._quota.force:
+        owed = self.quota.repeat - len(underway)
+        if not self.quota.force:
             owed -= len(kept)
         taken = {run.repeat for run in (*kept, *underway)}
         free = (number for number in count() if number not in taken)
@@ -193,7 +243,7 @@ class Plan:
         return [run for run in drafts if self._shared_hash(point, side) in (None, run.shared_inputs)]
 
     def _shared_hash(self, point: Point, side: Snapshot) -> str | None:
-        if self._quota.include_shared:
+        if self.quota.include_shared:
             return side.shared_hash(point)
         return None
 
@@ -270,7 +320,7 @@ class Plan:
         remarks = []
         if pairing:
             remarks.append(str(pairing.side))
-        if number or self._quota.repeat > 1:
+        if number or self.quota.repeat > 1:
             remarks.append(f"run {number + 1}")
         label = point.id
         if remarks:
@@ -283,7 +333,7 @@ class Plan:
             topology=setup.gpu_counts,
             load=setup.load,
             unapplied=setup.unapplied,
-            record=filing.record(draft, self._results),
+            record=filing.record(draft, self._store.folder),
         )
         return PlannedRun(setup, measurement)
 
@@ -291,21 +341,10 @@ class Plan:
     def _checked_out(self) -> str | None:
         return self.head.tree.repository.find_commit("HEAD")
 
-    def _estimate(self, planned: PointPlan, one: SelectedPoint) -> None:
-        """From the point's own results, or else from base's."""
-        for point in filter(None, (one.before, one.point)):
-            runs = [run for run in self.stored.runs.get(point.fingerprint, []) if run.validity == "valid"]
-            run_times = [run.run_seconds for run in runs if run.run_seconds]
-            startup_times = [run.startup_seconds for run in runs if run.startup_seconds]
-            if run_times:
-                planned.run_seconds = median(run_times)
-            if startup_times and not self.execution.endpoint:
-                planned.startup_seconds = median(startup_times)
-        if planned.run_seconds is None and planned.setup and isinstance(planned.setup.load, TraceLoad):
-            planned.run_seconds = planned.setup.load.duration
-
     def _lay_out_jobs(self) -> None:
+        self.jobs, self.runnable, self._laid_out = [], [], []
         for job_starts in self._starts_of_each_job():
+            self._laid_out += job_starts
             planned = starts.planned_job(job_starts, self.execution)
             self.jobs.append(planned)
             obstacle = self._host.obstacle(planned.job, job_starts[0][0].setup.point)
@@ -317,14 +356,16 @@ class Plan:
 
     def _starts_of_each_job(self) -> Iterator[list[list[PlannedRun]]]:
         in_turn = [run for _, run in sorted(self._unpaired, key=lambda pair: pair[0])]
-        for start in starts.shared_starts(in_turn):
+        for start in starts.shared_starts(filter(self._is_afforded, in_turn)):
             yield [start]
         for rounds in self._pairs.values():
-            yield list(starts.interleaved(list(rounds.values())))
+            afforded = [[pair for pair in pairs if self._is_afforded(pair[0])] for pairs in rounds.values()]
+            if any(afforded):
+                yield list(starts.interleaved(afforded))
 
 
 def fingerprints(selected: Sequence[SelectedPoint]) -> set[str]:
-    """Base's too: its results give the expected time, and `--ab` adds to them."""
+    """Base's too, since `--ab` adds to its results."""
     return {point.fingerprint for one in selected for point in (one.before, one.point) if point}
 
 

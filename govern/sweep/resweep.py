@@ -1,12 +1,12 @@
 """One `govern resweep`: choose the points, plan them, run the plan, and report on it."""
 
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import chain
+from functools import cached_property
 from pathlib import Path
 from threading import Event
-from typing import Any, Protocol
+from typing import Protocol
 
 from govern.changes.change import Change
 from govern.changes.project import Project
@@ -18,16 +18,18 @@ from govern.results.lookup import store_of
 from govern.support.errors import GovernError
 from govern.support.extras import require_extra
 from govern.support.words import some
-from govern.sweep import asking, selection
+from govern.sweep import matrix, selection
+from govern.sweep.cost import Cost, matrix_starts, price_starts
 from govern.sweep.filing import FinishedRun
 from govern.sweep.launches import Execution, asks_slurm, engine_command
-from govern.sweep.loads import CannotRun
-from govern.sweep.obstacles import require_settled
 from govern.sweep.options import AB_REPEATS, ResweepOptions
+from govern.sweep.outlook import matrix_of
 from govern.sweep.plan import Plan, Quota, fingerprints
 from govern.sweep.running import Sweep
 from govern.sweep.settings import SweepSettings
 from govern.sweep.starts import withheld_variables
+from govern.sweep.swept import Swept
+from govern.sweep.timing import Timings, stored_timings
 from govern_runner.job import RunnerError, Script, Serve
 
 _RUNNER_MODULES = ("aiohttp", "huggingface_hub", "numpy", "orjson", "psutil", "rich", "tokenizers", "uvloop")
@@ -50,29 +52,37 @@ class Resweep:
         self._say = say
         self.change = self._change()
         self.selected = self._select()
+        self.swept = None
+        if options.swept is not None:
+            self.swept = Swept(project, options.swept, self.change, include_shared=options.include_shared)
         self.stopped = False
 
-    def matrix(self) -> dict[str, Any]:
-        change, options = self.change, self._options
-        asking.require_plannable(change, options.eval_option)
-        for key in asking.unmatched_keys(change):
-            self._say(f"warning: a new entry names {key}, which is no config's key, so nothing runs for it")
-        chosen = [one.point for one in self.selected]
-        points = []
-        if not options.evals_only:
-            points = asking.matrix_points(chosen, change, partial=options.partial, reruns=options.affected)
-        keys = list(change.head.pieces)
-        if not options.affected:
-            keys = list(dict.fromkeys(point.config for point in chosen))
-        evals = asking.eval_batches(change, keys, every=options.all_evals)
-        for point in chain(points, *(batch.points for batch in evals)):
-            try:
-                require_settled(point, change.head)
-            except CannotRun as error:
-                raise GovernError(f"{point.id}: {error}") from None
-        entries = [entry.value for entry in change.changelog.appended]
-        base, head = change.base.tree.commit or "", change.head.tree.commit or "HEAD"
-        return change.head.reader.matrix(MatrixOrder(points, evals, base, head, entries, options.affected))
+    @property
+    def points(self) -> list[Point]:
+        return [one.point for one in self.selected]
+
+    def matrix_order(self) -> MatrixOrder:
+        return matrix.matrix_order(
+            self.points, self.change, self._options, self.swept, self._timings, self._say
+        )
+
+    def matrix_cost(self, points: Sequence[Point]) -> Cost:
+        return price_starts(matrix_starts(points), self._timings)
+
+    def usual_matrix_cost(self) -> Cost | None:
+        """Of the matrix for the same change, to set beside the plan. None where there is no such matrix."""
+        if not self._options.affected:
+            return None
+        points = matrix_of(self.points, self.change)
+        if points is None:
+            return None
+        if self.swept:
+            points = matrix.unswept(points, self.change, self.swept, partial=False)
+        return self.matrix_cost(points)
+
+    @cached_property
+    def _timings(self) -> Timings:
+        return stored_timings(self._project, self.change.point_events)
 
     def carry_out(self, display: Callable[[Plan], AbstractContextManager[Display]]) -> Plan:
         """The plan, with what came of it unless this is a dry run."""
@@ -134,7 +144,15 @@ class Resweep:
         uses_slurm = (options.executor or settings.executor) == "slurm" and not options.endpoint
         execution = Execution(settings, uses_slurm, options.endpoint, options.substitute)
         usual_repeat = AB_REPEATS if options.ab else 1
-        quota = Quota(options.repeat or usual_repeat, options.force, options.ab, options.include_shared)
+        quota = Quota(
+            repeat=options.repeat or usual_repeat,
+            force=options.force,
+            ab=options.ab,
+            include_shared=options.include_shared,
+            swept=self.swept,
+            budget=options.budget,
+            anywhere=options.dry_run,
+        )
         store = store_of(project)
         if options.dry_run or not self.selected:
             return self._warned_of(Plan(self.selected, self.change, store, execution, quota))
@@ -148,11 +166,12 @@ class Resweep:
             underway = sweep.recover(needed)
             plan = self._warned_of(Plan(self.selected, self.change, store, execution, quota, underway))
             with _stopped_by_signals(sweep.stopping), display(plan) as shown:
-                for done in sweep.run(plan.runnable, shown.activity):
+                for done in sweep.run(plan.runnable, shown.activity, plan.spending):
                     owner = plan.owner(done.measurement)
                     if owner:
                         owner.finished.append(done)
                     shown.finished(done, counted=owner is not None)
+        plan.note_refusals()
         self.stopped = sweep.stopping.is_set()
         return plan
 

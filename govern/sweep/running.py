@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ from govern.results.store import Store
 from govern.sweep import filing, workspace
 from govern.sweep.filing import FinishedRun
 from govern.sweep.launches import Execution, asks_slurm
+from govern.sweep.spending import Spending
 from govern.sweep.starts import PlannedJob
 from govern_runner import gpus, local, locks, slurm
 from govern_runner.folder import JobFolder
@@ -35,10 +37,27 @@ class _Followed:
     claim: int
     reservation: local.Reservation | None = None
     sound: bool = True
+    cut: bool = False
+    """Whether it was cancelled to keep within the budget."""
+    unpaid_since: float = field(default_factory=time.monotonic)
+    paid_startup: float | None = None
     pending: list[Measurement] = field(init=False)
 
     def __post_init__(self) -> None:
         self.pending = [m for m in self.folder.job.measurements if not self.folder.marked(f"filed-{m.id}")]
+
+    def held_for(self, outcome: Outcome) -> float | None:
+        """The seconds of GPU time that a run adds. The clock cannot tell them where Slurm's queue is in it."""
+        if self.reservation and not _is_launcher(self.folder.job):
+            began, self.unpaid_since = self.unpaid_since, time.monotonic()
+            return self.unpaid_since - began
+        startup = outcome.provenance.startup_seconds
+        if outcome.run_seconds is None or startup is None:
+            return None
+        if startup == self.paid_startup:
+            return outcome.run_seconds
+        self.paid_startup = startup
+        return startup + outcome.run_seconds
 
 
 class Sweep:
@@ -50,6 +69,7 @@ class Sweep:
         self._waiting: list[PlannedJob] = []
         self._followed: list[_Followed] = []
         self._exported: dict[Tree, Path] = {}
+        self._spending = Spending()
         self.stopping = threading.Event()
         """Set it to cancel what runs. What has finished is still filed."""
 
@@ -87,9 +107,13 @@ class Sweep:
         return underway
 
     def run(
-        self, tasks: Sequence[PlannedJob], on_activity: Callable[[dict[str, str]], None]
+        self,
+        tasks: Sequence[PlannedJob],
+        on_activity: Callable[[dict[str, str]], None],
+        spending: Spending | None = None,
     ) -> Iterator[FinishedRun]:
         self._waiting = list(tasks)
+        self._spending = spending or Spending()
         devices = (
             gpus.visible() if any(task.job.hardware and task.job.hardware.gpus for task in tasks) else []
         )
@@ -131,6 +155,13 @@ class Sweep:
             job, reservation = task.job, None
             if self.stopping.is_set():
                 return
+            first = _next_commitment(job, job.measurements)
+            if not self._spending.has_room(first):
+                # What still runs may yet turn out cheaper than it was priced.
+                if not self._followed:
+                    self._spending.refuse(job.measurements)
+                    self._waiting = [other for other in self._waiting if other is not task]
+                continue
             if not self._execution.slurm or _is_launcher(job):
                 # A launcher takes a whole runner's share of the cluster, so they take turns.
                 in_turn = not (_is_launcher(job) and any(_is_launcher(f.folder.job) for f in self._followed))
@@ -140,6 +171,7 @@ class Sweep:
                     busy.add(job.hardware)
                     continue
             self._waiting = [other for other in self._waiting if other is not task]
+            self._spending.begin(first)
             yield from self._start(task, reservation)
 
     def _start(self, task: PlannedJob, reservation: local.Reservation | None) -> Iterator[FinishedRun]:
@@ -165,6 +197,7 @@ class Sweep:
             # The job may have been queued even so, if only the answer was lost.
             followed.run.cancel()
             for measurement in followed.pending:
+                self._spending.end(measurement, 0)
                 yield FinishedRun(
                     measurement, Outcome.failure(measurement.id, str(error), Provenance()), None
                 )
@@ -173,16 +206,31 @@ class Sweep:
     def _follow(self) -> Iterator[FinishedRun]:
         for followed in list(self._followed):
             ended = followed.run.ended()
+            pending = len(followed.pending)
             yield from self._harvest(followed)
             if not ended:
+                if 0 < len(followed.pending) < pending:
+                    self._go_on_or_cut(followed)
                 continue
-            if followed.pending and not self.stopping.is_set():
+            if followed.pending and not (self.stopping.is_set() or followed.cut):
                 cause, provenance = followed.run.cause(), Provenance(log=str(followed.folder.log))
                 for measurement in followed.pending:
                     followed.folder.record(Outcome.failure(measurement.id, cause, provenance))
                 yield from self._harvest(followed)
             self._followed.remove(followed)
             self._close(followed)
+
+    def _go_on_or_cut(self, followed: _Followed) -> None:
+        """Between two runs of a job. A run that is well under way is never cancelled for its cost."""
+        coming = _next_commitment(followed.folder.job, followed.pending)
+        if followed.cut or self._spending.is_underway(coming[0]):
+            return
+        if self._spending.has_room(coming):
+            self._spending.begin(coming)
+            return
+        followed.cut = True
+        self._spending.refuse(followed.pending)
+        followed.run.cancel()
 
     def _harvest(self, followed: _Followed) -> Iterator[FinishedRun]:
         for measurement in list(followed.pending):
@@ -192,6 +240,7 @@ class Sweep:
                     (path,) = self._store.add(filing.result_of(measurement, outcome))
                 followed.folder.mark(f"filed-{measurement.id}")
                 followed.pending.remove(measurement)
+                self._spending.end(measurement, followed.held_for(outcome))
                 followed.sound &= outcome.status in ("valid", "skipped")
                 yield FinishedRun(measurement, outcome, path)
 
@@ -217,6 +266,16 @@ class Sweep:
                 named = any(f"{each.label} " in activity for each in followed.folder.job.measurements)
                 doing[followed.folder.name] = activity if named else f"{label} {activity}"
         return doing
+
+
+def _next_commitment(job: Job, pending: Sequence[Measurement]) -> Sequence[Measurement]:
+    """The runs up to the next moment at which the job can be stopped and lose nothing.
+
+    A multi-node start gives all of its results at its end. A job of several starts interleaves base with head.
+    """
+    if len(job.starts) > 1 or asks_slurm(job.starts[0].launch):
+        return pending
+    return pending[:1]
 
 
 def _is_launcher(job: Job) -> bool:

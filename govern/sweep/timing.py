@@ -14,7 +14,6 @@ from govern.changes.events import Event
 from govern.changes.project import Project
 from govern.model.load import Load
 from govern.model.points import Point, shape_of
-from govern.model.values import real_number
 
 if TYPE_CHECKING:
     from govern.results.records import Run
@@ -36,9 +35,12 @@ class Timing(NamedTuple):
 
 
 class Timings:
-    def __init__(self, runs: Iterable["Run"] = (), events: Iterable[Event] = ()) -> None:
+    def __init__(
+        self, runs: Iterable["Run"] = (), events: Iterable[Event] = (), *, starts_engines: bool = True
+    ) -> None:
         """`runs` is every stored result, such as a `Stored`. `events` tell what a point was before."""
         self._before = {event.after: event.before for event in events}
+        self._starts_engines = starts_engines
         self._by_fingerprint: dict[str, list[Run]] = defaultdict(list)
         self._by_identity: dict[str, list[Run]] = defaultdict(list)
         self._by_curve: dict[tuple[str, str], list[Run]] = defaultdict(list)
@@ -56,6 +58,10 @@ class Timings:
                 self._by_fingerprint[run.fingerprint].append(run)
                 self._by_identity[f"{run.config}/{_shape(run)}/c{run.conc}"].append(run)
 
+    @property
+    def has_results(self) -> bool:
+        return bool(self._by_config)
+
     def of(self, point: Point) -> Timing:
         if point not in self._known:
             before = self._before.get(point)
@@ -64,7 +70,7 @@ class Timings:
         return self._known[point]
 
     def _run_time(self, point: Point, before: Point | None) -> tuple[float | None, Basis | None]:
-        stated = stated_seconds(point.load)
+        stated = point.load.stated_seconds
         if stated:
             # A replay takes longer than it states, by its warm-up and the client's own start.
             timed = self._timed_replay(point, before)
@@ -89,6 +95,8 @@ class Timings:
         return _usual(run.run_seconds for run in runs)
 
     def _startup_time(self, point: Point, before: Point | None) -> float | None:
+        if not self._starts_engines:
+            return 0
         for runs in (*self._own(point, before), *self._similar(point)):
             seconds = _usual(run.startup_seconds for run in runs)
             if seconds:
@@ -120,13 +128,6 @@ def stored_timings(project: Project, events: Iterable[Event] = ()) -> Timings:
     return Timings(Store(folder).read(), events)
 
 
-def stated_seconds(load: Load) -> float | None:
-    seconds = real_number(load.duration)
-    if seconds is None or seconds <= 0:
-        return None
-    return seconds
-
-
 def _shape(run: "Run") -> str:
     return shape_of(run.point, run.config, run.conc)
 
@@ -149,12 +150,15 @@ def _seconds(run: "Run", load: Load) -> float | None:
         return run.run_seconds
     if load.isl is None or load.osl is None:
         return None
-    rounds = load.requests_per_conc + load.warmups_per_conc
+    then = load._replace(conc=run.conc)
+    requests = (then.request_count + then.warmup_count) * load.repetitions
     throughput = run.metrics.get("tput_per_gpu", 0) * (run.gpus or 0)
     if throughput > 0:
-        tokens = (load.isl + load.osl) * (1 + load.range_ratio) / 2
-        return rounds * run.conc * tokens / throughput
-    return rounds * run.metrics.get("mean_e2el", 0)
+        tokens = (load.isl + load.osl) * (load.range_ratio + load.range_top) / 2
+        return requests * tokens / throughput
+    if not run.conc:
+        return None
+    return requests / run.conc * run.metrics.get("mean_e2el", 0)
 
 
 def _at_concurrency(runs: Sequence["Run"], load: Load) -> float | None:

@@ -45,6 +45,23 @@ def sweep_matrix(order: MatrixOrder, eval_rules: Mapping[str, Any]) -> dict[str,
     return matrix
 
 
+def trimmed(points: Iterable[Point]) -> list[Point]:
+    """Of jobs that differ only in their concurrency, the lowest. Older planners merge no multi-node jobs."""
+    lowest: dict[Hashable, Point] = {}
+    places = {}
+    for place, members in enumerate(_by_job(points)):
+        point = min(members, key=lambda member: member.conc)
+        places[point] = place
+        origins = origins_of(point)
+        group: Hashable = place
+        if not point.launch.multinode or _states_gpus(origins):
+            job = _job(members)
+            group = hash_value({name: job[name] for name in job.keys() - {"conc", "conc-list", "exp-name"}})
+        if group not in lowest or point.conc < lowest[group].conc:
+            lowest[group] = point
+    return sorted(lowest.values(), key=places.__getitem__)
+
+
 def recipe_fingerprint(point: Point) -> str:
     """InferenceX's hash of a job, by which its dashboard knows a point again. It is not govern's."""
     origins = origins_of(point)

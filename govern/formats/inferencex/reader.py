@@ -38,6 +38,7 @@ _IMAGE_USES: dict[Keys, ImageUse] = {
 
 class InferenceX(Reader):
     has_changelog = True
+    has_matrix = True
 
     def points(self, sources: Sources, config: WrittenConfig) -> list[Point]:
         return config_points(sources, self.settings, config)
@@ -83,6 +84,9 @@ class InferenceX(Reader):
 
     def matrix(self, order: MatrixOrder) -> dict[str, Any]:
         return matrix.sweep_matrix(order, self.settings.values["evals"])
+
+    def trimmed(self, points: Sequence[Point]) -> list[Point]:
+        return matrix.trimmed(points)
 
     def result_fields(self, point: Point) -> dict[str, Any]:
         return result_fields(point)
