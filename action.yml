@@ -10,6 +10,15 @@ inputs:
   partial:
     description: Put only the affected points in the matrix, instead of each touched config whole.
     default: "false"
+  trim-conc:
+    description: Keep only the lowest concurrency of each deployment in the matrix.
+    default: "false"
+  budget:
+    description: The most GPU-hours that the matrix's throughput jobs may cost.
+    default: ""
+  swept:
+    description: A commit that has been swept already. What is as it was there leaves the matrix.
+    default: ""
 outputs:
   matrix:
     description: The sweep matrix as JSON, when the check passes.
@@ -36,12 +45,17 @@ runs:
         BASE: ${{ inputs.base || (github.base_ref && format('origin/{0}', github.base_ref)) }}
         GOVERN_STAGE: ${{ inputs.stage || (github.event.pull_request.draft && 'draft') || 'commit' }}
         PARTIAL: ${{ inputs.partial }}
+        TRIM_CONC: ${{ inputs.trim-conc }}
+        BUDGET: ${{ inputs.budget }}
+        SWEPT: ${{ inputs.swept }}
         PR: ${{ github.event.pull_request.number }}
       run: |
         govern=$RUNNER_TEMP/govern/bin/govern
         change=(--head HEAD ${BASE:+"--base=$BASE"})
         "$govern" diff "${change[@]}" --format markdown >>"$GITHUB_STEP_SUMMARY"
         "$govern" check "${change[@]}" ${PR:+"--pr=$PR"} --format github
+        if [ "$TRIM_CONC" = true ]; then change+=(--trim-conc); fi
+        change+=(${BUDGET:+"--budget=$BUDGET"} ${SWEPT:+"--swept=$SWEPT"})
         if [ "$PARTIAL" = true ]; then change+=(--partial); fi
         matrix=$("$govern" resweep --affected "${change[@]}" --format matrix)
         # JSON holds no raw line break inside a string, so this leaves one line that cannot set another output.

@@ -102,7 +102,7 @@ def outlook_markdown(outlook: Outlook) -> str:
         return ""
     ways = {"The affected points": affected, "The named configs, re-run whole": whole}
     if matrix is not None:
-        ways["The sweep matrix, before evals"] = matrix
+        ways["The full sweep matrix, before evals"] = matrix
     rows = [(way, f"{cost.points:,}", cell(cost), basis_text(cost)) for way, cost in ways.items()]
     remarks = [gaps_text(affected), excess_text(matrix, affected)]
     if runners_text(affected):
@@ -122,7 +122,7 @@ def past_lines(past: Mapping[str, float]) -> Iterator[str]:
     if not priced:
         yield "\nGPU-hours: unknown, as no duration or result tells the time of any point that was asked for"
         return
-    yield f"\nEntries asked for {hours(past['asked'])} GPU-hours, on the {count(priced, 'point')} with a price"
+    yield f"\nEntries asked for {hours(past['asked'])} GPU-hours on {count(priced, 'priced point')}"
     shares = {
         "needed": "needed, for points that were added or changed",
         "unchanged": "for unchanged points",

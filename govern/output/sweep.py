@@ -128,7 +128,7 @@ def outcome_text(plan: Plan) -> str:
         told = status != "measured" or item.substitutions or item.unpaired
         why = "the sweep was stopped" if status == "planned" else reason(plan, selected, dry_run=False)
         groups[status, why if told and status != "reused" else ""].append(selected.point.id)
-    lines = []
+    lines: list[str] = []
     if plan.quota.swept:
         lines += swept_lines(plan.quota.swept, [selected.point for selected in plan.selected])
     for (status, why), ids in sorted(groups.items(), key=lambda group: _STATUSES.index(group[0][0])):

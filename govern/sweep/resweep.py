@@ -51,10 +51,10 @@ class Resweep:
         self._options = options
         self._say = say
         self.change = self._change()
-        self.selected = self._select()
         self.swept = None
         if options.swept is not None:
             self.swept = Swept(project, options.swept, self.change, include_shared=options.include_shared)
+        self.selected = self._select()
         self.stopped = False
 
     @property
@@ -132,6 +132,8 @@ class Resweep:
                 self._say(
                     f"note: shared inputs changed ({edited}); --include-shared measures what they reach"
                 )
+            if self.swept:
+                points = [*points, *self.swept.taken_back()]
             named = selection.named_but_unaffected(change, points)
             if named and not options.as_matrix:
                 remedy = "give it as POINT to run it"

@@ -47,7 +47,7 @@ class _Followed:
         self.pending = [m for m in self.folder.job.measurements if not self.folder.marked(f"filed-{m.id}")]
 
     def held_for(self, outcome: Outcome) -> float | None:
-        """The seconds of GPU time that a run adds. The clock cannot tell them where Slurm's queue is in it."""
+        """How long a run held its GPUs. Under Slurm, the clock would count the wait in the queue too."""
         if self.reservation and not _is_launcher(self.folder.job):
             began, self.unpaid_since = self.unpaid_since, time.monotonic()
             return self.unpaid_since - began
@@ -271,7 +271,7 @@ class Sweep:
 def _next_commitment(job: Job, pending: Sequence[Measurement]) -> Sequence[Measurement]:
     """The runs up to the next moment at which the job can be stopped and lose nothing.
 
-    A multi-node start gives all of its results at its end. A job of several starts interleaves base with head.
+    A multi-node start gives all of its results at its end. Several starts interleave base with head.
     """
     if len(job.starts) > 1 or asks_slurm(job.starts[0].launch):
         return pending

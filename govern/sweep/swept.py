@@ -35,6 +35,19 @@ class Swept:
         """What has happened to the point since. None where its fingerprint is the same."""
         return next((event for event in self._events_of(point.config) if event.after is point), None)
 
+    def taken_back(self) -> list[Point]:
+        """The points of the configs that new entries name that are as in base, but not as they were swept.
+
+        They are not affected, yet the sweep would publish numbers of other settings for them.
+        """
+        entries = self._change.changelog.appended
+        points = []
+        for key in self._change.head.pieces:
+            if any(entry.runs_throughput and entry.names(key) for entry in entries):
+                points += self._change.head.points_of(key)
+        affected = {point.id for point in self._change.affected()}
+        return [point for point in points if point.id not in affected and self._twin(point) is None]
+
     def removed(self, points: Sequence[Point]) -> list[Point]:
         """The swept points that these points' configs no longer have."""
         gone = []
@@ -43,7 +56,7 @@ class Swept:
         return gone
 
     def asked_the_same_of(self, key: str) -> bool:
-        """Whether the entries that were new then asked for the same evals of a config as those that are now."""
+        """Whether the new entries asked the same of a config then as they do now."""
         return _asks(self._entries_then, key) == _asks(self._change.changelog.appended, key)
 
     @cached_property

@@ -158,7 +158,8 @@ def _seconds(run: "Run", load: Load) -> float | None:
         return requests * tokens / throughput
     if not run.conc:
         return None
-    return requests / run.conc * run.metrics.get("mean_e2el", 0)
+    latency = run.metrics.get("mean_e2el") or run.metrics.get("median_e2el", 0)
+    return requests / run.conc * latency
 
 
 def _at_concurrency(runs: Sequence["Run"], load: Load) -> float | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.governed import FIXED, LINK, MASTER
+from tests.governed import AGENTIC, FIXED, LINK, MASTER
 from tests.support import GOVERN, needs
 
 TOP = Path(__file__).parents[2]
@@ -22,13 +22,13 @@ def run_action(governed, tmp_path):
     env = {"RUNNER_TEMP": tmp_path, "BASE": "main", "PR": "2", "PARTIAL": "false", **files}
     governed.git("switch", "-c", "change")
 
-    def run():
+    def run(**inputs):
         governed.commit()
         for file in files.values():
             file.write_text("")
         command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
         done = subprocess.run(
-            command, cwd=governed.path, env=os.environ | env, capture_output=True, text=True
+            command, cwd=governed.path, env=os.environ | env | inputs, capture_output=True, text=True
         )
         return done, *(file.read_text() for file in files.values())
 
@@ -45,6 +45,15 @@ def test_it_annotates_summarises_and_outputs_the_matrix(governed, run_action):
     assert (done.returncode, output.count("\n")) == (0, 1), done.stderr
     jobs = json.loads(output.removeprefix("matrix="))["single_node"]["1k1k"]
     assert [job["conc"] for job in jobs] == [4, 8, 16, 32, 64]
+
+
+def test_it_shows_the_cost_and_passes_on_what_narrows_the_matrix(governed, run_action):
+    governed.replace(MASTER, "v0.20.1", "v0.20.2")
+    governed.entry(AGENTIC, link=f"{LINK}2")
+    done, summary, output = run_action(TRIM_CONC="true", BUDGET="4", SWEPT="main")
+    assert "### Cost: at least 20 GPU-hours" in summary
+    jobs = json.loads(output.removeprefix("matrix="))["single_node"]["agentic"]
+    assert [job["conc"] for job in jobs] == [1], done.stderr
 
 
 def test_actionlint_accepts_the_workflow_that_uses_it():

@@ -67,7 +67,7 @@ def test_a_dry_run_shows_the_reason_the_time_and_the_command_that_then_runs(lab)
     lab.retune()
     before = lab.starts
     (point,) = lab.points("--affected", "--dry-run").values()
-    text = lab.run("--affected", "--dry-run").stdout
+    text = lab.run("--affected", "--dry-run", "--verbose").stdout
     assert lab.starts == before
     assert (point["id"], point["expected_seconds"]) == (C4, lab.results[-1]["run_seconds"])
     assert "max-num-seqs" in point["reason"] and "3 -> 4" in point["reason"]
