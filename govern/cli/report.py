@@ -3,12 +3,13 @@
 import gc
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import click
 
 from govern.cli.common import Invocation, format_option, print_lines, progress, sides_json
 from govern.cli.options import change_options, complete_points
+from govern.report.metrics import MetricName, Statistic
 from govern.support.files import write_atomically
 
 _FORMATS = {
@@ -21,13 +22,19 @@ _FORMATS = {
 }
 
 
-def _percent(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+) ?%?", text.strip())
-    if not found:
-        raise click.BadParameter(f"{text!r} is not a percentage such as 5 or 2.5%")
-    return float(found[1])
+def _thresholds(
+    ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> list[tuple[str | None, float]]:
+    thresholds = []
+    for text in texts:
+        metric, _, percent = text.rpartition("=")
+        if metric and metric not in get_args(MetricName):
+            raise click.BadParameter(f"{metric!r} is not one of {', '.join(get_args(MetricName))}")
+        found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+) ?%?", percent.strip())
+        if not found:
+            raise click.BadParameter(f"{percent!r} is not a percentage such as 5 or 2.5%")
+        thresholds.append((metric or None, float(found[1])))
+    return thresholds
 
 
 def _format_of(file: Path) -> str:
@@ -44,9 +51,16 @@ def _format_of(file: Path) -> str:
 @click.option("--include-shared", is_flag=True, help="Count edits to launchers and other shared inputs.")
 @click.option(
     "--threshold",
-    metavar="PCT",
-    callback=_percent,
-    help="Flag a metric that is more than PCT percent worse.  [default: 5]",
+    "thresholds",
+    multiple=True,
+    metavar="[METRIC=]PCT",
+    callback=_thresholds,
+    help="Flag a metric that is more than PCT percent worse. May be repeated.  [default: 5]",
+)
+@click.option(
+    "--statistic",
+    type=click.Choice(get_args(Statistic)),
+    help="Compare this statistic of latencies and interactivity.  [default: median; p90 for traces]",
 )
 @click.option("--fail-on-regression", is_flag=True, help="Exit 1 if any point is flagged.")
 @format_option("markdown", "html", "csv")
@@ -74,7 +88,8 @@ def command(
     head: str | None,
     staged: bool,
     include_shared: bool,
-    threshold: float | None,
+    thresholds: list[tuple[str | None, float]],
+    statistic: str | None,
     fail_on_regression: bool,
     output_format: str,
     output: Path | None,
@@ -90,6 +105,7 @@ def command(
     Examples:
       govern report
       govern report --format markdown --fail-on-regression
+      govern report --statistic p99 --threshold ttft=15
       govern report -o report.html --plots plots
     """
     from govern.output.report.delivery import Destination, prepare
@@ -108,7 +124,13 @@ def command(
     with invocation.project() as project:
         change = project.change(base, head, staged=staged)
         report = selected_report(
-            project, change, names, everything=everything, include_shared=include_shared, threshold=threshold
+            project,
+            change,
+            names,
+            everything=everything,
+            include_shared=include_shared,
+            thresholds=thresholds,
+            statistic=statistic,
         )
 
     destination = Destination(output_format, output, plots, plot_format or "png")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
+from govern.cli.common import Invocation, format_option, given_options, print_json, print_lines, progress
 from govern.cli.options import complete_points
 from govern.support.files import write_atomically
 from govern.support.words import one_line
@@ -39,6 +39,7 @@ def command() -> None:
     help="Join rows only to this config, point or pattern. May be repeated.",
 )
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and write nothing.")
+@given_options
 @format_option()
 @click.pass_obj
 def import_(
@@ -49,7 +50,10 @@ def import_(
     dry_run: bool,
     output_format: str,
 ) -> int:
-    """Store InferenceX's result JSON as unverified results.
+    """Store results that were measured elsewhere, as unverified.
+
+    FILE is InferenceX's result JSON, a result file of `vllm bench serve`, sa-bench, SGLang's client or aiperf,
+    or a folder of them.
 
     Each row is joined to its point at REV, and importing a file again adds nothing. The exit code is 1 if a
     row fits no point, or several; the other rows are still stored.
@@ -58,11 +62,15 @@ def import_(
     Example:
       govern results import results-base.json --rev main
       govern results import results-head.json --rev HEAD
+      govern results import bench-results/ --rev HEAD --only 'llama*'
     """
     from govern.output.report import results as output
-    from govern.results.importing import import_rows, read_rows
+    from govern.results.import_files import read_files
+    from govern.results.importing import import_rows
 
-    rows = {str(path): read_rows(invocation.directory / path) for path in files}
+    rows, passed_over = read_files(invocation.directory, files)
+    if passed_over:
+        progress(output.passed_over_note(passed_over))
     with invocation.project() as project:
         imported = import_rows(project, rows, rev, only, dry_run=dry_run)
     _warn(project, imported.stored)

@@ -39,12 +39,13 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
     curves = []
     compared: list[tuple[ComparedPoint, Metric, Samples]] = []
     for key in sorted(groups):
-        statistic = statistic_of(groups[key][0].point.scenario)
+        statistic = settings.statistic or statistic_of(groups[key][0].point.scenario)
         curves.append(curve := Curve(str(key), statistic, []))
         for label, subject in _in_order(groups[key]):
             evidence = gather(stored, subject.base, subject.head)
             row = _row(subject, label, evidence)
             row.notes += _scatter(row, settings)
+            row.notes += _without_statistic(row, statistic)
             if row.status == "removed":
                 curve.removed.append(Removal(row))
             else:
@@ -53,7 +54,7 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
                 if row.status == "unchanged":
                     row.metrics[metric.name] = carry(_values(row.head_runs, metric.key(statistic)))
                 else:
-                    compared.append((row, metric, _samples(evidence, metric, statistic)))
+                    compared.append((row, metric, _samples(evidence, metric, statistic, settings)))
 
     # All at once, since each interval widens with the number of comparisons in the report.
     comparisons = compare([samples for _, _, samples in compared], settings)
@@ -63,6 +64,19 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
         _judge_removals(curve)
         curve.warnings = cautions(curve, settings)
     return curves
+
+
+def _without_statistic(row: ComparedPoint, statistic: str) -> Iterator[str]:
+    """Clients differ in the percentiles that they write, and a gap must not pass for no regression."""
+    runs = (*row.base_runs, *row.head_runs)
+    lacking = []
+    for metric in METRICS:
+        if any(
+            metric.key("median") in run.metrics and metric.key(statistic) not in run.metrics for run in runs
+        ):
+            lacking.append(metric.short_title)
+    if lacking:
+        yield f"a result has no {statistic} of {', '.join(lacking)}"
 
 
 def _in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
@@ -108,9 +122,10 @@ def _remarks(subject: Subject, evidence: Evidence) -> Iterator[str]:
 
 def _scatter(row: ComparedPoint, settings: ReportSettings) -> Iterator[str]:
     """Noise that would pass for a regression is worth knowing, most of all where nothing changed."""
+    threshold = settings.threshold_of(THROUGHPUT.name)
     for side, runs in (("base", row.base_runs), ("head", row.head_runs)):
         values = _values(runs, THROUGHPUT.name)
-        if values and (spread := (max(values) / min(values) - 1) * 100) > settings.regression_threshold:
+        if values and (spread := (max(values) / min(values) - 1) * 100) > threshold:
             whose = f"{side}'s" if row.status == "changed" else "its"
             yield f"{whose} {len(values)} runs differ by {spread:.1f}% in throughput"
 
@@ -120,10 +135,18 @@ def _values(runs: Sequence[Run], key: str) -> list[float]:
     return [value for run in runs if (value := run.metrics.get(key, 0)) > 0]
 
 
-def _samples(evidence: Evidence, metric: Metric, statistic: str) -> Samples:
+def _samples(evidence: Evidence, metric: Metric, statistic: str, settings: ReportSettings) -> Samples:
     base, head = (_values(runs, metric.key(statistic)) for runs in (evidence.base, evidence.head))
     paired = evidence.paired and len(base) == len(head) == len(evidence.base)
-    return Samples(metric.key(statistic), metric.higher_is_better, base, head, paired, evidence.comparable)
+    return Samples(
+        metric.key(statistic),
+        metric.higher_is_better,
+        base,
+        head,
+        paired,
+        evidence.comparable,
+        settings.threshold_of(metric.name),
+    )
 
 
 def _judge_removals(curve: Curve) -> None:

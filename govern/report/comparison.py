@@ -44,6 +44,8 @@ class Samples:
     """The nth runs of both sides were made back to back."""
     comparable: bool = True
     """False where more than the change differs between the sides, such as the hardware."""
+    threshold: float | None = None
+    """In place of the settings' regression threshold."""
 
     @property
     def testable(self) -> bool:
@@ -111,7 +113,10 @@ def _judge(samples: Samples, half_width: float | None, settings: ReportSettings)
     if half_width is not None:
         interval = _interval_pct(head / base, half_width)
     verdict = _verdict(gain, interval, settings.minimum_effect)
-    is_regression = -gain > settings.regression_threshold
+    threshold = samples.threshold
+    if threshold is None:
+        threshold = settings.regression_threshold
+    is_regression = -gain > threshold
     return Comparison(base, head, base_runs, head_runs, delta, interval, verdict, is_regression)
 
 

@@ -89,7 +89,7 @@ class Removal:
 class Curve:
     title: str
     statistic: str
-    """`median` or `p90`: the one that is published for this scenario."""
+    """The one that the settings choose, or else the one that is published for this scenario."""
     rows: list[ComparedPoint]
     """Head's points."""
     removed: list[Removal] = field(default_factory=list)

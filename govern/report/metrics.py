@@ -1,13 +1,17 @@
 """The metrics that reports compare, and the stored name of each."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+MetricName = Literal["tput_per_gpu", "interactivity", "ttft", "e2el"]
+Statistic = Literal["mean", "median", "p75", "p90", "p95", "p99"]
 
 from govern.settings.scenarios import AGENTIC
 
 
 @dataclass(frozen=True)
 class Metric:
-    name: str
+    name: MetricName
     title: str
     short_title: str
     unit: str

@@ -1,6 +1,8 @@
 """The `[report]` table of govern.toml."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
+
+from govern.report.metrics import MetricName, Statistic
 
 
 class ReportSettings(BaseModel):
@@ -12,6 +14,15 @@ class ReportSettings(BaseModel):
 
     regression_threshold: float = Field(
         default=5.0, ge=0, description="Flag a metric that is worse than base by more than this, in percent."
+    )
+    thresholds: dict[MetricName, NonNegativeFloat] = Field(
+        default={},
+        description="A threshold of its own for any of `tput_per_gpu`, `interactivity`, `ttft` and `e2el`.",
+    )
+    statistic: Statistic | None = Field(
+        default=None,
+        description="The statistic of latencies and interactivity that is compared. "
+        "By default the median, and p90 for traces.",
     )
     minimum_effect: float = Field(
         default=2.0, ge=0, description="The smallest change, in percent, that is called better or worse."
@@ -33,3 +44,6 @@ class ReportSettings(BaseModel):
     allow_unverified: bool = Field(
         default=False, description="Let imported and --endpoint results satisfy the results-missing rule."
     )
+
+    def threshold_of(self, metric: MetricName) -> float:
+        return self.thresholds.get(metric, self.regression_threshold)

@@ -1,24 +1,24 @@
-"""Join rows of result JSON to the points of one revision."""
+"""Join rows of result JSON, and the runs of load generators, to the points of one revision."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
 from govern.model.points import SCHEME, Point, distinct
+from govern.results import client_fit
+from govern.results.client_runs import ClientRun
+from govern.results.import_files import Unreadable
 from govern.results.lookup import SidePoints, everything, store_of
 from govern.results.records import Result, masked
 from govern.results.rows import read_metrics, scenario_of, unreadable_metrics
 from govern.results.store import Store, Stored
-from govern.support.errors import GovernError
 from govern.support.hashing import hash_value
+from govern.support.words import some
 
-LARGEST_FILE = 256 * 2**20
-_DEEPEST_ROW = 32
-_REMEDY = "give a JSON array of result rows, such as agg_bmk.json"
+_MOST_NAMED = 5
 
 RowStatus = Literal["imported", "present", "unmatched", "ambiguous", "unusable"]
 
@@ -71,40 +71,6 @@ def import_rows(
     return Imported(outcomes, snapshot, store, stored, edited)
 
 
-def read_rows(path: Path) -> list[Any]:
-    if not path.exists() or path.is_dir():
-        raise GovernError(f"there is no file {path}", _REMEDY)
-    with path.open("rb") as stream:
-        content = stream.read(LARGEST_FILE + 1)
-    if len(content) > LARGEST_FILE:
-        raise GovernError(f"{path} is past the limit of {LARGEST_FILE // 2**20} MiB", "split it")
-    try:
-        rows = json.loads(content, parse_constant=lambda _: None)
-    except json.JSONDecodeError as error:
-        raise GovernError(f"{path}:{error.lineno}: not JSON ({error.msg})", _REMEDY) from None
-    except (ValueError, RecursionError) as error:
-        raise GovernError(f"{path}: not JSON ({error})", _REMEDY) from None
-    if isinstance(rows, dict):
-        rows = [rows]
-    if not isinstance(rows, list) or not any(isinstance(row, dict) and "conc" in row for row in rows):
-        raise GovernError(f"{path} holds no result row", _REMEDY)
-    if _is_too_deep(rows):
-        raise GovernError(f"{path} nests past the limit of {_DEEPEST_ROW} levels", _REMEDY)
-    return rows
-
-
-def _is_too_deep(level: list[Any]) -> bool:
-    for _ in range(_DEEPEST_ROW):
-        inner: list[Any] = []
-        for value in level:
-            if isinstance(value, dict):
-                inner += value.values()
-            elif isinstance(value, list):
-                inner += value
-        level = inner
-    return bool(level)
-
-
 class _Candidate(NamedTuple):
     point: Point
     fields: dict[str, str]
@@ -122,7 +88,8 @@ class Importer:
         standing = (run for run in stored if run.origin == "imported" and run.id not in stored.revocations)
         self._joined = {run.row_digest: run for run in standing}
         self._candidates: defaultdict[str, list[_Candidate]] = defaultdict(list)
-        for point in distinct(points):
+        self._points = distinct(points)
+        for point in self._points:
             self._candidates[str(point.conc)].append(_Candidate(point, self._naming_fields(point)))
 
     def join(self, rows: Iterable[Any]) -> list[RowOutcome]:
@@ -130,10 +97,36 @@ class Importer:
         seen: Counter[str] = Counter()
         outcomes = []
         for number, row in enumerate(rows, 1):
-            digest = hash_value(row)
-            seen[digest] += 1
-            outcomes.append(self._join(number, row, hash_value([digest, seen[digest]])[:12]))
+            if isinstance(row, Unreadable):
+                outcomes.append(RowOutcome(number, "unusable", row.reason))
+            elif isinstance(row, ClientRun):
+                outcomes.append(self._join_run(number, row, _digest(row.written, seen)))
+            else:
+                outcomes.append(self._join(number, row, _digest(row, seen)))
         return outcomes
+
+    def _join_run(self, number: int, run: ClientRun, digest: str) -> RowOutcome:
+        points = client_fit.named(run, self._points)
+        if not points:
+            return RowOutcome(number, "unmatched", "that revision has no point")
+        differences = {point: client_fit.differences(run, point) for point in points}
+        matches = client_fit.narrowed(run, [point for point in points if not differences[point]])
+        if not matches:
+            nearest = min(points, key=lambda point: len(differences[point]))
+            reason = f"the nearest point, {nearest.id}, has {'; '.join(differences[nearest])}"
+            return RowOutcome(number, "unmatched", reason)
+        names = [point.id for point in matches]
+        if len({point.fingerprint for point in matches}) > 1:
+            reason = (
+                f"the file does not say which point it measured, and fits {some(names, _MOST_NAMED)}; "
+                f"pass one, as in --only {names[0]}"
+            )
+            return RowOutcome(number, "ambiguous", reason, names)
+        point = matches[0]
+        figures = client_fit.figures(run, point)
+        if not (run.faults or figures["metrics"]):
+            return RowOutcome(number, "unusable", "it holds no metric", names)
+        return self._add(number, point, names, digest, figures, {})
 
     def _join(self, number: int, row: Any, digest: str) -> RowOutcome:
         if not _names_a_point(row):
@@ -154,13 +147,30 @@ class Importer:
         if not metrics:
             return RowOutcome(number, "unusable", "it holds no metric", names)
 
-        point = matches[0]
+        figures = {"metrics": metrics, "imported_row": masked(row)}
+        return self._add(number, matches[0], names, digest, figures, row)
+
+    def _add(
+        self,
+        number: int,
+        point: Point,
+        names: list[str],
+        digest: str,
+        figures: dict[str, Any],
+        row: dict[str, Any],
+    ) -> RowOutcome:
+        """`row` is empty for the run of a load generator."""
+        missing = [name for name in ("image", "hardware") if name in point.unresolved]
+        if missing:
+            options = " and ".join(f"--{name}" for name in missing)
+            reason = f"a result counts for what it ran on; pass {options} for {point.id}"
+            return RowOutcome(number, "unusable", reason, names)
         present = self._stored_copy(point, row, digest)
         if present:
             revoked = self._stored.revocations.get(present)
             reason = f"it stays revoked: {revoked.reason}" if revoked else None
             return RowOutcome(number, "present", reason, names, present)
-        result = self._result(point, row, metrics, digest)
+        result = self._result(point, figures, digest)
         self._known.add(result.id)
         self.results.append(result)
         return RowOutcome(number, "imported", self._warning(result, row, digest), names, result.id)
@@ -183,12 +193,14 @@ class Importer:
             )
         if result.reasons:
             return f"stored as invalid: {result.reasons[0]}"
+        if result.remarks:
+            return "; ".join(result.remarks)
         unread = unreadable_metrics(row)
         if unread:
             return f"left out, as it is not a number: {', '.join(unread)}"
         return None
 
-    def _result(self, point: Point, row: dict[str, Any], metrics: dict[str, float], digest: str) -> Result:
+    def _result(self, point: Point, figures: dict[str, Any], digest: str) -> Result:
         result = Result(
             id=_result_id(point, digest),
             fingerprint=point.fingerprint,
@@ -205,12 +217,10 @@ class Importer:
             image=point.image,
             image_digest=point.image.partition("@")[2] or None,
             model=point.launch.model,
-            metrics=metrics,
             inputs=masked(point.inputs),
-            imported_row=masked(row),
-        )
+        ).model_copy(update=figures)
         # A load generator whose requests all failed reports zeros.
-        if metrics.get("tput_per_gpu", 1) <= 0:
+        if result.metrics.get("tput_per_gpu", 1) <= 0:
             return result.model_copy(
                 update={"validity": "invalid", "reasons": ("its throughput is not positive",)}
             )
@@ -252,6 +262,13 @@ class Importer:
         names = self._differences(stated, nearest)
         differences = [f"{name} {nearest.fields[name]}, not {stated[name]}" for name in names]
         return f"the nearest point, {nearest.point.id}, has {'; '.join(differences)}"
+
+
+def _digest(row: Any, seen: Counter[str]) -> str:
+    """Counts the row among those seen, so that an equal one gets another digest."""
+    content = hash_value(row)
+    seen[content] += 1
+    return hash_value([content, seen[content]])[:12]
 
 
 def _names_a_point(row: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from govern.formats.reader import Reader
 from govern.model.points import Point
@@ -16,6 +16,22 @@ _THROUGHPUTS = {
     "input_tput_per_gpu": "input_tput_tps",
 }
 _LATENCY = re.compile(r"(mean|median|std|p\d+(?:\.\d+)?)_(ttft|tpot|itl|e2el|intvty|e2e_norm_intvty)")
+
+
+class ThroughputGpus(NamedTuple):
+    """What each throughput is divided by."""
+
+    total: int
+    of_input: int
+    of_output: int
+
+
+def throughput_gpus(point: Point) -> ThroughputGpus:
+    labels = point.labels
+    total = labels.gpus
+    if point.scenario == FIXED and labels.disaggregated:
+        return ThroughputGpus(total, labels.gpus_of("prefill") or total, labels.gpus_of("decode") or total)
+    return ThroughputGpus(total, total, total)
 
 
 def scenario_of(row: Mapping[str, Any]) -> str:

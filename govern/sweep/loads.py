@@ -8,7 +8,8 @@ from govern.changes.snapshot import Snapshot
 from govern.model.load import Load
 from govern.model.points import Point
 from govern.model.values import real_number
-from govern.settings.scenarios import AGENTIC, FIXED, VIDEO
+from govern.results.rows import throughput_gpus
+from govern.settings.scenarios import AGENTIC, VIDEO
 from govern.sweep.settings import AgenticSettings
 from govern_runner.job import FixedLoad, GpuCounts, TraceLoad
 
@@ -33,14 +34,10 @@ class CannotRun(Exception):
 
 
 def gpu_counts(point: Point) -> GpuCounts:
-    labels = point.labels
-    total = labels.gpus
-    if not total:
+    gpus = throughput_gpus(point)
+    if not gpus.total:
         raise CannotRun("its row has no workers")
-    if point.scenario == FIXED and labels.disaggregated:
-        prefill, decode = labels.gpus_of("prefill"), labels.gpus_of("decode")
-        return GpuCounts(gpus=total, input_gpus=prefill or total, output_gpus=decode or total)
-    return GpuCounts(gpus=total, input_gpus=total, output_gpus=total)
+    return GpuCounts(gpus=gpus.total, input_gpus=gpus.of_input, output_gpus=gpus.of_output)
 
 
 def runner_load(point: Point, side: Snapshot, settings: AgenticSettings) -> FixedLoad | TraceLoad:

@@ -1,12 +1,10 @@
-"""When the requests of a load with a rate are due, and whether a run kept to that."""
+"""When the requests of a load with a rate are due, and what rate a run achieved."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from govern_runner.stream import Sample
-
-_LEAST_SHARE_OF_RATE = 0.9
 
 
 def due_times(count: int, rate: float, burstiness: float | None, seed: int) -> list[float]:
@@ -32,9 +30,3 @@ def achieved_rate(samples: Sequence[Sample], began: float) -> float:
     unqueued = min(sample.arrivals[0] - sample.sent for sample in samples)
     last_start = max(sample.arrivals[0] for sample in samples)
     return len(samples) / (last_start - unqueued - began)
-
-
-def shortfall(achieved: float, stated: float) -> str | None:
-    if achieved >= stated * _LEAST_SHARE_OF_RATE:
-        return None
-    return f"it fell short of its request rate: {achieved:.3g} a second, where {stated:g} is stated"

@@ -14,6 +14,7 @@ from govern_runner.client import Request, Sent
 from govern_runner.gpus import Gpu
 from govern_runner.job import Figures, FixedLoad, GpuCounts, Measurement
 from govern_runner.prompts import Prompts, Template
+from govern_runner.remarks import shortfall
 from govern_runner.server import Server
 from govern_runner.strain import Strain
 from govern_runner.stream import Sample
@@ -148,7 +149,7 @@ class FixedRun:
         achieved = None
         if load.rate and not found:
             achieved = arrivals.achieved_rate(completed, sent.began)
-            remarks += filter(None, [arrivals.shortfall(achieved, load.rate)])
+            remarks += filter(None, [shortfall(achieved, load.rate)])
         return Figures(
             faults=tuple(found),
             remarks=tuple(remarks),

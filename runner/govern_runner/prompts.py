@@ -144,11 +144,13 @@ class Prompts:
         body = {
             "model": self.served_name,
             "max_tokens": output,
-            "temperature": 0.0,
             "stream": True,
             "stream_options": {"include_usage": True},
             **load.sampling,
         }
+        # Where answers may end early, the temperature shapes their lengths, so the server's own stays.
+        if load.ignore_eos:
+            body.setdefault("temperature", 0.0)
         if template.by_server:
             path = CHAT
             body["messages"] = [{"role": "user", "content": prompt}]

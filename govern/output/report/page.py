@@ -55,7 +55,7 @@ def _totals(report: Report) -> Iterator[Markup]:
     for name, total in report.totals.items():
         caption = name
         if name == "regressions":
-            caption = f"over {report.settings.regression_threshold:g}% worse"
+            caption = wording.over_threshold(report)
         style = name
         if not total:
             style = "none"

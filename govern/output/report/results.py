@@ -31,6 +31,10 @@ def import_json(outcomes: Outcomes, totals: Counter[RowStatus]) -> dict[str, Any
     return {"summary": summary, "rows": rows}
 
 
+def passed_over_note(files: Sequence[str]) -> str:
+    return one_line(f"passed over {count(len(files), 'file')} with no result of its own: {some(files, 3)}")
+
+
 def import_lines(
     outcomes: Outcomes, totals: Counter[RowStatus], revision: str, folder: str, *, dry_run: bool
 ) -> Iterator[str]:

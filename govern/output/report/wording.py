@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from govern.changes.wording import difference_text
 from govern.report.comparison import Comparison
 from govern.report.contents import ComparedPoint, Curve, Removal, Report
-from govern.report.metrics import LATENCY
+from govern.report.metrics import LATENCY, METRICS
 from govern.results.records import Run
 from govern.support import words
 from govern.support.words import count
@@ -127,7 +127,7 @@ def summary(report: Report) -> str:
         text += f", {totals['removed']:,} removed"
     if any(row.has_both_sides for row in report.rows):
         regressions = count(totals["regressions"], "point")
-        text += f"; {regressions} over {report.settings.regression_threshold:g}% worse"
+        text += f"; {regressions} {over_threshold(report)}"
     return text
 
 
@@ -149,3 +149,15 @@ def legend(report: Report) -> list[str]:
     if any(min(comparison.base_runs, comparison.head_runs) == 1 for comparison in compared):
         lines.append("One run on a side cannot tell change from noise: try `govern resweep --ab --repeat 3`.")
     return lines
+
+
+def over_threshold(report: Report) -> str:
+    settings = report.settings
+    text = f"over {settings.regression_threshold:g}% worse"
+    own = []
+    for metric in METRICS:
+        if metric.name in settings.thresholds:
+            own.append(f"{metric.short_title} {settings.threshold_of(metric.name):g}%")
+    if own:
+        text += f" ({', '.join(own)})"
+    return text
