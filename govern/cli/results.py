@@ -52,8 +52,8 @@ def import_(
 ) -> int:
     """Store results that were measured elsewhere, as unverified.
 
-    FILE is InferenceX's result JSON, a result file of `vllm bench serve`, sa-bench, SGLang's client or aiperf,
-    or a folder of them.
+    FILE is InferenceX's result JSON, a result file of `vllm bench serve`, sa-bench, SGLang's client or
+    aiperf, or a folder of them.
 
     Each row is joined to its point at REV, and importing a file again adds nothing. The exit code is 1 if a
     row fits no point, or several; the other rows are still stored.

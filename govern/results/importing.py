@@ -163,8 +163,8 @@ class Importer:
         missing = [name for name in ("image", "hardware") if name in point.unresolved]
         if missing:
             options = " and ".join(f"--{name}" for name in missing)
-            reason = f"a result counts for what it ran on; pass {options} for {point.id}"
-            return RowOutcome(number, "unusable", reason, names)
+            request = f"a result counts for what it ran on; pass {options} for {point.id}"
+            return RowOutcome(number, "unusable", request, names)
         present = self._stored_copy(point, row, digest)
         if present:
             revoked = self._stored.revocations.get(present)

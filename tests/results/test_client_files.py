@@ -31,8 +31,8 @@ def recipe(**args):
 
 
 @pytest.fixture
-def lab(tmp_path):
-    lab = Lab(tmp_path / "lab").start(config() + config("long", (64, 8)))
+def lab(repo):
+    lab = Lab(repo.path).start(config() + config("long", (64, 8)))
     lab.write(RECIPE, recipe())
     lab.commit()
     return lab
@@ -124,7 +124,7 @@ def test_repetitions_are_left_for_the_file_of_their_medians(lab):
     assert [Path(row["file"]).name for row in imported(lab, files)] == ["bench-a-conc-2.json"]
 
 
-def test_a_suites_file_names_its_test_and_the_user_names_what_it_ran_on(tmp_path):
+def test_a_suites_file_names_its_test_and_the_user_names_what_it_ran_on(repo):
     client = {"model": MODEL, "random_input_len": 32, "random_output_len": 8, "max_concurrency": 2}
     tests = [
         {
@@ -135,7 +135,7 @@ def test_a_suites_file_names_its_test_and_the_user_names_what_it_ran_on(tmp_path
         }
         for number, name in enumerate(("serving_a", "serving_b"))
     ]
-    lab = Lab(tmp_path / "suite")
+    lab = Lab(repo.path)
     lab.write(SUITE, json.dumps(tests))
     lab.commit()
     files = {"serving_b_qps_0.5_concurrency_2.json": VLLM}
