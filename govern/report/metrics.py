@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from govern.settings.scenarios import AGENTIC
+
 MetricName = Literal["tput_per_gpu", "interactivity", "ttft", "e2el"]
 Statistic = Literal["mean", "median", "p75", "p90", "p95", "p99"]
-
-from govern.settings.scenarios import AGENTIC
 
 
 @dataclass(frozen=True)

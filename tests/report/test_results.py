@@ -5,7 +5,7 @@ from jsonschema import validate
 
 from govern.yaml.validation import shipped_schema
 from tests.report.lab import CONCS, MASTER, RECIPE, entry, figures, recipe, upstream_row
-from tests.sweep.test_store import SAMPLES
+from tests.results.test_store import SAMPLES
 
 
 def statuses(done):
