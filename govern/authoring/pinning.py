@@ -4,11 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 
+from govern.authoring.checkout import supposing
 from govern.authoring.draft import changelog_after, own_entries
 from govern.authoring.editing import Edit
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
+from govern.images.families import Family
 from govern.images.pins import Pin, master_pin, pullable, recipe_pins, setting_pins
 from govern.images.record import is_unedited_record, read_record, record
 from govern.images.waiting import Target, Waiting
@@ -30,18 +32,24 @@ def check_writable(change: Change, targets: list[Target]) -> None:
         raise GovernError(f"nothing to pin: {cause}", "name a config with --for KEY")
     change.require_readable()
     own_entries(change)
-    _Pinning(Edit(change.head.tree.repository), change.head, targets, answered=False)
+    _Pinning(Edit(change.head.tree.repository), change.head, targets, answered=False).refuse_bystanders()
 
 
 def write_pins(change: Change, targets: list[Target], answers: list[Answer], style: DigestStyle) -> list[str]:
     """Pin one answer a target, and record them in the branch's entry. Gives the paths that changed."""
     snapshot, top = change.head, change.head.tree.repository.top
     edit = Edit(snapshot.tree.repository)
-    contents = _Pinning(edit, snapshot, targets, answered=True).contents(answers, style)
+    pinning = _Pinning(edit, snapshot, targets, answered=True)
+    pinning.refuse_bystanders()
+    images = []
+    for answer in answers:
+        assert answer.build
+        images.append(answer.family.image._replace(tag=answer.build.tag, digest=answer.build.digest))
+    contents = pinning.contents(images, style)
     files = {top / path: text for path, text in contents.items()}
     chosen = {config.key for target in targets for config in target.configs}
     others = (pullable(master_pin(snapshot, key).text) for key in snapshot.pieces if key not in chosen)
-    in_use = [image for image in (*others, *(answer.image for answer in answers)) if image]
+    in_use = [image for image in (*others, *images) if image]
 
     def is_outdated(line: str) -> bool:
         old = read_record(line) if is_unedited_record(line) else None
@@ -53,6 +61,16 @@ def write_pins(change: Change, targets: list[Target], answers: list[Answer], sty
     files |= changelog_after(edit, change, files, list(map(record, answers)), is_outdated)
     edit.write(files)
     return [file.relative_to(top).as_posix() for file in files]
+
+
+def supposing_pin(change: Change, key: str, image: Reference, style: DigestStyle) -> Change:
+    """The change as it would be with one config pinned to an image. Nothing is written."""
+    snapshot = change.head
+    text = master_pin(snapshot, key).text
+    family = Family(Reference(image.prefix, image.path), image.tag or "")
+    target = Target(family, [Waiting(key, text, pullable(text))])
+    pinning = _Pinning(Edit(snapshot.tree.repository), snapshot, [target], answered=True)
+    return supposing(change, pinning.contents([image], style))
 
 
 class _Pinning:
@@ -75,17 +93,14 @@ class _Pinning:
                         raise self._shared(
                             other, pin.config, "give both one family with --like, or each its own"
                         )
-        self._refuse_bystanders({config.key for target in targets for config in target.configs})
+        self._chosen = {config.key for target in targets for config in target.configs}
 
-    def contents(self, answers: list[Answer], style: DigestStyle) -> dict[str, bytes]:
-        """The new content of each file that changes, for one answer a target."""
+    def contents(self, images: list[Reference], style: DigestStyle) -> dict[str, bytes]:
+        """The new content of each file that changes, for one image a target."""
         edits: dict[str, list[tuple[int, int, Pin, str]]] = defaultdict(list)
         for (path, start, end), (number, pin, spelling) in self._spans.items():
-            answer = answers[number]
-            assert answer.build
-            image = _spelled(answer.family.image, spelling).pinned(
-                answer.build.tag, answer.build.digest, style
-            )
+            new = images[number]
+            image = _spelled(new, spelling).pinned(new.tag or "", new.digest, style)
             if str(image) == pin.text:
                 continue
             value = str(image)
@@ -115,11 +130,11 @@ class _Pinning:
             if _repeats(pin, config):
                 yield pin, pullable(pin.text) or own
 
-    def _refuse_bystanders(self, chosen: set[str]) -> None:
+    def refuse_bystanders(self) -> None:
         """Through a shared recipe or a YAML anchor, one value can be another config's image too."""
         snapshot = self._snapshot
         in_recipes = self._files.keys() - {master.path for master in snapshot.masters}
-        for key in (key for key in snapshot.pieces if key not in chosen):
+        for key in (key for key in snapshot.pieces if key not in self._chosen):
             pins = [master_pin(snapshot, key), *setting_pins(snapshot, key)]
             pins += [pin for _, pin in recipe_pins(snapshot, key)] if in_recipes else []
             for pin in pins:

@@ -24,6 +24,7 @@ VERBS = (
     "resolve-image",
     "images",
     "resweep",
+    "bisect",
     "status",
     "report",
     "results",

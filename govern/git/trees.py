@@ -74,6 +74,10 @@ class Tree:
             return content
         return self._converted(path)
 
+    def is_unwritten(self, path: str) -> bool:
+        """Whether the file is only supposed, so that neither git nor the disk has this content."""
+        return self.entries[path][1] in self._unwritten
+
     def read_from_disk(self, path: str) -> bytes:
         """A working file as git would store it, even one that git is told not to look at."""
         return Tree(self.repository, {path: (_FILE, _ON_DISK)}, self.label).read(path)

@@ -32,7 +32,7 @@ from govern.sweep.swept import Swept
 from govern.sweep.timing import Timings, stored_timings
 from govern_runner.job import RunnerError, Script, Serve
 
-_RUNNER_MODULES = ("aiohttp", "huggingface_hub", "numpy", "orjson", "psutil", "rich", "tokenizers", "uvloop")
+RUNNER_MODULES = ("aiohttp", "huggingface_hub", "numpy", "orjson", "psutil", "rich", "tokenizers", "uvloop")
 
 
 class Display(Protocol):
@@ -46,7 +46,7 @@ class Resweep:
     def __init__(self, project: Project, options: ResweepOptions, say: Callable[[str], None]) -> None:
         """`say` is given each note and warning as it comes up."""
         if options.runs:
-            require_extra("sweep", "`govern resweep` without --dry-run", *_RUNNER_MODULES)
+            require_extra("sweep", "`govern resweep` without --dry-run", *RUNNER_MODULES)
         self._project = project
         self._options = options
         self._say = say
@@ -159,15 +159,12 @@ class Resweep:
         if options.dry_run or not self.selected:
             return self._warned_of(Plan(self.selected, self.change, store, execution, quota))
 
-        work = project.repository.git_dir / "govern-sweeps"
-        if settings.work_dir:
-            work = project.repository.top / Path(settings.work_dir).expanduser()
-        sweep = Sweep(work, store, execution)
+        sweep = Sweep(work_folder(project, settings), store, execution)
         needed = fingerprints(self.selected)
         with sweep.claiming(needed, lambda: self._say("waiting for another sweep of the same points")):
             underway = sweep.recover(needed)
             plan = self._warned_of(Plan(self.selected, self.change, store, execution, quota, underway))
-            with _stopped_by_signals(sweep.stopping), display(plan) as shown:
+            with stopped_by_signals(sweep.stopping), display(plan) as shown:
                 for done in sweep.run(plan.runnable, shown.activity, plan.spending):
                     owner = plan.owner(done.measurement)
                     if owner:
@@ -196,8 +193,14 @@ class Resweep:
         return plan
 
 
+def work_folder(project: Project, settings: SweepSettings) -> Path:
+    if settings.work_dir:
+        return project.repository.top / Path(settings.work_dir).expanduser()
+    return project.repository.git_dir / "govern-sweeps"
+
+
 @contextmanager
-def _stopped_by_signals(stopping: Event) -> Iterator[None]:
+def stopped_by_signals(stopping: Event) -> Iterator[None]:
     """The first signal stops the engines in order. A second leaves that to their guards."""
 
     def stop(*_: object) -> None:

@@ -15,7 +15,10 @@ def export(tree: Tree, folder: Path, without: str) -> None:
     for path, (mode, oid) in tree.entries.items():
         if path.startswith(f"{without}/"):
             continue
-        if oid:
+        if tree.is_unwritten(path):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(tree.read(path))
+        elif oid:
             stored.append(os.fsencode(f"{mode} {oid}\t{path}\0"))
         else:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
