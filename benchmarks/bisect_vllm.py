@@ -26,6 +26,11 @@ from tests.runner.test_real_engines import MODEL, configure
 from tests.support import GOVERN, Repo, needs
 
 BROKEN, FIRST_SLOW = 3, 5
+ENGINE_ENV = {
+    "HF_HUB_OFFLINE": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_CACHE_ROOT": "/cache/vllm",
+}
 BREAKS = "import sys\nsys.modules['vllm.entrypoints'] = None\n"
 SLOWS = """\
 import sys
@@ -76,13 +81,19 @@ def governed(folder: Path, vllm: Path, image: str) -> Repo:
     ask = [str(vllm.with_name("python")), "-c", "import sys; print(sys.prefix, sys.base_prefix, sep='\\n')"]
     borrowed = {"/usr", "/etc/ssl", *subprocess.check_output(ask, text=True).splitlines()}
     mounts = [f"{place}:{place}:ro" for place in sorted(borrowed)]
+    # vLLM then inspects the model once, and not at every start.
+    cache = folder.with_name("engine-cache")
+    cache.mkdir()
+    mounts.append(f"{cache}:/cache")
     settings = f'[sweep]\ncontainer = "apptainer"\nmounts = {json.dumps(mounts)}\n'
     settings += 'container-args = ["--no-https", "--no-privs"]\n'
+    # The slowdown is large, so two runs of each end can be enough.
+    settings += "[report]\nconfidence = 0.8\n"
     repo = Repo.create(folder)
     configure(repo, "vllm", image, settings=settings)
-    offline = "      env:\n        HF_HUB_OFFLINE: '1'\n        VLLM_NO_USAGE_STATS: '1'\n"
-    repo.replace("recipes/smol/serve.yaml", "      env:\n", offline)
-    few_requests = "base:\n  benchmark: {num_prompts_mult: 3, num_warmup_mult: 1}\n"
+    variables = "".join(f"        {name}: '{value}'\n" for name, value in ENGINE_ENV.items())
+    repo.replace("recipes/smol/serve.yaml", "      env:\n", f"      env:\n{variables}")
+    few_requests = "base:\n  benchmark: {num_prompts_mult: 2, num_warmup_mult: 1}\n"
     repo.replace("recipes/smol/serve.yaml", "base:\n", few_requests)
     repo.commit()
     return repo

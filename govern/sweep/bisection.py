@@ -14,7 +14,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import fmean
+from statistics import fmean, median_low
 from typing import Literal
 
 from govern.report.comparison import Comparison, Samples, compare, t_critical
@@ -121,6 +121,9 @@ class Search(ABC):
         if unclear:
             # Only the edges of an unclear stretch can narrow the answer.
             gaps = [(left, right) for left, right in gaps if right <= unclear[0] or left >= unclear[-1]]
+        if gaps and len(tried) == 3 and not unclear:
+            # One skipped build is passed by. More may be a broken stretch, so the widest gap is halved.
+            return median_low(build for build in range(good, bad) if build not in self.values)
         if gaps:
             left, right = max(gaps, key=lambda gap: gap[1] - gap[0])
             return (left + right) // 2

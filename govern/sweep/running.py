@@ -142,6 +142,7 @@ class Sweep:
 
     def _export(self, scratch: Path) -> None:
         """Before anything runs, since the working tree may be edited while a job waits for its turn."""
+        self._exported = {}  # Those of an earlier call went with its scratch folder.
         for task in self._waiting:
             for start, tree in zip(task.job.starts, task.trees, strict=True):
                 if start.workspace and tree not in self._exported:

@@ -12,12 +12,12 @@ from tests.runner.bench import alive, wait_for
 from tests.support import GOVERN
 from tests.sweep.lab import C1, MASTER, RECIPE
 
-# It runs the command on this host, with the arguments that a file gives for the image's tag.
+# It runs the command on this host, with the arguments that a file gives for the image's tag, and no setup.
 APPTAINER = """\
 [ "$1" = exec ] || exit 0
 while [ "${{1#docker://}}" = "$1" ]; do shift; done
 tag=${{1##*:}}; shift
-exec "$@" --tag "$tag" $(cat {folder}/$tag)"""
+exec "${{@//\\/configs\\/setup.sh//dev/null}}" $(cat {folder}/$tag)"""
 FAST, SLOW, BROKEN = "--tpot 0.002", "--tpot 0.04", "--fault crash"
 SETTINGS = '[sweep]\ncontainer = "apptainer"\n[report]\nnoise-floor = 5\n'
 
@@ -88,6 +88,9 @@ def test_a_slowdown_is_found_past_a_broken_build_and_after_a_kill(lab, nightlies
 
 
 def test_failing_to_start_can_be_the_regression_within_a_budget(lab, nightlies, registry):
+    # A setup script needs a copy of the tree, with the pin that was never written.
+    lab.repo.replace(RECIPE, "base:\n", "base:\n  setup_script: setup.sh\n")
+    lab.repo.write("recipes/setup/setup.sh", "true\n")
     builds = nightlies(FAST, FAST, BROKEN, BROKEN)
     assert builds.answer("--metric", "starts", "--budget", "0", code=1)["measured"] == 0
     short = builds.answer("--metric", "starts", "--budget", "0.000001", code=1)
