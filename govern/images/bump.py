@@ -98,6 +98,8 @@ class Bump:
                 keys_by_old[config.last].append(config.key)
         moves = [self._move(old, keys, build) for old, keys in keys_by_old.items()]
         self._warn_of_losses(moves, build)
+        if self._session.settings.pin_digest == "none" and any(old.digest for old in keys_by_old):
+            self._warnings.append("the old pin has a digest, and the new one will not; set images.pin-digest")
         return Answer(
             status="found",
             family=self._family,

@@ -35,7 +35,7 @@ class Family:
 
     @property
     def key(self) -> tuple[str, str]:
-        return self.image.name, self.pattern
+        return self.image.name, self.pattern.replace("{release}", "{version}")
 
     @property
     def names_commit(self) -> bool:

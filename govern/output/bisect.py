@@ -49,11 +49,10 @@ def _build_json(build: TriedBuild) -> dict[str, Any]:
 def bisect_markdown(result: BisectResult) -> str:
     bracket, point = result.bracket, result.point
     good, bad = result.images[bracket.good], result.images[bracket.bad]
-    load = f"{point.workload} at concurrency {point.conc}"
     facts = [
         f"Good: `{good}`",
         f"Bad: `{bad}`",
-        gfm.text(f"Point: {point.id} ({point.launch.model} on {point.launch.hardware.label}, {load})"),
+        gfm.text(f"Point: {point.id}, which runs {point.launch.model} on {point.launch.hardware.label}"),
         gfm.text(f"Metric: {result.metric.label}"),
     ]
     blocks = [f"**{bracket.status}**: {gfm.text(_reason(result))}.", gfm.bullets(facts)]
