@@ -146,4 +146,6 @@ def _recipe_name(point: Point) -> str | None:
 
 
 def _unseen_beside_recipe(point: Point) -> list[str]:
-    return [name for name in point.unresolved if name != point.reference]
+    """An alias for an image or a model is told by that field."""
+    told = (point.reference, point.image, point.launch.model)
+    return [name for name in point.unresolved if name not in told]

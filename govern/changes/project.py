@@ -62,6 +62,9 @@ class Project:
         else:
             new = index_tree(old) if staged or repository.in_hook else working_tree(old)
         before, after = self.snapshot(old, lenient=True), self.snapshot(new)
+        if not after.masters and before.settings.preset in OTHER_FORMATS and self._written(new) is None:
+            # The change may have broken the one file by which the format was recognised.
+            after = self._snapshot_with(new, before.settings)
         if not after.masters:
             after.require_masters()
         return Change(before, after, self._gate(before, after))

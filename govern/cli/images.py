@@ -2,13 +2,14 @@
 
 import click
 
-from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
+from govern.cli.common import Invocation, format_option, given_options, print_json, print_lines, progress
 from govern.cli.options import complete_points
 
 
 @click.command("images")
 @click.argument("names", nargs=-1, metavar="[KEY]...", shell_complete=complete_points)
 @format_option()
+@given_options
 @click.pass_obj
 def command(invocation: Invocation, /, names: tuple[str, ...], output_format: str) -> int:
     """Audit every pinned image in its registry.

@@ -41,6 +41,7 @@ def command() -> None:
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and write nothing.")
 @given_options
 @format_option()
+@given_options
 @click.pass_obj
 def import_(
     invocation: Invocation,
@@ -88,6 +89,7 @@ def import_(
 @command.command("list")
 @_names
 @format_option()
+@given_options
 @click.pass_obj
 def list_(invocation: Invocation, names: tuple[str, ...], output_format: str) -> None:
     """List stored results, with the id that `revoke` takes.
@@ -121,6 +123,7 @@ def list_(invocation: Invocation, names: tuple[str, ...], output_format: str) ->
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write to FILE."
 )
+@given_options
 @click.pass_obj
 def export_(
     invocation: Invocation, names: tuple[str, ...], rev: str | None, partial: bool, output: Path | None

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from govern.cli.common import Invocation, format_option, print_json, print_lines, progress
+from govern.cli.common import Invocation, format_option, given_options, print_json, print_lines, progress
 from govern.cli.options import complete_points
 from govern.cli.replaying import warn_if_shallow, watch
 from govern.support.files import write_atomically
@@ -46,6 +46,7 @@ from govern.support.files import write_atomically
     help="Also write a page with each config's throughput and interactivity over time.",
 )
 @format_option()
+@given_options
 @click.pass_obj
 def command(invocation: Invocation, /, output: Path | None, output_format: str, **given: Any) -> None:
     """Show how fresh each config's results are, and what bringing them up to date would cost.

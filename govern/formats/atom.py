@@ -162,12 +162,8 @@ def _hardware(label: str) -> Hardware:
 def _load(scenario: Field, conc: int, bench_args: str) -> Load:
     isl, osl = scenario["isl"].count(), scenario["osl"].count()
     ratio = _USUAL_RATIO
-    written = scenario["random_range_ratio"]
-    if written.is_set:
-        try:
-            ratio = load_values.ratio(written.value)
-        except load_values.WrongValue as error:
-            raise written.malformed(f"must be {error}") from None
+    if scenario["random_range_ratio"].is_set:
+        ratio = scenario["random_range_ratio"].read(load_values.ratio)
     options = flags_in(bench_args.split())
     chat_template = options.pop("--use-chat-template", None) is not None
     return Load(

@@ -1,11 +1,15 @@
 """Take values of the right type out of an entry. A wrong one raises `Malformed`, which names its place."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from govern.formats.configs import Malformed
+from govern.formats.load_values import WrongValue
 from govern.model import values
 from govern.support import limits
 from govern.yaml.document import Keys
+
+T = TypeVar("T")
 
 
 class Field:
@@ -65,6 +69,13 @@ class Field:
         if number is None or number < least:
             raise self.malformed(f"must be a whole number of at least {least}")
         return number
+
+    def read(self, convert: Callable[[Any], T]) -> T:
+        """`convert` is a function of `load_values`."""
+        try:
+            return convert(self.value)
+        except WrongValue as error:
+            raise self.malformed(f"must be {error}") from None
 
     def concurrency(self) -> int:
         number = self.count()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from govern.formats import bench_serve, standalone
+from govern.formats import bench_serve, load_values, standalone
 from govern.formats.command_line import served_by
 from govern.formats.configs import Malformed, WrittenConfig
 from govern.formats.cutting import Cut, json_master
@@ -121,7 +121,7 @@ class VllmTests(Reader):
         prompts = _prompt_file(sources, test)
         for load in _loads(test, is_older=_OLDER_FOLDER in config.path.split("/")):
             if load.prompt_file and prompts:
-                load = load._replace(prompt_file=prompts)
+                load = load._replace(prompt_file=prompts.removeprefix(f"{self.layout.root}/"))
             name = f"qps{load.rate or 'inf'}"
             yield standalone.named_point(name, launch, load, labels, places, refusal)
 
@@ -231,10 +231,11 @@ def _loads(test: ServingTest, *, is_older: bool) -> Iterator[Load]:
     if not concurrencies:
         # Today's script always passes a limit. The older one leaves that to the client's parameters.
         concurrencies = [None if is_older else stated.get("num-prompts")]
-    for rate in rates.items():
+    for item in rates.items():
+        rate = item.read(load_values.rate)
         for conc in concurrencies:
             # The client's own parameters come later on its command line, so they win.
-            load = bench_serve.read_load("", {"request-rate": rate.value, "max-concurrency": conc} | stated)
+            load = bench_serve.read_load("", {"request-rate": rate, "max-concurrency": conc} | stated)
             yield load._replace(name=_workload(load, str(stated.get("dataset-name", "random"))))
 
 

@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+from govern import api
+
 RECIPE = "recipes/h100/chat.yaml"
 WORKLOAD = "workloads/chat.yaml"
 PROFILES = "lib/gpu_profiles.yaml"
@@ -130,11 +132,11 @@ def ids(repo, *args):
 
 
 def counts(repo):
-    return dict(Counter(event["type"].removeprefix("point-") for event in repo.json("diff")["events"]))
+    return dict(Counter(event.type.removeprefix("point-") for event in api.events(repo.path)))
 
 
-def findings(repo, *args):
-    return [(found["rule"], found["line"]) for found in repo.json("check", *args)["findings"]]
+def findings(repo):
+    return [(finding.rule, finding.line) for finding in api.check(repo.path)]
 
 
 def settings(repo, point, *args):

@@ -27,9 +27,10 @@ RETUNES = {
 def test_a_retune_goes_through_every_command(repo, name):
     path, old, new, changed, words = RETUNES[name]
     committed(repo, FORMATS[name])
-    assert findings(repo, "--all") == []
+    assert repo.json("check", "--all")["findings"] == []
     repo.replace(path, old, new)
     assert counts(repo) == {"changed": changed}
+    assert sum(config["missing"] for config in repo.json("status")["configs"]) >= changed
     assert len(repo.json("resweep", "--affected", "--dry-run")["points"]) == changed
     assert {point["source"] for point in repo.json("report")["points"]} == {"missing"}
     assert findings(repo) == []

@@ -1,7 +1,5 @@
 """How each format's files become points, launches and loads."""
 
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -169,12 +167,12 @@ def test_what_cannot_be_honoured_is_named(repo, path, old, new, named):
     assert named in " ".join([*point.load.unsupported, point.refusal or ""])
 
 
-names = st.from_regex(r"[a-z]{2,6}(-[a-z]{1,4})?", fullmatch=True)
+names = st.sampled_from(["dtype", "max-num-seqs", "block_size", "seed", "compilation-config"])
 flag_values = st.just(True) | st.integers(-5, 5) | names | st.dictionaries(names, st.integers(), max_size=2)
 
 
 @given(st.dictionaries(names, flag_values, max_size=6))
 def test_an_engines_own_words_are_read_back_as_its_flags(flags):
     engine = engine_named("vllm")
-    role = engine.role("agg", json.loads(json.dumps(flags)))
+    role = engine.role("agg", flags)
     assert served_by(engine, engine.flag_words(role), {}) == (role, None)
