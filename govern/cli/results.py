@@ -39,7 +39,6 @@ def command() -> None:
     help="Join rows only to this config, point or pattern. May be repeated.",
 )
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and write nothing.")
-@given_options
 @format_option()
 @given_options
 @click.pass_obj

@@ -23,7 +23,11 @@ from govern.support.files import write_atomically
     "--runner", "runners", metavar="PATTERN", multiple=True, help="Only configs on this runner. Repeatable."
 )
 @click.option(
-    "--image", "images", metavar="PATTERN", multiple=True, help="Only configs with this image. Repeatable."
+    "--with-image",
+    "images",
+    metavar="PATTERN",
+    multiple=True,
+    help="Only configs with this image. Repeatable.",
 )
 @click.option(
     "--older-than",

@@ -126,7 +126,7 @@ def test_it_sorts_and_filters(fleet):
         (["--sort", "missing"], "zam"),
         (["--sort", "age"], "maz"),
         (["--having", "stale"], "m"),
-        (["--runner", "h2*", "--image", "vllm/*"], "z"),
+        (["--runner", "h2*", "--with-image", "vllm/*"], "z"),
         (["--older-than", "30"], "m"),
         (["*-h200"], "az"),
     ]:
