@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from govern.output import gfm
 from govern.support.words import count
 from govern.sweep.cost import Cost
+from govern.sweep.cost_total import CostTotal
 from govern.sweep.outlook import Outlook
 
 _BASES = {"stated": "stated durations", "own": "own results", "similar": "similar points"}
@@ -18,7 +19,7 @@ def hours(gpu_hours: float) -> str:
     return f"{gpu_hours:.2g}"
 
 
-def total_text(cost: Cost) -> str:
+def total_text(cost: Cost | CostTotal) -> str:
     if not cost.points:
         return "0 GPU-hours"
     if cost.unpriced == cost.points:
@@ -28,7 +29,7 @@ def total_text(cost: Cost) -> str:
     return f"about {hours(cost.gpu_hours)} GPU-hours"
 
 
-def cell(cost: Cost) -> str:
+def cell(cost: Cost | CostTotal) -> str:
     """For a table. A plus sign marks a sum that leaves something out."""
     if cost.points and cost.unpriced == cost.points:
         return "unknown"
@@ -45,7 +46,7 @@ def basis_text(cost: Cost) -> str:
     return ", ".join(parts)
 
 
-def points_text(cost: Cost) -> str:
+def points_text(cost: Cost | CostTotal) -> str:
     text = f"{total_text(cost)} for {count(cost.points, 'point')}"
     if 0 < cost.unpriced < cost.points:
         text += f", {cost.unpriced:,} of them unpriced"

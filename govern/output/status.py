@@ -6,8 +6,8 @@ from typing import Any
 from click import style
 
 from govern.changes.wording import short_hashes
+from govern.output.cost import cell, points_text
 from govern.support.words import count, one_line
-from govern.sweep.cost_total import CostTotal
 from govern.sweep.status import ConfigStatus, Fleet, Freshness
 
 FRESHNESS: tuple[Freshness, ...] = ("measured", "stale", "missing")
@@ -52,7 +52,7 @@ def cells(status: ConfigStatus) -> list[str]:
     if len(status.images) > 1:
         image += f" and {len(status.images) - 1} more"
     points = f"{len(status.points):,}"
-    texts = [status.config, points, measured, stale, missing, _hours(status.cost), _since(status), image]
+    texts = [status.config, points, measured, stale, missing, cell(status.cost), _since(status), image]
     return list(map(one_line, texts))
 
 
@@ -64,7 +64,7 @@ def summary(fleet: Fleet) -> Iterator[str]:
     parts = ", ".join(f"{total:,} {freshness}" for freshness, total in totals.items())
     yield f"{count(sum(totals.values()), 'point')} in {count(len(fleet.configs), 'config')}: {parts}."
     if fleet.cost.points:
-        yield _cost_sentence(fleet.cost)
+        yield f"Bringing them up to date: {points_text(fleet.cost)}."
     if fleet.left_out:
         yield f"The filters leave out {count(fleet.left_out, 'config')}."
     if fleet.unreadable:
@@ -75,36 +75,8 @@ def summary(fleet: Fleet) -> Iterator[str]:
 def legend(fleet: Fleet) -> Iterator[str]:
     if any(status.unverified for status in fleet.configs):
         yield "* Some of these results are unverified: they were imported, or measured with --endpoint."
-    if any(_hours(status.cost).endswith("+") for status in fleet.configs):
+    if any(cell(status.cost).endswith("+") for status in fleet.configs):
         yield "+ The time of some runs or engine starts is unknown, and is not in the figure."
-
-
-def _cost_sentence(cost: CostTotal) -> str:
-    if cost.unpriced == cost.points:
-        return "What the stale and missing points would cost is unknown, since no result tells their time."
-    bound = ""
-    if cost.is_lower_bound:
-        bound = "at least "
-    sentence = f"Measuring the stale and missing points would take {bound}{_figure(cost.gpu_hours)} GPU-hours"
-    if cost.unpriced:
-        sentence += f", with {count(cost.unpriced, 'point')} of unknown cost"
-    return f"{sentence}."
-
-
-def _hours(cost: CostTotal) -> str:
-    if not cost.points:
-        return "0"
-    if cost.unpriced == cost.points:
-        return "unknown"
-    if cost.is_lower_bound:
-        return f"{_figure(cost.gpu_hours)}+"
-    return _figure(cost.gpu_hours)
-
-
-def _figure(hours: float) -> str:
-    if hours >= 10:
-        return f"{hours:,.0f}"
-    return f"{hours:.2g}"
 
 
 def _since(status: ConfigStatus) -> str:

@@ -17,7 +17,7 @@ class CostTotal(NamedTuple):
 
     @classmethod
     def of(cls, cost: Cost) -> "CostTotal":
-        runners = {label: part.gpu_hours for label, part in cost.by_runner().items()}
+        runners = {label: part.gpu_hours for label, part in cost.by_runner().items() if part.gpu_hours}
         return cls(cost.points, cost.unpriced, cost.is_lower_bound, runners)
 
     @classmethod

@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from govern.cli import govern
 from govern.formats.inferencex.evals import LISTS, Job, JobBatch, eval_lists
 from govern.settings.load import settings_for
 from tests.formats.test_todays_layout import MASTER as LATER_MASTER
@@ -55,9 +57,9 @@ def fleet(repo):
 
 
 def plan(repo, *args):
-    done = repo.govern("resweep", "--affected", "--format", "matrix", *args)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    """In this process, since there are many cases."""
+    words = ["-C", str(repo.path), "resweep", "--affected", "--format", "matrix", *args]
+    return json.loads(CliRunner().invoke(govern, words, catch_exceptions=False).stdout)
 
 
 def evaluated(matrix):

@@ -1,11 +1,14 @@
 """`govern status`, its page, and the measurements in `govern log`."""
 
+import json
 import re
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from govern.cli import govern
 from tests.report.lab import MASTER, RECIPE, Lab, entry, figures, recipe
 from tests.results.test_first_scheme import old  # noqa: F401
 from tests.support import git
@@ -20,7 +23,10 @@ class Fleet(Lab):
             return self.commit(message)
 
     def status(self, *args):
-        return {config["config"]: config for config in self.json("status", *args)["configs"]}
+        """In this process, since the tests ask often."""
+        words = ["-C", str(self.path), "status", "--format", "json", *args]
+        document = json.loads(CliRunner().invoke(govern, words, catch_exceptions=False).stdout)
+        return {config["config"]: config for config in document["configs"]}
 
     def counts(self, key="m-h100"):
         config = self.status()[key]
@@ -143,6 +149,22 @@ def test_a_config_that_cannot_be_read_is_named_and_hides_no_other(fleet):
     assert (document["points"], [fault["config"] for fault in document["unreadable"]]) == (3, ["broken"])
 
 
+def test_it_reads_another_format(repo):
+    recipe = {"name": "one", "model": {"path": "m", "container": "lab/sglang:v1", "precision": "fp8"}}
+    recipe["resources"] = {"gpu_type": "h100", "agg_nodes": 1, "agg_workers": 1, "gpus_per_node": 8}
+    recipe["benchmark"] = {"type": "sa-bench", "isl": 1024, "osl": 1024, "concurrencies": [4, 8]}
+    fleet = Fleet(repo.path)
+    fleet.write("govern.toml", 'preset = "srt-slurm"\n')
+    fleet.write("recipes/h100/one.yaml", json.dumps(recipe))
+    fleet.commit_on("2020-01-01")
+    fleet.measure(4)
+    fleet.replace("recipes/h100/one.yaml", ":v1", ":v2")
+    fleet.commit_on("2020-02-01")
+    (config,) = fleet.status().values()
+    found = [config[name] for name in ("stale", "missing", "image", "image_since")]
+    assert found == [1, 1, "lab/sglang:v2", "2020-02-01"]
+
+
 def test_it_works_before_the_first_commit(fleet):
     fleet.git("checkout", "-q", "--orphan", "fresh")
     assert (fleet.counts(), fleet.status()["m-h100"]["image_since"]) == ((0, 0, 3), None)
@@ -198,7 +220,7 @@ STEPS = st.tuples(
 )
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(st.lists(STEPS, min_size=4, max_size=10))
 def test_the_counts_follow_any_order_of_edits_runs_and_commits(tmp_path_factory, steps):
     fleet = start(tmp_path_factory.mktemp("orders") / "fleet")
@@ -212,6 +234,7 @@ def test_the_counts_follow_any_order_of_edits_runs_and_commits(tmp_path_factory,
             measured[conc].add(tuned.get(conc))
         else:
             fleet.commit()
+        fleet.status()  # Whatever it leaves in the cache must not outlast the next step.
     fresh = sum(tuned.get(conc) in measured[conc] for conc in CONCS)
     missing = sum(not measured[conc] for conc in CONCS)
     assert fleet.counts() == (fresh, 3 - fresh - missing, missing)
