@@ -8,6 +8,8 @@ from govern.model.faults import Fault, point_fault
 from govern.model.labels import Topology
 from govern.model.launch import Role
 from govern.model.points import Point
+from govern.settings.scenarios import AGENTIC
+from govern.yaml.document import leaves
 
 _TOGETHER = "change both together"
 
@@ -21,8 +23,8 @@ def label_faults(point: Point, policy: Mapping[str, Any]) -> Iterator[Fault]:
         yield from _speculation(point)
     for role in point.launch.roles.values():
         if role.workers != 0:
-            yield from _topology(point, role)
-            yield from _context_length(point, role)
+            yield from _topology(point, role, policy)
+    yield from _offload(point)
 
 
 def _role_names(point: Point) -> Iterator[Fault]:
@@ -47,7 +49,7 @@ def _speculation(point: Point) -> Iterator[Fault]:
         yield point_fault(point, field, message, _TOGETHER)
 
 
-def _topology(point: Point, role: Role) -> Iterator[Fault]:
+def _topology(point: Point, role: Role, policy: Mapping[str, Any]) -> Iterator[Fault]:
     labelled = _labelled_topology(point, role)
     if labelled is None:
         return
@@ -55,9 +57,45 @@ def _topology(point: Point, role: Role) -> Iterator[Fault]:
     if point.launch.multinode:
         readings = engine_named(role.engine).readings(role, labelled)
     misfits = [_misfits(role, reading) for reading in readings]
-    if all(misfits):
-        message = f"the recipe's {role.name} role has {', '.join(misfits[0])}"
-        yield point_fault(point, ("roles", role.name, "args"), message, _TOGETHER)
+    if not all(misfits):
+        return
+    soft = False
+    if point.scenario in policy["ep-counts-gpus"] and labelled.tp == 1:
+        soft = not _misfits(role, labelled._replace(tp=labelled.ep, gpus=labelled.gpus * labelled.ep))
+    message = f"the recipe's {role.name} role has {', '.join(misfits[0])}"
+    yield point_fault(point, ("roles", role.name, "args"), message, _TOGETHER, soft=soft)
+
+
+def _offload(point: Point) -> Iterator[Fault]:
+    """One role that offloads is enough for the label, which only agentic rows have."""
+    if point.scenario != AGENTIC or not point.labels.stated:
+        return
+    roles = [role for role in point.launch.roles.values() if role.workers != 0]
+    label = point.labels.offload
+    if label == "none":
+        for role in roles:
+            yield from _unlabelled_offload(point, role)
+        return
+    offloading = {engine_named(role.engine).offloads(role) for role in roles}
+    if offloading == {False}:
+        # A deployment can add a connector of its own to the engine's arguments.
+        has_connector = any(
+            "connector" in keys and value for keys, value in leaves(dict(point.launch.extras))
+        )
+        message = f"no role of the recipe offloads KV cache, and the row says {label}"
+        yield point_fault(point, (), message, _TOGETHER, soft=has_connector)
+
+
+def _unlabelled_offload(point: Point, role: Role) -> Iterator[Fault]:
+    engine = engine_named(role.engine)
+    field = ("roles", role.name, "args")
+    stores = engine.kv_stores(role)
+    if engine.offloads(role):
+        message = f"the recipe's {role.name} role offloads KV cache to host memory, and the row says none"
+        yield point_fault(point, field, message, _TOGETHER)
+    elif stores:
+        message = f"the recipe's {role.name} role keeps KV cache in {stores[0]}, and the row says none"
+        yield point_fault(point, field, message, "label it as offload, if that is host memory", soft=True)
 
 
 def _labelled_topology(point: Point, role: Role) -> Topology | None:
@@ -83,14 +121,3 @@ def _misfits(role: Role, labelled: Topology) -> list[str]:
     if role.args or role.config:
         misfits += engine_named(role.engine).disagreements(role, labelled)
     return misfits
-
-
-def _context_length(point: Point, role: Role) -> Iterator[Fault]:
-    load = point.load
-    if load.isl is None or load.osl is None or role.name == "prefill":
-        return
-    engine = engine_named(role.engine)
-    room = engine.context_length(role)
-    if room and 0 < room < load.isl + load.osl:
-        message = f"the recipe allows {room} tokens, and isl + osl is {load.isl + load.osl}"
-        yield point_fault(point, role.field_of(*engine.context_flags) or (), message, _TOGETHER)

@@ -1,5 +1,6 @@
 """ATOM. It has no flag for tensor parallelism in a recipe: the launcher derives that from the GPUs."""
 
+from types import MappingProxyType
 from typing import Any
 
 from govern.engines.base import (
@@ -23,6 +24,7 @@ class Atom(Engine):
     variable_prefixes = ("ATOM_", "AITER_")
     context_flags = ("max-model-len",)
     short_flags = PARALLELISM_FLAGS
+    off_switches = MappingProxyType({"enable-prefix-caching": "no-enable_prefix_caching"})
     acceptance_flag = "spec-decode-acceptance-length"
 
     def flag_name(self, key: str) -> str:
@@ -44,7 +46,11 @@ class Atom(Engine):
     def offloads(self, role: Role) -> bool | None:
         if any("offload" in connector.lower() for connector in kv_connectors(role)):
             return True
-        return None
+        # Its launcher builds further connectors from arguments and variables of its own.
+        names = " ".join([*role.args, *role.env, *role.options]).lower()
+        if any(word in names for word in ("connector", "lmcache", "offload", "transfer")):
+            return None
+        return False
 
     def parallelism(self, role: Role) -> dict[str, Any]:
         sizes = pipeline_and_context(role) | {"dp_attention": bool(role.arg("enable-dp-attention"))}

@@ -58,6 +58,10 @@ class Engine:
     """How the names of the variables that tune it start."""
     api_key_variable: str | None = None
     served_name_flag: str | None = "served-model-name"
+    serves_folder_name = False
+    """Whether a model in a folder is served under the folder's name, unless it is given another."""
+    off_switches: Mapping[str, str] = NOTHING
+    """For each switch that is on unless a flag turns it off, that flag."""
     context_flags: tuple[str, ...] = ("max-model-len", "context-length")
     """The spellings of the most tokens that a request may hold."""
     runner_flags: tuple[str, ...] = ("host", "port", "model", "model-path")
@@ -136,6 +140,10 @@ class Engine:
     def offloads(self, role: Role) -> bool | None:
         """Whether it keeps KV cache in host memory. None where that cannot be told."""
         return None
+
+    def kv_stores(self, role: Role) -> list[str]:
+        """The stores outside the engine that it hands KV cache to. Their own settings say where that is."""
+        return []
 
     def parallelism(self, role: Role) -> dict[str, Any]:
         """The fields of a `Topology` that its arguments fix. `expert_parallel` stands for `ep` above 1."""

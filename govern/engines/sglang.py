@@ -1,8 +1,9 @@
 """SGLang."""
 
+from types import MappingProxyType
 from typing import Any
 
-from govern.engines.base import Engine, Speculation, pipeline_and_context
+from govern.engines.base import Engine, Speculation, data_parallel_ranks, pipeline_and_context
 from govern.model.labels import Topology
 from govern.model.launch import Role
 from govern.yaml.document import Keys
@@ -17,6 +18,13 @@ class Sglang(Engine):
     program = ("python3", "-m", "sglang.launch_server", "--model-path")
     variable_prefixes = ("SGLANG_", "SGL_")
     context_flags = ("context-length",)
+    off_switches = MappingProxyType(
+        {
+            "enable-cuda-graph": "disable-cuda-graph",
+            "enable-prefix-caching": "disable-radix-cache",
+            "enable-radix-cache": "disable-radix-cache",
+        }
+    )
     acceptance_variable = "SGLANG_SIMULATE_ACC_LEN"
 
     def offloads(self, role: Role) -> bool | None:
@@ -25,6 +33,19 @@ class Sglang(Engine):
         if role.arg("enable-lmcache", "enable-hisparse", "config"):
             return None
         return False
+
+    def kv_stores(self, role: Role) -> list[str]:
+        if role.arg("enable-lmcache"):
+            return ["LMCache"]
+        return []
+
+    def gpus_taken(self, role: Role) -> int:
+        """Data-parallel attention divides the tensor-parallel GPUs. Without it, each rank has its own."""
+        sizes = self.parallelism(role)
+        gpus: int = (sizes["tp"] or 1) * (sizes["pp"] or 1)
+        if sizes["dp_attention"]:
+            return gpus
+        return gpus * data_parallel_ranks(role)
 
     def parallelism(self, role: Role) -> dict[str, Any]:
         return pipeline_and_context(role) | {

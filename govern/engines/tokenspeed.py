@@ -12,6 +12,17 @@ class TokenSpeed(Engine):
     variable_prefixes = ("TOKENSPEED_",)
     acceptance_flag = "synthetic-acceptance-length"
 
+    def offloads(self, role: Role) -> bool | None:
+        if role.arg("disable-kvstore"):
+            return False
+        if role.arg("kvstore-size") or role.arg("kvstore-ratio"):
+            return True
+        return None
+
+    def gpus_taken(self, role: Role) -> int:
+        sizes = self.parallelism(role)
+        return int((sizes["tp"] or 1) * (sizes["pp"] or 1))
+
     def parallelism(self, role: Role) -> dict[str, Any]:
         ranks = data_parallel_ranks(role)
         return pipeline_and_context(role) | {

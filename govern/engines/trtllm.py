@@ -24,6 +24,7 @@ class TensorRtLlm(Engine):
     dialect = Dialect(tokenizes=False)
     variable_prefixes = ("TLLM_", "TRTLLM_")
     served_name_flag = None
+    serves_folder_name = True
     context_flags = ("max-seq-len",)
     acceptance_variable = "TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS"
 

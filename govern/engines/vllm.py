@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import MappingProxyType
 from typing import Any
 
 from govern.engines.base import (
@@ -27,6 +28,14 @@ _TRANSFER_CONNECTORS = {
     "MoRIIOConnector",
     "P2pNcclConnector",
 }
+_ON_BY_DEFAULT = (
+    "async-scheduling",
+    "disable-cascade-attn",
+    "enable-chunked-prefill",
+    "enable-flashinfer-autotune",
+    "enable-prefix-caching",
+    "scheduler-reserve-full-isl",
+)
 
 
 class Vllm(Engine):
@@ -35,6 +44,7 @@ class Vllm(Engine):
     variable_prefixes = ("VLLM_",)
     api_key_variable = "VLLM_API_KEY"
     context_flags = ("max-model-len",)
+    off_switches = MappingProxyType({flag: f"no-{flag}" for flag in _ON_BY_DEFAULT})
     short_flags = PARALLELISM_FLAGS | {
         "-ep": "enable-expert-parallel",
         "-q": "quantization",
@@ -65,9 +75,17 @@ class Vllm(Engine):
         if connectors & _OFFLOADING_CONNECTORS or role.arg("kv-offloading-size"):
             return True
         # Stores and caches keep their blocks wherever their own settings say.
-        if connectors - _TRANSFER_CONNECTORS or role.arg("config"):
+        if connectors - _TRANSFER_CONNECTORS or role.arg("config", "connector"):
             return None
         return False
+
+    def kv_stores(self, role: Role) -> list[str]:
+        return sorted(name for name in kv_connectors(role) if name.startswith(("LMCache", "MooncakeStore")))
+
+    def context_length(self, role: Role) -> int | None:
+        """It may be written as 8k or 8K."""
+        written = values.hashed(role.arg(*self.context_flags))
+        return values.whole_number(_dotted_value(str(written)))
 
     def parallelism(self, role: Role) -> dict[str, Any]:
         ranks = data_parallel_ranks(role)
@@ -79,13 +97,15 @@ class Vllm(Engine):
         }
 
     def readings(self, role: Role, labelled: Topology) -> list[Topology]:
-        """Rows count data-parallel ranks in tp, or leave them out, or count each as a worker."""
+        """Rows count data-parallel ranks in tp, or each as a worker, or only in the GPUs that they state."""
         ranks = data_parallel_ranks(role)
         if ranks == 1:
             return [labelled]
         left_out = labelled._replace(tp=labelled.tp * ranks, gpus=labelled.gpus * ranks)
         as_workers = left_out._replace(workers=labelled.workers / ranks)
-        return [labelled, left_out, as_workers]
+        if labelled.gpus < self.gpus_taken(role):
+            return [labelled, as_workers]
+        return [labelled, as_workers, left_out._replace(gpus=labelled.gpus)]
 
     def speculation(self, role: Role) -> Speculation | None:
         config = role.structured(_SPECULATION)

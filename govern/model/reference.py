@@ -96,9 +96,13 @@ def parse(text: str) -> Reference | None:
     return Reference(prefix, found["path"], found["tag"], digest, bool(found["enroot_digest"]))
 
 
+def is_image_file(text: str) -> bool:
+    return text.endswith(_FILES) or text.startswith("/")
+
+
 def is_image(text: str) -> bool:
     """Whether a config can have this as its `image`."""
-    return bool(text.endswith(_FILES) or text.startswith("/") or parse(text) or re.fullmatch(PYPI, text))
+    return bool(is_image_file(text) or parse(text) or re.fullmatch(PYPI, text))
 
 
 def same_image(one: str, other: str) -> bool:

@@ -215,6 +215,19 @@ class DraftChain(Shape):
     """The model prefixes that it applies to. By default, all."""
 
 
+class Retirement(Shape):
+    """What may get no new points. A point must fit each list that is given."""
+
+    workloads: list[Text] | None = None
+    """Patterns for workloads as ids spell them, such as `1k1k` or `agentic`. By default, all."""
+    models: list[Text] | None = None
+    """Patterns for model prefixes. By default, all."""
+    precisions: list[Text] | None = None
+    """Patterns for precisions. By default, all."""
+    reason: Text | None = None
+    """Why, for the finding."""
+
+
 class Policy(Shape):
     """What the team requires of its benchmarks."""
 
@@ -228,6 +241,12 @@ class Policy(Shape):
     """Each worker must state `gpus-per-worker` and fit its nodes. No block may have `dram-utilization`."""
     speculation_labels: bool | None = None
     """A multi-node point's decoding role must speculate exactly when its `spec-decoding` is not `none`."""
+    ep_counts_gpus: list[Scenario] | None = None
+    """The scenarios in which a `tp: 1` row that counts data-parallel ranks only in `ep` just warns."""
+    registry_images: bool | None = None
+    """An image must be in a registry, and may not be a file path."""
+    retired: list[Retirement] | None = None
+    """The workloads and models that may get no new points."""
     fabric_names: list[Text] | None = None
     """The names that may follow `@fabric.`. With any listed, each use must be set in the runner list."""
     video_frameworks: list[Text] | None = None

@@ -26,6 +26,7 @@ _MODULES = (
     "forbidden",
     "speculation",
     "curves",
+    "retired",
     "shared_input",
     "results_missing",
     "gate_changed",

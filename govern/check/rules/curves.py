@@ -10,6 +10,7 @@ from govern.check.rules import rule
 from govern.model.curves import CurveKey, curve_of
 from govern.model.faults import Fault, point_fault
 from govern.model.points import distinct
+from govern.model.reference import is_image_file
 from govern.settings.scenarios import VIDEO
 from govern.support import placeholders
 from govern.support.words import count
@@ -20,7 +21,8 @@ def image_source(review: Review) -> Iterator[Fault]:
     """A config's image is not from a source that `policy.image-sources` allows.
 
     InferenceX's preset wants `vllm/*` for the framework `vllm` and `lmsysorg/*` for `sglang`, on established
-    GPUs. A `pypi:` pin is not an image, and always passes.
+    GPUs. A `pypi:` pin is not an image, and always passes. With `policy.registry-images`, which that preset
+    sets, an image may not be a file path, since nobody else could pull it.
 
     ```toml
     [[policy.image-sources]]
@@ -38,6 +40,11 @@ def _foreign_images(scope: Scope) -> Iterator[Fault]:
         point = config.points[0]
         image = point.image.replace("#", "/", 1).removeprefix("docker.io/")
         if image.startswith("pypi:") or placeholders.in_value(image):
+            continue
+        if scope.policy["registry-images"] and is_image_file(image):
+            message = f"{config.key}: {point.image} is a file, which nobody else can pull"
+            _, path, keys = point.origins.origin(("image",))
+            yield Fault(path, keys, message, "push it to a public registry, or add a waiver", config.key)
             continue
         facts = {"frameworks": point.labels.framework, "gpus": point.launch.hardware.family}
         for source in scope.policy["image-sources"]:

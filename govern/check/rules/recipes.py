@@ -1,8 +1,11 @@
 """Rules on whether a config's launch can be worked out, and whether it is what its labels say."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from govern.check.fit import fit_faults
 from govern.check.labels import label_faults
+from govern.check.requests import request_faults
 from govern.check.review import Review, Scope
 from govern.check.rules import rule
 from govern.model.faults import Fault, point_fault
@@ -62,12 +65,17 @@ def _still_unread(review: Review, reported: set[Point | None]) -> Iterator[Fault
 
 @rule("recipe-mismatch", "error")
 def recipe_mismatch(review: Review) -> Iterator[Fault]:
-    """A master and a recipe disagree on the image, the topology or the workload.
+    """A point's labels disagree with its launch, or the launch does not fit its nodes or its load.
 
     The recipe decides what runs and the master labels the result, so a disagreement publishes a number under
     the wrong name. `registry#path` equals `registry/path`, and a container without a `/` is taken as an alias
-    that the launcher maps to the master's image. The topology is each role's workers, GPUs and parallelism,
-    and the workload is the concurrency, the lengths and room for them.
+    that the launcher maps to the master's image.
+
+    govern compares the image, model, precision, concurrency and lengths; each role's workers, GPUs and
+    parallelism, with data-parallel ranks counted; and whether an agentic point offloads KV cache. An engine
+    must fit its worker's GPUs, and the workers their nodes. The context limit must hold input plus output,
+    and the model must be served under the name that a custom client asks for. What govern cannot be sure of
+    only warns, such as a store that may not be in host memory.
 
     ```yaml
     image: vllm/vllm-openai:v0.20.1        # in the master
@@ -81,4 +89,12 @@ def recipe_mismatch(review: Review) -> Iterator[Fault]:
 
 def _mislabelled(scope: Scope) -> Iterator[Fault]:
     for point in scope.points:
-        yield from label_faults(point, scope.policy)
+        faults = [
+            *label_faults(point, scope.policy),
+            *request_faults(point),
+            *fit_faults(point, scope.policy),
+        ]
+        # A script's arguments may hold values that are known only when it runs.
+        is_from_script = bool(point.launch.roles and point.launch.scripts and not point.origins.documents)
+        for fault in faults:
+            yield replace(fault, soft=fault.soft or is_from_script)

@@ -112,7 +112,11 @@ def mismatches(inspection: Inspection) -> Iterator[Fault]:
     """What a recipe states a second time must be what the master says."""
     for point, recipe in _with_recipes(inspection):
         body = recipe.variant.body
-        for objection in (*_other_image(point, body), *_other_workload(point, body)):
+        for objection in (
+            *_other_image(point, body),
+            *_other_model(point, body),
+            *_other_workload(point, body),
+        ):
             yield _recipe_fault(point, recipe, objection._replace(hint="change both together"))
 
 
@@ -223,6 +227,23 @@ def _is_same_image(one: str, other: str) -> bool:
     if digest and other_digest:
         return digest == other_digest
     return name == other_name
+
+
+def _other_model(point: Point, body: dict[str, Any]) -> Iterator[Objection]:
+    """A path without `hf:` is a folder or a cluster's alias, and says nothing certain about the model."""
+    model = point.launch.model
+    for keys, mark in ((("model", "path"), "hf:"), (("identity", "model", "repo"), "")):
+        stated = str(dig(body, *keys))
+        is_hub_id = re.fullmatch(rf"{mark}[\w.-]+/[\w.-]+", stated)
+        if is_hub_id and "/" in model and stated.lower() != f"{mark}{model}".lower():
+            message = f"the recipe's {dotted(keys)} is {stated}, and the master's model is {model}"
+            yield Objection(keys, message, certain=bool(mark))
+            break
+    keys = ("model", "precision")
+    precision, labelled = str(dig(body, *keys) or "").lower(), point.labels.precision.lower()
+    # `nvfp4` and `mxfp4` are both published as `fp4`.
+    if precision not in labelled and labelled not in precision:
+        yield Objection(keys, f"the recipe's model.precision is {precision}, and the master's is {labelled}")
 
 
 def _other_workload(point: Point, body: dict[str, Any]) -> Iterator[Objection]:
