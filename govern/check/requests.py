@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from govern.engines import engine_named
 from govern.model.faults import Fault, point_fault
 from govern.model.launch import Launch, Role
+from govern.model.load import Load
 from govern.model.points import Point
 from govern.settings.scenarios import AGENTIC
 from govern.yaml.document import Keys, dig
@@ -34,9 +35,14 @@ def _context_length(point: Point, role: Role) -> Iterator[Fault]:
     message = f"the recipe allows {room} tokens, and {lengths} is {needed}"
     if room < needed:
         yield point_fault(point, field, message, "change both together")
-    elif load.chat_template and room < needed + _TEMPLATE_TOKENS:
+    elif _adds_template(load) and room < needed + _TEMPLATE_TOKENS:
         hint = "leave some room, or the longest requests may be refused"
         yield point_fault(point, field, f"{message} before the chat template", hint, soft=True)
+
+
+def _adds_template(load: Load) -> bool:
+    """srt-slurm's own client shortens its prompts to make room for the template."""
+    return load.chat_template and load.options.get("type") != "sa-bench"
 
 
 def _served_name(point: Point, role: Role) -> Iterator[Fault]:

@@ -121,7 +121,7 @@ def test_a_recipe_names_the_masters_model(audit, model, expected):
     [
         (8, {"role": {"gpus": 8}}, "the workers need 8 GPUs, and have 1 node of 4"),
         (8, {"role": {"gpus": None}}, "take 8 GPUs, and a worker has 4"),
-        (4, {"worker": {"gpus-per-worker": 2}}, "take 4 GPUs, and a worker has 2"),
+        (4, {"worker": {"gpus-per-worker": 2}, "role": {"gpus": 2}}, "take 4 GPUs, and a worker has 2"),
         (4, {"recipe": {"resources": {"gpus_per_node": 8}}}, "asks for 8 GPUs a node"),
     ],
 )
