@@ -50,7 +50,7 @@ CASES = {
         (MASTER, "  multinode: false\n", "  multinode: false\n  disagg: true\n"),
         (MASTER, "fixed-seq-len:", "fixed:"),
         (MASTER, "runner: cluster:b200-lab", "runner: b200"),
-        (MASTER, "kv-offloading: none", "kv-offloading: dram"),
+        (MASTER, "kv-offloading: none", "kv-offloading: none, kv-offload-backend: { name: native }"),
         (MASTER, "dram-utilization: 0.6", "dram-utilization: 60"),
         (MASTER, "decode: { num-worker: 2", "decode: { hardware: gb200, num-worker: 2"),
         (MASTER, "v0.5.1", "v0.5.1”"),
@@ -118,7 +118,7 @@ CASES = {
     ],
     "warning[image-source]": [(MASTER, "lmsysorg/sglang", "someone/sglang")],
     "warning[curve-points]": [(MASTER, "conc-end: 64", "conc-end: 32")],
-    "warning[duplicate-point]": [(MASTER, ROW, f"{ROW}\n      - {{ tp: 8, conc-list: [64, 128] }}")],
+    "warning[duplicate-point]": [(MASTER, ROW, f"{ROW}\n      - {{ tp: 8, conc-list: [64] }}")],
     "warning[ambiguous-scalar]": [env("NCCL_P2P: off"), env("TIMEOUT: 1e5"), env("MASK: 010")],
     "warning[shared-input]": [
         ("runners/launch_b200-lab.sh", "srun", "srun -v"),
@@ -208,7 +208,7 @@ def test_a_curve_spans_config_keys(governed):
     )
     governed.append(MASTER, f"\n{twin}\n")
     governed.entry("twin")
-    assert governed.verdicts() == []
+    assert governed.verdicts() == ["warning[retired-scenario]"]
 
 
 def test_a_shared_edit_is_one_warning_with_the_count(governed):
@@ -244,7 +244,7 @@ def test_a_new_concurrency_only_warns_of_its_rows_old_fault(governed):
     governed.commit()
     governed.replace(MASTER, "conc-end: 64", "conc-end: 128")
     governed.entry(FIXED, extra="  append-only: true\n")
-    assert governed.verdicts() == ["warning[forbidden-setting]"]
+    assert governed.verdicts() == ["warning[forbidden-setting]", "warning[retired-scenario]"]
 
 
 def test_a_fault_at_one_concurrency_does_not_excuse_it_at_another(governed):

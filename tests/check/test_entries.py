@@ -191,7 +191,7 @@ def test_an_append_only_change_may_not_mix_images(governed):
     twin = governed.read(MASTER).partition("\n\n")[0].replace(FIXED, "twin").replace("v0.5.1", "v0.5.2")
     governed.append(MASTER, f"\n{twin.replace('tp: 8', 'tp: 4')}\n")
     governed.entry(FIXED, "twin", extra=APPEND_ONLY)
-    assert governed.verdicts() == ["error[append-only]"]
+    assert governed.verdicts() == ["error[append-only]", "warning[retired-scenario]"]
 
 
 def test_an_append_only_change_may_not_have_an_ordinary_entry(extended):

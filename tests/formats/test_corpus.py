@@ -83,6 +83,7 @@ def test_selectors_anchors_and_an_absent_setup_script(corpus, repo):
 def test_an_audit_finds_the_faults_that_the_tip_is_known_to_have(history):
     found = {(f["rule"], f["config"]) for f in history.json("check", "--all")["findings"]}
     assert {config for rule, config in found if rule == "recipe-mismatch"} >= {
+        "kimik3-fp4-gb200-dynamo-vllm-agentic",
         "dsv4-fp4-gb200-dynamo-vllm-mtp2",
         "dsv4-fp4-gb200-dynamo-vllm-mtp2-nosynthetic",
     }

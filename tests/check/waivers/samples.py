@@ -26,7 +26,7 @@ def config(key, prefix=None, tp=4):
   multinode: false
   scenarios:
     fixed-seq-len:
-    - isl: 1024
+    - isl: 8192
       osl: 1024
       search-space:
       - {{ tp: {tp}, conc-start: 4, conc-end: 64 }}
