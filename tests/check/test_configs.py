@@ -186,7 +186,7 @@ def test_a_key_in_two_masters_is_a_duplicate(governed):
     assert [(found.rule, found.config) for found in governed.findings()] == [("duplicate-key", FIXED)]
 
 
-def test_a_row_may_leave_data_parallel_ranks_out_of_tp(governed):
+def test_a_fixed_row_that_counts_its_ranks_in_ep_alone_only_warns(governed):
     governed.replace(
         DISAGG_RECIPE, "tensor-parallel-size: 4", "data-parallel-size: 4\n      enable-expert-parallel: true"
     )
@@ -196,7 +196,7 @@ def test_a_row_may_leave_data_parallel_ranks_out_of_tp(governed):
         "tp: 1\n          ep: 4\n          dp-attn: true",
     )
     governed.entry(DISAGG)
-    assert governed.verdicts() == []
+    assert governed.verdicts() == ["warning[recipe-mismatch]"]
 
 
 def test_a_curve_spans_config_keys(governed):
