@@ -7,7 +7,7 @@ import click
 
 from govern.cli.common import Invocation, format_option, print_json, print_lines, progress, sides_json
 from govern.cli.options import change_options, complete_points
-from govern.sweep.options import AB_REPEATS, ResweepOptions, server_url
+from govern.sweep.options import ResweepOptions, server_url
 
 if TYPE_CHECKING:
     from govern.cli.sweep_progress import Progress
@@ -36,7 +36,7 @@ def _server_url(ctx: click.Context, parameter: click.Parameter, text: str | None
     "--repeat",
     type=click.IntRange(1, 1000),
     metavar="N",
-    help=f"Bring each point up to N valid results.  [default: 1, or {AB_REPEATS} with --ab]",
+    help="Bring each point up to N valid results.  [default: 1, or with --ab until its verdict is settled]",
 )
 @click.option("--force", is_flag=True, help="Measure even the points that have results.")
 @click.option("--ab", is_flag=True, help="Measure base too, interleaved with head on the same devices.")

@@ -8,6 +8,7 @@ from govern.output import plan_table
 from govern.output.report.wording import one_line
 from govern.output.sweep import reason, sides, summary
 from govern.output.swept import swept_lines
+from govern.report.stopping import MOST_PAIRS
 from govern.support.words import count, duration
 from govern.sweep.cost import Cost
 from govern.sweep.launches import shown_command
@@ -28,6 +29,11 @@ def plan_text(plan: Plan, matrix: Cost | None, *, verbose: bool) -> str:
     lines += ["", *plan_table.table_lines(plan, everything=verbose), ""]
     lines += plan_table.obstacle_lines(plan)
     lines += plan_table.cost_lines(plan, matrix)
+    if any(item.sequential and item.owed for item in plan.by_fingerprint.values()):
+        lines.append(
+            f"note: --ab is priced at its usual {plan.quota.repeat} pairs; "
+            f"it stops when a verdict is settled, or at {MOST_PAIRS} pairs"
+        )
     if plan.jobs and not verbose:
         lines.append("--verbose lists each engine start with its command")
     lines.append(summary(plan, dry_run=True))

@@ -10,6 +10,7 @@ from govern.model.values import flattened
 from govern.output.cost import hours, total_text
 from govern.output.report.wording import figure, one_line
 from govern.output.swept import changes_text, since_text, swept_json, swept_lines
+from govern.report.stopping import MOST_PAIRS
 from govern.support.words import count, duration
 from govern.sweep.cost import Cost
 from govern.sweep.filing import FinishedRun
@@ -192,6 +193,9 @@ def summary(plan: Plan, *, dry_run: bool) -> str:
         parts.append(expectation(plan.cost_of(plan.jobs), len(plan.jobs)))
     if dry_run and plan.cost.points:
         parts.append(total_text(plan.cost))
+    unsettled = sum(_stays_unsettled(plan, item) for item in items)
+    if unsettled:
+        parts.append(f"{unsettled:,} not settled by {MOST_PAIRS} pairs, and --repeat N measures more")
     if not dry_run and plan.spending.used:
         parts.append(f"used {hours(plan.spending.used)} GPU-hours")
     if not dry_run and plan.spending.used and any(item.over_budget for item in items):
@@ -199,6 +203,14 @@ def summary(plan: Plan, *, dry_run: bool) -> str:
     if "reused" in totals and len(totals) == 1 and not plan.quota.swept:
         parts.append("--force measures again")
     return f"{count(len(items), 'point')}: {'; '.join(parts)}"
+
+
+def _stays_unsettled(plan: Plan, item: PointPlan) -> bool:
+    """Whether it has had all the pairs that `--ab` gives a point, and still has no verdict."""
+    pairs = len(item.kept) + len(item.finished) // 2
+    if not (item.sequential and item.satisfied) or pairs < MOST_PAIRS:
+        return False
+    return item.point.fingerprint not in (plan.quota.settled or ())
 
 
 def expectation(cost: Cost, jobs: int) -> str:

@@ -12,6 +12,7 @@ from govern.report.comparison import Samples, carry, compare
 from govern.report.contents import ChangeStatus, ComparedPoint, Curve, Removal
 from govern.report.frontier import covered
 from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, Metric, statistic_of
+from govern.report.sampling import CurveRuns
 from govern.report.settings import ReportSettings
 from govern.results.evidence import Evidence, gather
 from govern.results.records import Need, Run
@@ -41,8 +42,10 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
     for key in sorted(groups):
         statistic = settings.statistic or statistic_of(groups[key][0].point.scenario)
         curves.append(curve := Curve(str(key), statistic, []))
-        for label, subject in _in_order(groups[key]):
-            evidence = gather(stored, subject.base, subject.head)
+        labelled = _in_order(groups[key])
+        gathered = [gather(stored, subject.base, subject.head) for _, subject in labelled]
+        curve_runs = CurveRuns(gathered)
+        for (label, subject), evidence in zip(labelled, gathered, strict=True):
             row = _row(subject, label, evidence)
             row.notes += _scatter(row, settings)
             row.notes += _without_statistic(row, statistic)
@@ -54,13 +57,16 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
                 if row.status == "unchanged":
                     row.metrics[metric.name] = carry(_values(row.head_runs, metric.key(statistic)))
                 else:
-                    compared.append((row, metric, _samples(evidence, metric, statistic, settings)))
+                    samples = _samples(evidence, curve_runs, metric, statistic, settings)
+                    compared.append((row, metric, samples))
 
     # All at once, since each interval widens with the number of comparisons in the report.
     comparisons = compare([samples for _, _, samples in compared], settings)
     for (row, metric, _), comparison in zip(compared, comparisons, strict=True):
         row.metrics[metric.name] = comparison
     for curve in curves:
+        for row in curve.rows:
+            row.notes += _about_noise(row)
         _judge_removals(curve)
         curve.warnings = cautions(curve, settings)
     return curves
@@ -104,6 +110,7 @@ def _row(subject: Subject, label: str, evidence: Evidence) -> ComparedPoint:
         base_runs=evidence.base,
         head_runs=evidence.head,
         notes=notes,
+        paired=evidence.paired,
     )
 
 
@@ -130,22 +137,42 @@ def _scatter(row: ComparedPoint, settings: ReportSettings) -> Iterator[str]:
             yield f"{whose} {len(values)} runs differ by {spread:.1f}% in throughput"
 
 
+def _about_noise(row: ComparedPoint) -> Iterator[str]:
+    if row.status != "changed" or not row.has_both_sides:
+        return
+    for side, runs in (("base", row.base_runs), ("head", row.head_runs)):
+        starts = {run.engine_start or run.id for run in runs}
+        if len(starts) < len(runs):
+            shared = count(len(starts), "engine start")
+            yield f"{side}'s {len(runs)} runs share {shared}, and each start counts as one sample"
+    if any(comparison.stored_noise for comparison in row.metrics.values()):
+        yield "its intervals use the noise of stored repeats on this curve and hardware"
+
+
 def _values(runs: Sequence[Run], key: str) -> list[float]:
     """A figure that is not positive is a client's way to say that it measured nothing."""
     return [value for run in runs if (value := run.metrics.get(key, 0)) > 0]
 
 
-def _samples(evidence: Evidence, metric: Metric, statistic: str, settings: ReportSettings) -> Samples:
-    base, head = (_values(runs, metric.key(statistic)) for runs in (evidence.base, evidence.head))
-    paired = evidence.paired and len(base) == len(head) == len(evidence.base)
+def _samples(
+    evidence: Evidence, curve_runs: CurveRuns, metric: Metric, statistic: str, settings: ReportSettings
+) -> Samples:
+    key = metric.key(statistic)
+    base, head = curve_runs.repeats(evidence.base, key), curve_runs.repeats(evidence.head, key)
+    paired = evidence.paired and base.runs == head.runs == len(evidence.base)
+    rests_on_known = min(base.samples, head.samples) == 1
     return Samples(
-        metric.key(statistic),
+        key,
         metric.higher_is_better,
-        base,
-        head,
+        base.values,
+        head.values,
         paired,
         evidence.comparable,
         settings.threshold_of(metric.name),
+        repeats=(base, head),
+        known=curve_runs.known_noise(evidence, key),
+        known_includes_own=rests_on_known and curve_runs.has_own_repeats(evidence, key),
+        sequential=evidence.sequential,
     )
 
 

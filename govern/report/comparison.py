@@ -1,9 +1,10 @@
-"""Base against head: an interval and a verdict for each metric, with runs as the samples.
+"""Base against head: an interval and a verdict for each metric, with engine starts as the samples.
 
 Intervals are t intervals on the log ratio, and hold together across everything compared at once. A point's
 noise is estimated twice, and the narrower interval is used: from its own runs alone (paired, or by Welch's
-method), and with the noise that the report's other points show in the same metric. No interval is narrower
-than the noise floor of the settings allows.
+method), and with the noise of other points in the same metric. Those are the report's other points, or the
+stored repeats on its curve where they say more. A side with one sample has only the latter. No interval is
+narrower than the noise floor of the settings allows.
 """
 
 import math
@@ -14,22 +15,21 @@ from functools import cache, cached_property
 from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple
 
+from govern.report.noise import Noise, NoisePool, Repeats, noise_of, pooled
 from govern.report.settings import ReportSettings
+from govern.report.stopping import share_of_look
 
 Verdict = Literal["better", "worse", "same", "inconclusive"]
 
 # Points are never exactly as noisy as each other, so borrowed noise is inflated, and only trusted so far.
 _BORROWED_VARIANCE_MARGIN = 2
 _MOST_POOLED_FREEDOM = 18
+# It is inflated more for a point that has never been repeated.
+_STRANGER_VARIANCE_MARGIN = 5
 # A point this much noisier than even that has noise of its own.
 _MOST_EXCESS_VARIANCE = 3
-
-
-class _Noise(NamedTuple):
-    """The variance of log values, and the degrees of freedom behind it."""
-
-    variance: float
-    freedom: int
+# Stored repeats stand in for a side's own only when there are this many degrees of freedom in them.
+_LEAST_KNOWN_FREEDOM = 4
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,35 @@ class Samples:
     """False where more than the change differs between the sides, such as the hardware."""
     threshold: float | None = None
     """In place of the settings' regression threshold."""
+    repeats: tuple[Repeats, Repeats] | None = None
+    """Base and head with their engine starts. Without it, each run had its own."""
+    known: NoisePool | None = None
+    """The noise of the stored repeats on its curve."""
+    known_includes_own: bool = False
+    """Whether some of those repeats are of the point itself."""
+    sequential: bool = False
+    """Whether the pairs were looked at one by one, to stop at the first verdict."""
+
+    @cached_property
+    def sides(self) -> tuple[Repeats, Repeats]:
+        return self.repeats or (Repeats(self.base), Repeats(self.head))
+
+    @cached_property
+    def known_noise(self) -> Noise:
+        if self.known is None:
+            return Noise()
+        return self.known.apart_from(*self.sides)
+
+    @property
+    def has_own_noise(self) -> bool:
+        base, head = self.sides
+        return base.samples > 1 and head.samples > 1
 
     @property
     def testable(self) -> bool:
-        return self.comparable and min(len(self.base), len(self.head)) > 1
-
-    @cached_property
-    def noises(self) -> tuple[_Noise, _Noise]:
-        return _noise(self.base), _noise(self.head)
+        if not (self.comparable and self.base and self.head):
+            return False
+        return self.has_own_noise or self.known_noise.freedom >= _LEAST_KNOWN_FREEDOM
 
 
 class Comparison(NamedTuple):
@@ -65,6 +86,8 @@ class Comparison(NamedTuple):
     interval_pct: tuple[float, float] | None = None
     verdict: Verdict | None = None
     regression: bool = False
+    stored_noise: bool = False
+    """Whether the interval rests on the stored repeats of the point's curve."""
 
     @property
     def has_runs(self) -> bool:
@@ -74,18 +97,25 @@ class Comparison(NamedTuple):
 def compare(family: Sequence[Samples], settings: ReportSettings) -> list[Comparison]:
     """Compare every metric of every point of one report, correcting for how many there are."""
     tested = [samples for samples in family if samples.testable]
-    noises_by_metric: defaultdict[str, list[_Noise]] = defaultdict(list)
+    sides_by_metric: defaultdict[str, dict[Repeats, None]] = defaultdict(dict)
     for samples in tested:
-        noises_by_metric[samples.metric] += samples.noises
-    pools = {metric: _pool(noises) for metric, noises in noises_by_metric.items()}
+        sides_by_metric[samples.metric] |= dict.fromkeys(samples.sides)
+    pools = {metric: NoisePool(sides) for metric, sides in sides_by_metric.items()}
     # Bonferroni's correction, halved again because the narrower of two intervals is used.
     alpha = (1 - settings.confidence) / max(len(tested), 1) / 2
     comparisons = []
     for samples in family:
-        half_width = None
-        if samples.testable:
-            half_width = _half_width(samples, pools[samples.metric], alpha, settings)
-        comparisons.append(_judge(samples, half_width, settings))
+        if not samples.testable:
+            comparisons.append(_judge(samples, None, settings))
+            continue
+        own_alpha = alpha
+        if samples.sequential:
+            own_alpha *= share_of_look(len(samples.head))
+        half_width, stored_noise = _half_width(samples, pools[samples.metric], own_alpha, settings)
+        comparison = _judge(samples, half_width, settings)
+        if stored_noise:
+            comparison = comparison._replace(stored_noise=True)
+        comparisons.append(comparison)
     return comparisons
 
 
@@ -146,63 +176,69 @@ def _verdict(gain: float, interval: tuple[float, float] | None, minimum_effect: 
     return "inconclusive"
 
 
-def _half_width(samples: Samples, pool: _Noise, alpha: float, settings: ReportSettings) -> float:
-    base, head = samples.noises
-    both = _pool([base, head])
-    # This turns the variance of one run into that of the difference of the two means.
-    scale = 1 / len(samples.base) + 1 / len(samples.head)
-    base_part = base.variance / len(samples.base)
-    head_part = head.variance / len(samples.head)
-    # With unequal counts either estimate can be the flattering one.
-    variance = max(base_part + head_part, both.variance * scale)
-
-    if samples.paired:
-        ratios = [after / before for before, after in zip(samples.base, samples.head, strict=True)]
-        of_ratios = _noise(ratios)
-        alone = _Noise(of_ratios.variance / len(ratios), of_ratios.freedom)
-    elif variance:
-        welch = (base_part + head_part) ** 2 / (base_part**2 / base.freedom + head_part**2 / head.freedom)
-        alone = _Noise(variance, int(welch + 1e-9))
-    else:
-        alone = both
-    borrowed = _borrowed(_Noise(variance, both.freedom), both, pool, scale)
-    width = min(_t_width(alone, alpha), _t_width(borrowed, alpha))
-
+def _half_width(
+    samples: Samples, pool: NoisePool, alpha: float, settings: ReportSettings
+) -> tuple[float, bool]:
+    """Also tells whether it rests on stored repeats."""
+    base, head = samples.sides
+    scale = base.share + head.share
     z_critical = -NormalDist().inv_cdf(alpha / 2)
     floor = z_critical * math.log1p(settings.noise_floor / 100) * math.sqrt(scale)
-    return max(width, floor)
+    if not samples.has_own_noise:
+        return max(_t_width(_known_alone(samples), alpha), floor), True
+
+    both = pooled([base.noise, head.noise])
+    base_part = base.noise.variance * base.share
+    head_part = head.noise.variance * head.share
+    # With unequal counts either estimate can be the flattering one.
+    variance = max(base_part + head_part, both.variance * scale)
+    if samples.paired and base.samples == head.samples == base.runs:
+        ratios = [after / before for before, after in zip(samples.base, samples.head, strict=True)]
+        of_ratios = noise_of([math.log(ratio) for ratio in ratios])
+        alone = Noise(of_ratios.variance / len(ratios), of_ratios.freedom)
+    elif variance:
+        parts = base_part**2 / base.noise.freedom + head_part**2 / head.noise.freedom
+        alone = Noise(variance, int((base_part + head_part) ** 2 / parts + 1e-9))
+    else:
+        alone = both
+
+    # The choice goes by how much each knows, and not by what it says, so it adds no chance of a false claim.
+    others = pool.apart_from(base, head)
+    is_stored = samples.known_noise.freedom > others.freedom
+    if is_stored:
+        others = samples.known_noise
+    own = Noise(variance, both.freedom)
+    borrowed = _borrowed(own, others, scale)
+    own_width, borrowed_width = _t_width(alone, alpha), _t_width(borrowed, alpha)
+    is_stored = is_stored and borrowed != own and borrowed_width < own_width
+    return max(min(own_width, borrowed_width), floor), is_stored
 
 
-def _t_width(noise: _Noise, alpha: float) -> float:
+def _t_width(noise: Noise, alpha: float) -> float:
     return t_critical(alpha, noise.freedom) * math.sqrt(noise.variance)
 
 
-def _borrowed(own: _Noise, both: _Noise, pool: _Noise, scale: float) -> _Noise:
+def _borrowed(own: Noise, others: Noise, scale: float) -> Noise:
     """Three runs say little about noise, so a point that is no noisier than the rest borrows theirs."""
-    others_freedom = pool.freedom - both.freedom
-    if not others_freedom:
+    if not others.freedom:
         return own
-    others_squares = max(pool.variance * pool.freedom - both.variance * both.freedom, 0)
-    assumed = _BORROWED_VARIANCE_MARGIN * others_squares / others_freedom * scale
+    assumed = _BORROWED_VARIANCE_MARGIN * others.variance * scale
     if own.variance > assumed * _MOST_EXCESS_VARIANCE:
         return own
-    freedom = min(pool.freedom, max(_MOST_POOLED_FREEDOM, own.freedom))
-    return _Noise(max(own.variance, assumed), freedom)
+    freedom = min(own.freedom + others.freedom, max(_MOST_POOLED_FREEDOM, own.freedom))
+    return Noise(max(own.variance, assumed), freedom)
 
 
-def _noise(values: Sequence[float]) -> _Noise:
-    logs = [math.log(value) for value in values]
-    means = [fmean(logs)] * len(logs)
-    # `statistics.variance` works in exact fractions, which is too slow for thousands of points.
-    squares = math.dist(logs, means) ** 2
-    freedom = len(logs) - 1
-    return _Noise(squares / freedom, freedom)
-
-
-def _pool(noises: Sequence[_Noise]) -> _Noise:
-    squares = sum(noise.variance * noise.freedom for noise in noises)
-    freedom = sum(noise.freedom for noise in noises)
-    return _Noise(squares / freedom, freedom)
+def _known_alone(samples: Samples) -> Noise:
+    """One sample cannot show that its point is a noisy one, so it is taken for the noisiest on its curve."""
+    assert samples.known
+    base, head = samples.sides
+    known = samples.known_noise
+    margin = _BORROWED_VARIANCE_MARGIN
+    if not samples.known_includes_own:
+        margin = _STRANGER_VARIANCE_MARGIN
+    variance = max(margin * known.variance, samples.known.noisiest)
+    return Noise(variance * (base.share + head.share), min(known.freedom, _MOST_POOLED_FREEDOM))
 
 
 @cache

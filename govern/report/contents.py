@@ -35,6 +35,8 @@ class ComparedPoint:
     head_runs: Sequence[Run] = ()
     metrics: dict[str, Comparison] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    paired: bool = False
+    """Whether its sides are compared on interleaved runs."""
     fresh: bool = False
     """The sweep that prints this report has just measured it."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from govern.results.records import Need, Run
 from govern.results.store import Stored
+from govern.support.words import count
 
 _CONDITIONS = {
     "origin": "origin",
@@ -21,6 +22,10 @@ class Evidence:
     base: list[Run] = field(default_factory=list)
     head: list[Run] = field(default_factory=list)
     paired: bool = False
+    sequential: bool = False
+    """Whether a sweep looked at the verdict after each of the pairs."""
+    unpaired: list[list[Run]] = field(default_factory=list)
+    """Of each side, the runs that were set aside for the pairs. They still tell of the point's noise."""
     comparable: bool = True
     notes: list[str] = field(default_factory=list)
 
@@ -85,11 +90,14 @@ def _pair(found: Evidence) -> None:
     """Interleaved runs share the machine's drift, so where there are enough, only they are compared."""
     base, head = ({run.pairing.id: run for run in runs if run.pairing} for runs in (found.base, found.head))
     pairs = [name for name in base if name in head]
-    if len(pairs) > 1:
-        unpaired = len(found.base) + len(found.head) - 2 * len(pairs)
+    found.sequential = any(run.pairing and run.pairing.sequential for run in map(head.__getitem__, pairs))
+    if len(pairs) > 1 or found.sequential:
+        for runs in (found.base, found.head):
+            found.unpaired.append([run for run in runs if not (run.pairing and run.pairing.id in pairs)])
+        unpaired = sum(map(len, found.unpaired))
         found.base, found.head = [base[name] for name in pairs], [head[name] for name in pairs]
         found.paired = True
         if unpaired:
             found.notes.append(
-                f"compared on {len(pairs)} interleaved pairs; unpaired runs set aside: {unpaired}"
+                f"compared on {count(len(pairs), 'interleaved pair')}; unpaired runs set aside: {unpaired}"
             )

@@ -34,6 +34,8 @@ class Pairing(_Stored):
     id: str
     """Shared by the base run and the head run that were made back to back with one seed."""
     side: Literal["base", "head"]
+    sequential: bool = False
+    """Whether the sweep looked at the verdict after each pair, to stop at the first that was settled."""
 
 
 class Counts(_Stored):
@@ -125,6 +127,8 @@ class Run(_Stored):
     """InferenceX's flat names: `tput_per_gpu`, `output_tput_per_gpu` and `input_tput_per_gpu` in tokens a
     second, and `<stat>_<ttft|tpot|itl|e2el|intvty>`, where stat is `mean`, `median`, `std` or `p<N>`.
     Latencies are in seconds. A metric that was not measured is absent."""
+    engine_start: str | None = None
+    """The same for the runs that one start of an engine served."""
     startup_seconds: FiniteFloat | None = None
     """How long the engine took to become ready."""
     run_seconds: FiniteFloat | None = None

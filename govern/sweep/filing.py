@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from govern.model import reference
 from govern.model.points import SCHEME
 from govern.results.records import Counts, Result, Strain, masked
+from govern.support.hashing import hash_value
 from govern.sweep.starts import PointSetup
 from govern_runner.job import Measurement, Outcome
 
@@ -93,6 +94,9 @@ def result_of(measurement: Measurement, outcome: Outcome) -> Result:
         "counts": Counts(**figures.counts),
         "run_seconds": outcome.run_seconds,
     }
+    if outcome.provenance.log:
+        # Each start of an engine has a log of its own.
+        facts["engine_start"] = hash_value(outcome.provenance.log)[:16]
     if substitutions:
         facts |= {"origin": "substitute", "image_digest": None}
     return Result.model_validate(draft.model_dump() | facts)

@@ -41,6 +41,11 @@ class ResweepOptions:
         return not (self.dry_run or self.as_matrix)
 
     @property
+    def until_settled(self) -> bool:
+        """A forced sweep heeds no stored pair, and a substitute's results give no verdict."""
+        return self.ab and not (self.repeat or self.force or self.substitute)
+
+    @property
     def eval_option(self) -> str | None:
         """An option that asks for evals, as it is typed."""
         if self.evals_only:

@@ -8,12 +8,13 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count, islice
 
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
 from govern.model.points import Point
+from govern.report.stopping import MOST_PAIRS
 from govern.results.lookup import SidePoints, on_disk
 from govern.results.records import Need, Pairing, Result, Run
 from govern.results.store import Store
@@ -32,6 +33,7 @@ from govern.sweep.swept import Swept
 from govern.sweep.timing import Timings
 from govern_runner.job import Measurement
 
+_OVERRUN = "the runs before it took longer than priced, and used up the budget"
 _UNPRICED = "it has no price, so no budget can hold it; measure a similar point, or import results"
 
 
@@ -48,6 +50,10 @@ class Quota:
     """GPU-hours."""
     anywhere: bool = False
     """Whether the budget also pays for points that cannot run on this host, as in a dry run."""
+    settled: frozenset[str] | None = None
+    """Given where pairs are measured until there is a verdict: the fingerprints that have one."""
+    one_pair: bool = False
+    """Whether this is one round of such a sweep."""
 
 
 class Plan:
@@ -143,9 +149,24 @@ class Plan:
         """After a real run, mark the points that the budget turned out to have no room for."""
         made = {done.measurement.id for planned in self.by_fingerprint.values() for done in planned.finished}
         for run in self.spending.refused - made:
-            self._owners[
-                run
-            ].over_budget = "the runs before it took longer than priced, and used up the budget"
+            self._owners[run].over_budget = _OVERRUN
+
+    def forget_runs(self) -> None:
+        """Make way for rounds, which plan their own. The price stays that of the usual number of pairs."""
+        self.runnable = []
+        for planned in self.by_fingerprint.values():
+            planned.awaited.clear()
+
+    def add_round(self, part: "Plan") -> None:
+        self.runnable += part.runnable
+        self.spending.used += part.spending.used
+        for fingerprint, of_round in part.by_fingerprint.items():
+            planned = self.by_fingerprint[fingerprint]
+            planned.awaited |= of_round.awaited
+            planned.finished += of_round.finished
+            planned.obstacle = of_round.obstacle
+            if of_round.over_budget:
+                planned.over_budget = "the budget was used up before its verdict was settled"
 
     def _price(self, owed: Sequence[Sequence[OwedRun]]) -> Cost:
         """A run of base is charged to the point that it is compared with."""
@@ -221,7 +242,11 @@ class Plan:
             planned.awaited |= {run.id for run in underway_in_base}
         planned.awaited |= {run.id for run in underway}
 
-        numbers = self._owed_repeats(planned.kept, underway)
+        wanted = self.quota.repeat
+        if base and self.quota.settled is not None:
+            planned.sequential = True
+            wanted = self._wanted_pairs(planned, self.quota.settled)
+        numbers = self._owed_repeats(wanted, planned.kept, underway)
         planned.owed = len(numbers)
         if numbers:
             planned.obstacle = problem
@@ -229,9 +254,17 @@ class Plan:
             self._add_runs(planned, planned.setup, base, numbers)
         return planned
 
-    def _owed_repeats(self, kept: Sequence[Run], underway: Sequence[Run]) -> list[int]:
+    def _wanted_pairs(self, planned: PointPlan, settled: frozenset[str]) -> int:
+        made = len(planned.kept)
+        if made >= MOST_PAIRS or (made and planned.point.fingerprint in settled):
+            return made
+        if self.quota.one_pair:
+            return made + 1
+        return max(made + 1, self.quota.repeat)
+
+    def _owed_repeats(self, wanted: int, kept: Sequence[Run], underway: Sequence[Run]) -> list[int]:
         """The number of each repeat that is still to be made. A number decides the workload's seed."""
-        owed = self.quota.repeat - len(underway)
+        owed = wanted - len(underway)
         if not self.quota.force:
             owed -= len(kept)
         taken = {run.repeat for run in (*kept, *underway)}
@@ -298,9 +331,9 @@ class Plan:
                 self._unpaired.append((turn, run))
                 planned.awaited.add(run.measurement.id)
                 continue
-            pair = secrets.token_hex(8)
-            before = self._run(base, number, seed, Pairing(id=pair, side="base"))
-            after = self._run(head, number, seed, Pairing(id=pair, side="head"))
+            pair = partial(Pairing, id=secrets.token_hex(8), sequential=planned.sequential)
+            before = self._run(base, number, seed, pair(side="base"))
+            after = self._run(head, number, seed, pair(side="head"))
             rounds = self._pairs.setdefault((base.start_key, head.start_key), defaultdict(list))
             rounds[turn].append((before, after))
             planned.awaited |= {before.measurement.id, after.measurement.id}
@@ -361,7 +394,13 @@ class Plan:
         for rounds in self._pairs.values():
             afforded = [[pair for pair in pairs if self._is_afforded(pair[0])] for pairs in rounds.values()]
             if any(afforded):
-                yield list(starts.interleaved(afforded))
+                yield list(starts.interleaved(afforded, self._pairs_made(afforded[0])))
+
+    def _pairs_made(self, pairs: Sequence[tuple[PlannedRun, PlannedRun]]) -> int:
+        """By the earlier rounds of a sweep that measures pair by pair."""
+        if not self.quota.one_pair:
+            return 0
+        return len(self._owners[pairs[0][0].measurement.id].kept)
 
 
 def fingerprints(selected: Sequence[SelectedPoint]) -> set[str]:

@@ -32,6 +32,8 @@ class PointPlan:
     finished: list[FinishedRun] = field(default_factory=list)
     owed: int = 0
     """How many repeats it lacks, whether or not they can be made."""
+    sequential: bool = False
+    """Whether its pairs are measured until its verdict is settled."""
     swept: bool = False
     """Whether a sweep elsewhere has measured it."""
     over_budget: str | None = None

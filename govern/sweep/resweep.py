@@ -3,7 +3,8 @@
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Event
 from typing import Protocol
@@ -25,6 +26,7 @@ from govern.sweep.launches import Execution, asks_slurm, engine_command
 from govern.sweep.options import AB_REPEATS, ResweepOptions
 from govern.sweep.outlook import matrix_of
 from govern.sweep.plan import Plan, Quota, fingerprints
+from govern.sweep.rounds import measure_in_rounds, settled_points
 from govern.sweep.running import Sweep
 from govern.sweep.settings import SweepSettings
 from govern.sweep.starts import withheld_variables
@@ -157,22 +159,34 @@ class Resweep:
         )
         store = store_of(project)
         if options.dry_run or not self.selected:
+            quota = replace(quota, settled=self._settled())
             return self._warned_of(Plan(self.selected, self.change, store, execution, quota))
 
         sweep = Sweep(work_folder(project, settings), store, execution)
         needed = fingerprints(self.selected)
         with sweep.claiming(needed, lambda: self._say("waiting for another sweep of the same points")):
             underway = sweep.recover(needed)
+            quota = replace(quota, settled=self._settled())
             plan = self._warned_of(Plan(self.selected, self.change, store, execution, quota, underway))
-            with stopped_by_signals(sweep.stopping), display(plan) as shown:
-                for done in sweep.run(plan.runnable, shown.activity, plan.spending):
-                    owner = plan.owner(done.measurement)
-                    if owner:
-                        owner.finished.append(done)
-                    shown.finished(done, counted=owner is not None)
-        plan.note_refusals()
+
+            def plan_round(selected: Sequence[selection.SelectedPoint], of_round: Quota) -> Plan:
+                part = Plan(selected, self.change, store, execution, of_round, list(underway))
+                underway.clear()
+                return part
+
+            with stopped_by_signals(sweep.stopping):
+                if options.until_settled:
+                    measure_in_rounds(plan, plan_round, partial(_run, sweep, display), self._settled)
+                else:
+                    _run(sweep, display, plan)
         self.stopped = sweep.stopping.is_set()
         return plan
+
+    def _settled(self) -> frozenset[str] | None:
+        if not self._options.until_settled:
+            return None
+        include_shared = self._options.include_shared
+        return settled_points(self._project, self.change, self.selected, include_shared=include_shared)
 
     def _warned_of(self, plan: Plan) -> Plan:
         for warning in plan.stored.skipped(self._project.repository.top):
@@ -197,6 +211,18 @@ def work_folder(project: Project, settings: SweepSettings) -> Path:
     if settings.work_dir:
         return project.repository.top / Path(settings.work_dir).expanduser()
     return project.repository.git_dir / "govern-sweeps"
+
+
+def _run(sweep: Sweep, display: Callable[[Plan], AbstractContextManager[Display]], plan: Plan) -> bool:
+    """False if the sweep was stopped."""
+    with display(plan) as shown:
+        for done in sweep.run(plan.runnable, shown.activity, plan.spending):
+            owner = plan.owner(done.measurement)
+            if owner:
+                owner.finished.append(done)
+            shown.finished(done, counted=owner is not None)
+    plan.note_refusals()
+    return not sweep.stopping.is_set()
 
 
 @contextmanager

@@ -123,9 +123,14 @@ def shared_starts(runs: Iterable[PlannedRun]) -> list[list[PlannedRun]]:
     return [start.runs for start in starts]
 
 
-def interleaved(rounds: Sequence[Sequence[tuple[PlannedRun, PlannedRun]]]) -> Iterator[list[PlannedRun]]:
-    """Base, head, head, base, and so on: a steady drift then favours neither side."""
-    for number, pairs in enumerate(rounds):
+def interleaved(
+    rounds: Sequence[Sequence[tuple[PlannedRun, PlannedRun]]], made: int = 0
+) -> Iterator[list[PlannedRun]]:
+    """Base, head, head, base, and so on: a steady drift then favours neither side.
+
+    `made` counts the rounds that came before these.
+    """
+    for number, pairs in enumerate(rounds, made):
         sides = [[base for base, _ in pairs], [head for _, head in pairs]]
         if number % 2:
             sides.reverse()

@@ -100,7 +100,7 @@ def test_ab_interleaves_base_and_head_with_paired_seeds(lab):
     assert "2/2" in done.stdout
 
     assert lab.statuses("--affected", "--ab", "--repeat", "2") == {C4: "reused"}
-    assert lab.statuses("--affected", "--ab") == {C4: "measured"}
+    assert lab.statuses("--affected", "--ab", "--repeat", "3") == {C4: "measured"}
     assert len(lab.starts) == 6
 
 

@@ -94,6 +94,7 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         "interval_pct": comparison.interval_pct,
         "verdict": comparison.verdict,
         "regression": comparison.regression,
+        "stored_noise": comparison.stored_noise,
         "base_runs": comparison.base_runs,
         "head_runs": comparison.head_runs,
     }

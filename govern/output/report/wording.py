@@ -146,8 +146,9 @@ def legend(report: Report) -> list[str]:
             f"Intervals hold together with {settings.confidence * 100:g}% confidence. "
             f"A change under {settings.minimum_effect:g}% is never called better or worse."
         )
-    if any(min(comparison.base_runs, comparison.head_runs) == 1 for comparison in compared):
-        lines.append("One run on a side cannot tell change from noise: try `govern resweep --ab --repeat 3`.")
+    untested = [comparison for comparison in compared if not comparison.interval_pct]
+    if any(min(comparison.base_runs, comparison.head_runs) == 1 for comparison in untested):
+        lines.append("One run on a side cannot tell change from noise: try `govern resweep --ab`.")
     return lines
 
 
