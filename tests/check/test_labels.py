@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.formats.others.samples import RECIPE, SRT_SLURM, committed
 from tests.governed import FIXED, MASTER, Governed
 from tests.support import Repo
 
@@ -157,6 +158,13 @@ def test_a_dropped_false_names_the_flag_that_turns_it_off(audit):
     [finding] = audit(args={"enable-prefix-caching": False, "enforce-eager": False})
     assert (finding["severity"], finding["hint"]) == ("warning", "write `no-enable-prefix-caching: true`")
     assert audit(args={"enable-prefix-caching": False, "no-enable-prefix-caching": True}) == []
+
+
+def test_a_dropped_false_warns_in_srt_slurms_own_layout(repo):
+    committed(repo, SRT_SLURM)
+    repo.replace(RECIPE, "max-running-requests: 64", "enable-radix-cache: false")
+    hints = [finding["hint"] for finding in repo.json("check")["findings"] if finding["rule"] == "schema"]
+    assert hints == ["write `disable-radix-cache: true`"]
 
 
 def test_the_preset_warns_of_retired_lengths_and_image_files(tmp_path):

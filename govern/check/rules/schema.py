@@ -31,7 +31,8 @@ def schema(review: Review) -> Iterator[Fault]:
 
     Launchers read more of a recipe than govern does, so it may have any field but such a near miss. The
     fields in schemas/recipe.schema.json must have their types, and a JSON argument must parse. A recipe may
-    not set what `policy.bound` lists.
+    not set what `policy.bound` lists. srt-slurm passes no flag for `false`, so `enable-prefix-caching: false`
+    leaves vLLM's cache on: that warns, and the hint gives the flag that turns it off.
 
     A config that is malformed in base too warns whenever the change touches a file that might feed it.
 

@@ -17,6 +17,7 @@ from govern.formats.srt_slurm.client import read_load
 from govern.formats.srt_slurm.deployment import read_deployment
 from govern.formats.srt_slurm.recipes import Recipe
 from govern.formats.srt_slurm.resources import Resources
+from govern.formats.srt_slurm.slips import dropped_switches
 from govern.formats.srt_slurm.sweeps import swept
 from govern.formats.standalone import Places
 from govern.git.trees import Tree
@@ -83,6 +84,7 @@ class SrtSlurm(Reader):
     def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
         if rule == "schema":
             yield from standalone.broken_json(inspection.points)
+            yield from _dropped_switches(inspection.points)
         if rule != "recipe-mismatch":
             return
         for point in inspection.points:
@@ -185,6 +187,14 @@ class SrtSlurm(Reader):
                 files.add(path, "setup")
                 return SetupScript(name, path)
         return SetupScript(name, None)
+
+
+def _dropped_switches(points: Sequence[Point]) -> Iterator[Fault]:
+    for point in points:
+        recipe = _recipe_of(point)
+        for keys, message, hint, _ in dropped_switches(recipe):
+            _, path, at = recipe.origin(keys)
+            yield Fault(path, at, message, hint, point.config, point, soft=True, per_point=False)
 
 
 def _is_alias(name: str) -> bool:

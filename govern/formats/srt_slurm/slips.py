@@ -8,7 +8,6 @@ from typing import Any
 from govern.engines import engine_named
 from govern.formats.srt_slurm.recipes import Recipe
 from govern.formats.violations import Objection
-from govern.model.launch import Role
 from govern.support.cache import Cache
 from govern.support.hashing import hash_value
 from govern.yaml.document import Keys, dig, dotted, leaves, mapping
@@ -23,9 +22,9 @@ def variant_slips(cache: Cache, recipe: Recipe) -> Iterator[Objection]:
         # `file_slips` reports this one, whichever variants there are.
         if not _is_base_group(recipe.origin(keys).keys):
             yield Objection(keys, message, hint)
+    yield from dropped_switches(recipe)
     for role in recipe.deployment.roles.values():
         keys = recipe.deployment.role_keys[role.name].args
-        yield from _dropped_switches(role, keys, mapping(body, *keys))
         spellings: dict[str, str] = {}
         for name in mapping(body, *keys):
             if name.startswith("-"):
@@ -50,14 +49,16 @@ def file_slips(document: Any) -> Iterator[Objection]:
         yield from _value_slips(at, value)
 
 
-def _dropped_switches(role: Role, keys: Keys, written: dict[str, Any]) -> Iterator[Objection]:
+def dropped_switches(recipe: Recipe) -> Iterator[Objection]:
     """srt-slurm passes no flag for `false`, which leaves on what the engine has on by default."""
-    off_switches = engine_named(role.engine).off_switches
-    for name, value in written.items():
-        off_switch = off_switches.get(name.replace("_", "-"))
-        if value is False and off_switch and not role.arg(off_switch):
-            message = f"`{name}: false` gives no flag, so {role.engine}'s default stays on"
-            yield Objection((*keys, name), message, f"write `{off_switch}: true`", certain=False)
+    for role in recipe.deployment.roles.values():
+        keys = recipe.deployment.role_keys[role.name].args
+        off_switches = engine_named(role.engine).off_switches
+        for name, value in mapping(recipe.variant.body, *keys).items():
+            off_switch = off_switches.get(name.replace("_", "-"))
+            if value is False and off_switch and not role.arg(off_switch):
+                message = f"`{name}: false` gives no flag, so {role.engine}'s default stays on"
+                yield Objection((*keys, name), message, f"write `{off_switch}: true`", certain=False)
 
 
 def _is_base_group(keys: Keys) -> bool:
