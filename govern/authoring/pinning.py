@@ -15,6 +15,7 @@ from govern.images.pins import Pin, master_pin, pullable, recipe_pins, setting_p
 from govern.images.record import is_unedited_record, read_record, record
 from govern.images.waiting import Target, Waiting
 from govern.model.reference import DigestStyle, Reference, same_image
+from govern.settings.given import IMAGE_NOT_WRITTEN
 from govern.support import placeholders
 from govern.support.errors import GovernError
 from govern.yaml.document import dig
@@ -66,11 +67,23 @@ def write_pins(change: Change, targets: list[Target], answers: list[Answer], sty
 def supposing_pin(change: Change, key: str, image: Reference, style: DigestStyle) -> Change:
     """The change as it would be with one config pinned to an image. Nothing is written."""
     snapshot = change.head
+    if snapshot.reader.takes_given:
+        return _given_image(change, key, str(image.pinned(image.tag or "", image.digest, style)))
     text = master_pin(snapshot, key).text
     family = Family(Reference(image.prefix, image.path), image.tag or "")
     target = Target(family, [Waiting(key, text, pullable(text))])
     pinning = _Pinning(Edit(snapshot.tree.repository), snapshot, [target], answered=True)
     return supposing(change, pinning.contents([image], style))
+
+
+def _given_image(change: Change, key: str, image: str) -> Change:
+    """As `--image` would have it, which needs no image to be written in any file."""
+    head = change.head
+    settings = head.settings.with_options(head.settings.given.options | {"image": image})
+    supposed = Snapshot(head.cache, head.tree, settings)
+    if master_pin(supposed, key).text == master_pin(head, key).text != image:
+        raise GovernError(f"{key} does not take the image {image}", "name builds of its own family")
+    return Change(change.base, supposed, change.gate)
 
 
 class _Pinning:
@@ -115,7 +128,13 @@ class _Pinning:
         snapshot = self._snapshot
         if config.key not in snapshot.pieces or master_pin(snapshot, config.key).text != config.text:
             raise GovernError(f"the image of {config.key} was edited meanwhile", "run the command again")
-        snapshot.points([config.key])
+        for point in snapshot.points([config.key]):
+            layer = point.origins.origin(("image",)).layer
+            if layer in IMAGE_NOT_WRITTEN:
+                cause = f"the image of {config.key} is not written in its file, but comes from: {layer}"
+                raise GovernError(
+                    cause, "leave out --write, and set the answer in govern.toml or with --image"
+                )
         own = pullable(config.text) or config.last
         yield master_pin(snapshot, config.key), own
         for use, pin in recipe_pins(snapshot, config.key):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from govern.cli.common import Invocation, format_option, print_json, progress
+from govern.cli.common import Invocation, format_option, given_options, print_json, progress
 from govern.cli.options import complete_points
 
 
@@ -33,6 +33,7 @@ def _hours(ctx: click.Context, parameter: click.Parameter, hours: float | None) 
 @click.option(
     "--executor", type=click.Choice(["local", "slurm"]), help="Where engines run.  [default: local]"
 )
+@given_options
 @format_option("markdown")
 @click.pass_obj
 def command(invocation: Invocation, /, output_format: str, **given: Any) -> int:

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+IMAGE_NOT_WRITTEN = ("default", "--image", "defaults.image", "aliases.images")
+"""The layers of an image that no benchmark file states."""
+
 
 class Choice(NamedTuple):
     value: str

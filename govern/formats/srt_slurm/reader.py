@@ -10,7 +10,7 @@ from govern.formats.cutting import whole_file
 from govern.formats.fields import Field
 from govern.formats.files import InputFiles
 from govern.formats.masters import Master
-from govern.formats.reader import Inspection, Reader
+from govern.formats.reader import ImageMention, Inspection, Reader
 from govern.formats.sources import Sources
 from govern.formats.srt_slurm import variants
 from govern.formats.srt_slurm.client import read_load
@@ -92,6 +92,15 @@ class SrtSlurm(Reader):
             shortage = Resources(Field(recipe.variant.body), recipe.deployment.roles).shortage()
             if shortage:
                 yield point_fault(point, ("extras", "resources"), shortage, "change both together")
+
+    def image_mentions(self, point: Point) -> Iterator[ImageMention]:
+        """Variants may differ in their images, so none of these need be the config's."""
+        recipe = _recipe_of(point)
+        for keys in (("model", "container"), ("identity", "container", "image")):
+            text = dig(recipe.variant.body, *keys)
+            if isinstance(text, str):
+                _, path, written = recipe.origin(keys)
+                yield ImageMention(text, path, written, "other")
 
     def cluster_recipe(self, point: Point, concurrencies: Sequence[int]) -> dict[str, Any]:
         """The variant as it is written, with what was given at run time."""

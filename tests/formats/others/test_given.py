@@ -1,6 +1,13 @@
 """Images, hardware and aliases that are given outside the benchmark files."""
 
+import pytest
+
+from govern.authoring.pinning import check_writable, supposing_pin
 from govern.changes.project import Project
+from govern.images.families import Family
+from govern.images.waiting import Target, Waiting
+from govern.model.reference import parse
+from govern.support.errors import GovernError
 from tests.formats.others import samples
 from tests.formats.others.samples import OLDER_SUITE, PROFILES, WORKLOAD, committed, counts
 from tests.runner.bench import Bench
@@ -65,6 +72,18 @@ def test_aliases_resolve_through_settings_and_reach_the_cluster(repo):
     assert recipe["benchmark"]["concurrencies"] == [64]
     repo.replace("govern.toml", ":1", ":2")
     assert counts(repo) == {"changed": 5}
+
+
+def test_a_bisect_can_suppose_an_image_that_no_file_states_and_a_pin_cannot_write_one(repo):
+    committed(repo, samples.PERF_EVAL)
+    nightly, build = parse("vllm/vllm-openai:nightly"), parse("vllm/vllm-openai:v2")
+    with Project(repo.path) as project:
+        change = project.change()
+        supposed = supposing_pin(change, "chat", build, "none")
+        assert {point.image for point in supposed.head.points()} == {str(build)}
+        target = Target(Family(build._replace(tag=None), "v2"), [Waiting("chat", str(nightly), nightly)])
+        with pytest.raises(GovernError, match="not written in its file"):
+            check_writable(change, [target])
 
 
 def test_a_format_that_states_its_images_refuses_the_option(governed):
