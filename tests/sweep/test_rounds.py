@@ -1,5 +1,7 @@
 """`--ab` pair by pair. The two sides differ so much that only the stopping rule is in question."""
 
+import json
+
 from govern.report.stopping import MOST_PAIRS
 from tests.report import lab as made_up
 from tests.sweep.lab import C4
@@ -36,3 +38,13 @@ def test_a_point_without_a_verdict_is_owed_pairs_up_to_the_cap(tmp_path):
         repo.measure(4, scales=(scale,), pairing=pairing | {"side": "head"})
     assert starts == [6, 4, 2, 2, 2]
     assert "1 not settled by 5 pairs" in repo.govern("resweep", "--affected", "--ab", "--dry-run").stdout
+
+
+def test_the_rounds_share_one_budget(lab):
+    lab.run(C4)
+    (path,) = lab.repo.path.glob("perf-results/*/*.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"run_seconds": 0.01, "startup_seconds": 0.01}))
+    lab.retune()
+    point = lab.points("--affected", "--ab", "--budget", str(0.13 / 3600), code=1)[C4]
+    assert point["status"] == "skipped" and "before its verdict was settled" in point["reason"]
+    assert lab.starts == [3, 3, 4]
