@@ -23,6 +23,7 @@ VERBS = (
     "changelog",
     "resolve-image",
     "images",
+    "doctor",
     "resweep",
     "bisect",
     "status",

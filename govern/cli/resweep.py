@@ -54,6 +54,15 @@ def _server_url(ctx: click.Context, parameter: click.Parameter, text: str | None
     is_flag=True,
     help="Let this host's GPUs or engine stand in. Such a result never satisfies its point.",
 )
+@click.option("--share-gpus", is_flag=True, help="Run even on GPUs that another program is using.")
+@click.option(
+    "--stage",
+    type=click.Choice(["draft", "commit", "merge"]),
+    default="commit",
+    envvar="GOVERN_STAGE",
+    show_envvar=True,
+    help="With --format matrix, a draft that still has a placeholder gets an empty matrix.",
+)
 @click.option("--include-shared", is_flag=True, help="Count edits to launchers and other shared inputs.")
 @click.option("--partial", is_flag=True, help="With --format matrix, leave out a config's other points.")
 @click.option("--trim-conc", is_flag=True, help="With --format matrix, keep each lowest concurrency only.")

@@ -24,7 +24,8 @@ from govern.settings.layout import Layout
 from govern.settings.scenarios import VIDEO
 from govern.sweep.loads import CannotRun
 from govern.sweep.settings import SweepSettings
-from govern.sweep.software import software
+from govern.sweep.software import for_enroot, software
+from govern.yaml.document import dig
 from govern_runner import commands, gpus, slurm
 from govern_runner.job import Devices, Dialect, Endpoint, Script, Serve, Srtctl, StartMethod
 from govern_runner.redaction import secrets_in
@@ -41,6 +42,7 @@ class Execution:
     slurm: bool = False
     endpoint: str | None = None
     substitute: bool = False
+    share_gpus: bool = False
 
 
 def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequence[int]) -> StartMethod:
@@ -61,6 +63,7 @@ def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequ
         return Script(path=path, env=env, **software(point.image, execution, may_stand_in=False))
     if why_cluster(point):
         recipe = _with_fabric(side.reader.cluster_recipe(point, concs), execution.settings.fabric)
+        recipe = _with_enroot_images(recipe)
         return Srtctl(
             recipe=_with_setup_mounts(recipe, launch, layout), env=side.reader.job_variables(point, concs)
         )
@@ -75,6 +78,7 @@ def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequ
     around = {
         "setup": _setup_script(launch, layout),
         "binds": _binds(point, layout),
+        "mounts": _recipe_mounts(launch),
         **software(point.image, execution, may_stand_in=True),
     }
     return serving(role, launch.model).model_copy(update=around)
@@ -202,10 +206,9 @@ def _setup_script(launch: Launch, layout: Layout) -> str | None:
 
 
 def _binds(point: Point, layout: Layout) -> dict[str, str]:
-    """Where a container must see the project, so that the engine finds the files that it is told of."""
-    files = [
-        file for file in point.launch.files if file.purpose != "setup" and file.path != point.load.trace_file
-    ]
+    """Where a container must see the project, so that the engine and its setup find their files."""
+    of_the_client = (point.load.trace_file, layout.path(point.load.prompt_file or ""))
+    files = [file for file in point.launch.files if file.path not in of_the_client]
     if not files:
         return {}
     binds = dict.fromkeys([_WORKSPACE_MOUNT, *layout.mounts], ".")
@@ -213,6 +216,25 @@ def _binds(point: Point, layout: Layout) -> dict[str, str]:
         if not point.launch.setup and any(file.path.startswith(f"{folder}/") for file in files):
             binds[SETUP_MOUNT] = in_project(folder, layout)
     return binds
+
+
+def _recipe_mounts(launch: Launch) -> tuple[str, ...]:
+    mounts = launch.extras.get("extra_mount") or []
+    if not isinstance(mounts, list) or not all(isinstance(mount, str) and ":" in mount for mount in mounts):
+        raise CannotRun("extra_mount must be a list of `host:inside`")
+    return tuple(mounts)
+
+
+def _with_enroot_images(recipe: dict[str, Any]) -> dict[str, Any]:
+    for table, key in (
+        ("model", "container"),
+        ("frontend", "container_image"),
+        ("benchmark", "container_image"),
+    ):
+        image = dig(recipe, table, key)
+        if isinstance(image, str):
+            recipe = recipe | {table: recipe[table] | {key: for_enroot(image)}}
+    return recipe
 
 
 def _with_setup_mounts(recipe: dict[str, Any], launch: Launch, layout: Layout) -> dict[str, Any]:

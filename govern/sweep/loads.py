@@ -138,6 +138,7 @@ def _traces(point: Point, side: Snapshot, settings: AgenticSettings) -> TraceLoa
         dataset=dataset,
         file=file,
         file_format=load.trace_format,
+        trust_remote_code=any(role.arg("trust-remote-code") for role in point.launch.roles.values()),
         aiperf=(settings.aiperf,),
         args=load.client_args or tuple(side.settings.replay["args"]),
         env={name: value for name, value in load.env.items() if name.startswith(REPLAY_VARIABLES)},

@@ -57,7 +57,11 @@ def matrix_order(
         try:
             require_settled(point, change.head)
         except CannotRun as error:
-            raise GovernError(f"{point.id}: {error}") from None
+            if options.stage != "draft":
+                raise GovernError(f"{point.id}: {error}") from None
+            say(f"note: the matrix of this draft is empty, because of {point.id}: {error}")
+            points, evals = [], []
+            break
     entries = [entry.value for entry in change.changelog.appended]
     base, head = change.base.tree.commit or "", change.head.tree.commit or "HEAD"
     return MatrixOrder(points, evals, base, head, entries, options.affected)

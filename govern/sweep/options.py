@@ -19,6 +19,8 @@ class ResweepOptions:
     endpoint: str | None
     executor: str | None
     substitute: bool
+    share_gpus: bool
+    stage: str
     include_shared: bool
     partial: bool
     evals_only: bool
@@ -72,7 +74,15 @@ class ResweepOptions:
             return "--force measures every point again, so it cannot use --swept"
         if self.eval_option and not (self.as_matrix and self.affected):
             return f"{self.eval_option} goes with --affected --format matrix"
-        about_running = (self.repeat, self.force, self.ab, self.endpoint, self.executor, self.substitute)
+        about_running = (
+            self.repeat,
+            self.force,
+            self.ab,
+            self.endpoint,
+            self.executor,
+            self.substitute,
+            self.share_gpus,
+        )
         if self.as_matrix and any(about_running):
             return "--format matrix runs nothing, so it takes no option about running"
         return None

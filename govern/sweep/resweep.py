@@ -146,7 +146,7 @@ class Resweep:
         project, options = self._project, self._options
         settings = project.at().settings.table("sweep", SweepSettings)
         uses_slurm = (options.executor or settings.executor) == "slurm" and not options.endpoint
-        execution = Execution(settings, uses_slurm, options.endpoint, options.substitute)
+        execution = Execution(settings, uses_slurm, options.endpoint, options.substitute, options.share_gpus)
         usual_repeat = AB_REPEATS if options.ab else 1
         quota = Quota(
             repeat=options.repeat or usual_repeat,

@@ -35,12 +35,12 @@ class SlurmSettings(_Table):
         default=None, description="The folder that srtctl runs in, which holds its srtslurm.yaml."
     )
 
+    def partition_of(self, hardware: Hardware) -> str | None:
+        return self.partitions.get(hardware.label) or self.partitions.get(hardware.family) or self.partition
+
     def options(self, hardware: Hardware, gpus: int) -> list[str]:
         """The arguments for sbatch of a job on this hardware."""
-        partition = (
-            self.partitions.get(hardware.label) or self.partitions.get(hardware.family) or self.partition
-        )
-        stated = {"partition": partition, "account": self.account, "time": self.time_limit}
+        stated = {"partition": self.partition_of(hardware), "account": self.account, "time": self.time_limit}
         extra = [argument.replace("{gpus}", str(gpus)) for argument in self.args]
         return [f"--{name}={value}" for name, value in stated.items() if value] + extra
 
@@ -67,6 +67,14 @@ class SweepSettings(_Table):
     )
     container_args: list[str] = Field(default=[], description="More arguments for the container runtime.")
     mounts: list[str] = Field(default=[], description="More folders for a container, each as `host:inside`.")
+    workspace_mounts: dict[str, str] = Field(
+        default={},
+        description="For each pattern of images that keep files of their own in /workspace, where a launch "
+        "script's container sees the repository instead. The first match wins.",
+    )
+    remap_root: bool = Field(
+        default=False, description="Under pyxis, be root in the container, as setup scripts may need."
+    )
     gpu_names: dict[str, str] = Field(
         default={},
         description="For a GPU family that a device's name does not spell, text that the name contains.",

@@ -1,6 +1,7 @@
 """What provides a point's image here: a package on the host, or a container runtime."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from govern.engines import engine_named
@@ -26,8 +27,24 @@ def software(image: str, execution: "Execution", *, may_stand_in: bool) -> dict[
         image=_spelled(image, runtime),
         mounts=tuple(settings.mounts),
         args=tuple(settings.container_args),
+        workspace_mount=_workspace_mount(image, settings.workspace_mounts),
+        remap_root=settings.remap_root,
     )
     return {"container": container}
+
+
+def for_enroot(image: str) -> str:
+    """enroot 3 refuses `@sha256:`. Any other name stays, since it may be a cluster's alias."""
+    if "@" not in image:
+        return image
+    return _spelled(image, "pyxis")
+
+
+def _workspace_mount(image: str, mounts: dict[str, str]) -> str:
+    for pattern, place in mounts.items():
+        if fnmatchcase(image, pattern):
+            return place
+    return "/workspace"
 
 
 def _pin(image: str) -> Pin:

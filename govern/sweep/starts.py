@@ -15,6 +15,7 @@ from govern.model.points import Point
 from govern.support.hashing import hash_value
 from govern.sweep import launches, loads
 from govern.sweep.launches import Execution
+from govern.yaml.document import without
 from govern_runner.job import Endpoint, Job, Measurement, Serve, Start, StartMethod, TraceLoad
 
 
@@ -43,6 +44,8 @@ class PointSetup:
     def needs_workspace(self) -> bool:
         if isinstance(self.method, Endpoint):
             return loads.reads_workspace(self.load)
+        if isinstance(self.method, Serve) and any(not mount.startswith("/") for mount in self.method.mounts):
+            return True
         return bool(self.point.launch.files) or not self.has_own_client
 
     def method_for(self, concs: Sequence[int]) -> StartMethod:
@@ -74,10 +77,16 @@ class PointSetup:
         env = dict(point.load.env)
         if isinstance(self.load, TraceLoad):
             env = {name: value for name, value in env.items() if name not in self.load.env}
+        extras = dict(point.launch.extras)
+        if self.method.container:
+            extras.pop("extra_mount", None)
+        options = dict(point.load.options)
+        if point.load.prompt_file:
+            options = without(options, ("dataset_name",), ("dataset_path",))
         return {
-            "extras": dict(point.launch.extras),
+            "extras": extras,
             "roles": {"agg": {"options": dict(role.options), "memory": role.memory_mib}},
-            "load": {"env": env, "options": dict(point.load.options)},
+            "load": {"env": env, "options": options},
         }
 
 
@@ -147,6 +156,7 @@ def planned_job(starts: Sequence[Sequence[PlannedRun]], execution: Execution) ->
         hardware=max(needs, key=lambda devices: devices.gpus, default=None),
         stall_timeout=execution.settings.stall_timeout,
         substitute=execution.substitute,
+        share_gpus=execution.share_gpus,
         withheld=withheld_variables(),
     )
     trees = tuple(setup.side.tree for setup in setups)

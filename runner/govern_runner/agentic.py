@@ -14,6 +14,7 @@ from govern_runner.process import Process
 from govern_runner.redaction import secrets_in
 from govern_runner.server import Server
 
+_OFFLINE_NAME = "local/tokenizer"
 # InferenceX's allowances: aiperf's own are too short for preparing its public data sets.
 _DEFAULT_ENV = DEFAULT_ENV | {
     "AIPERF_DATASET_CONFIGURATION_TIMEOUT": "1800",
@@ -30,9 +31,10 @@ def command(
     workspace: Path,
     out: Path,
 ) -> Command:
-    # aiperf refuses a partly cached model when offline, and accepts the same files as a folder.
-    tokenizer = hub.local_folder(model, None, os.environ) or model
-    argv = [*load.aiperf, "profile", "--url", server.url, "--model", name, "--tokenizer", str(tokenizer)]
+    tokenizer, hub_env = _tokenizer(model, out)
+    argv = [*load.aiperf, "profile", "--url", server.url, "--model", name, "--tokenizer", tokenizer]
+    if load.trust_remote_code:
+        argv.append("--tokenizer-trust-remote-code")
     argv += ["--endpoint-type", "chat", "--streaming", "--use-server-token-count"]
     argv += ["--concurrency", str(measurement.conc), "--benchmark-duration", f"{load.duration:g}"]
     argv += ["--random-seed", str(measurement.seed), "--artifact-dir", str(out)]
@@ -49,7 +51,21 @@ def command(
         argv += ["--scenario", "inferencex-agentx-mvp", "--public-dataset", str(load.dataset)]
         argv += ["--trajectory-start-min-ratio", "0.25", "--trajectory-start-max-ratio", "0.75"]
     secrets = secrets_in(os.environ, load.env, {"api-key": server.api_key or ""})
-    return Command([*argv, *load.args], _DEFAULT_ENV | load.env, secrets=secrets)
+    return Command([*argv, *load.args], _DEFAULT_ENV | hub_env | load.env, secrets=secrets)
+
+
+def _tokenizer(model: str, out: Path) -> tuple[str, dict[str, str]]:
+    """What aiperf is to call the tokenizer, and the variables with which it finds that.
+
+    Offline, it takes only a name in the hub's cache, and refuses a model of which some files are not there.
+    """
+    folder = hub.local_folder(model, None, os.environ)
+    if folder is None:
+        return model, {}
+    if not hub.is_offline(os.environ):
+        return str(folder), {}
+    hub.private_cache(out / "hub", _OFFLINE_NAME, folder, os.environ)
+    return _OFFLINE_NAME, {"HF_HUB_CACHE": str(out / "hub")}
 
 
 async def measure(
@@ -61,7 +77,6 @@ async def measure(
     report: Callable[[str], None],
 ) -> Figures:
     """`allowance` is for what precedes the replay: fetching the traces, and the warm-up."""
-    out.mkdir()
     began = time.monotonic()
     with Process(replay, out, out / "aiperf.log") as process:
         while process.code is None:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from string import Template
 
 from govern_runner import environment, gpus, hub
 from govern_runner.gpus import Gpu
@@ -13,6 +14,8 @@ from govern_runner.redaction import is_secret, redact, secrets_in
 
 # What a container needs from the host to fetch a model. Passed by name, so no value is in the command.
 _FORWARDED = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
+_ROCR = "ROCR_VISIBLE_DEVICES"
+_HIP = "HIP_VISIBLE_DEVICES"
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ def _secrets(launch: Serve | Script, *environments: Mapping[str, str]) -> list[s
 def _engine(launch: Serve, site: Site) -> "_Inside":
     argv = bare(launch, site.port, str(site.config_file)).argv
     mounts = [f"{site.workspace / folder}:{place}" for place, folder in launch.binds.items()]
+    mounts += [_expanded(mount, site) for mount in launch.mounts]
     if launch.config_flag:
         mounts.append(f"{site.config_file}:{site.config_file}")
     if Path(launch.model).is_absolute():
@@ -100,8 +104,17 @@ def _engine(launch: Serve, site: Site) -> "_Inside":
     return _Inside(argv, {**environment.DEFAULT_ENV, **launch.env}, mounts, workdir)
 
 
+def _expanded(mount: str, site: Site) -> str:
+    """As srt-slurm reads an `extra_mount`."""
+    outside, _, inside = mount.partition(":")
+    outside = Template(outside).safe_substitute(os.environ, INFMAX_WORKSPACE=".")
+    return f"{site.workspace / Path(outside).expanduser()}:{inside}"
+
+
 def _script(launch: Script, site: Site) -> "_Inside":
-    workdir = "/workspace" if launch.container else str(site.workspace)
+    workdir = str(site.workspace)
+    if launch.container:
+        workdir = launch.container.workspace_mount
     env = {
         "PORT": site.port,
         "GITHUB_WORKSPACE": workdir,
@@ -111,13 +124,21 @@ def _script(launch: Script, site: Site) -> "_Inside":
     # A launcher's engines talk across nodes, so only one that runs right here is held to loopback.
     if launch.container or launch.pin:
         env |= environment.DEFAULT_ENV
-    return _Inside(["bash", launch.path], env | launch.env, [f"{site.workspace}:/workspace"], workdir)
+    if launch.container and workdir != "/workspace":
+        env["INFMAX_CONTAINER_WORKSPACE"] = workdir
+    return _Inside(
+        ["bash", launch.path], env | launch.env, [f"{site.workspace}:{workdir}"], workdir, is_script=True
+    )
 
 
 def _on_host(launch: Serve | Script, inside: "_Inside", site: Site, secrets: list[str]) -> Command:
     is_launcher = isinstance(launch, Script) and not launch.pin
     if not is_launcher:
-        return Command(inside.argv, inside.env | gpus.selection(site.gpus), secrets=secrets)
+        argv = inside.argv
+        selection = _selection(inside, site)
+        if _HIP in selection:
+            argv = ["env", "-u", _ROCR, *argv]  # The worker itself is confined by it.
+        return Command(argv, inside.env | selection, secrets=secrets)
     # A launcher names its Slurm jobs after the runner, and they would outlive it.
     cleanup = []
     if shutil.which("scancel"):
@@ -131,6 +152,7 @@ class _Inside:
     env: dict[str, str]
     mounts: list[str]
     workdir: str | None
+    is_script: bool = False
 
     @property
     def assignments(self) -> list[str]:
@@ -146,6 +168,18 @@ class _Inside:
         return [name for name in _FORWARDED if name in os.environ and name not in self.env]
 
 
+def _selection(inside: _Inside, site: Site) -> dict[str, str]:
+    """The variables that leave a job its own GPUs, numbered from 0.
+
+    Launch scripts copy ROCR's list to HIP's, which counts among the GPUs that ROCR left: 4,5,6,7 twice over
+    would leave none. So a script gets HIP's list alone.
+    """
+    selection = gpus.selection(site.gpus)
+    if inside.is_script and _ROCR in selection:
+        return {_HIP: selection[_ROCR]}
+    return selection
+
+
 def _docker(container: Container, inside: _Inside, site: Site) -> Command:
     argv = ["docker", "run", "--rm", "--init", "--name", site.name, "--network", "host", "--ipc", "host"]
     assignments = inside.assignments
@@ -154,7 +188,7 @@ def _docker(container: Container, inside: _Inside, site: Site) -> Command:
         argv += ["--gpus", f'"device={",".join(gpu.uuid for gpu in site.gpus)}"']
     elif site.gpus:
         argv += ["--device", "/dev/kfd", "--device", "/dev/dri", "--group-add", "video"]
-        assignments += [f"{name}={value}" for name, value in gpus.selection(site.gpus).items()]
+        assignments += [f"{name}={value}" for name, value in _selection(inside, site).items()]
     argv += _each("--volume", inside.mounts)
     argv += _each("--env", [*assignments, *inside.private, *inside.forwarded])
     argv += ["--workdir", inside.workdir] if inside.workdir else []
@@ -170,7 +204,7 @@ def _apptainer(container: Container, inside: _Inside, site: Site) -> Command:
         argv.append("--nv" if site.gpus[0].vendor == "nvidia" else "--rocm")
     argv += _each("--bind", inside.mounts)
     argv += ["--pwd", inside.workdir] if inside.workdir else []
-    devices = [f"{name}={value}" for name, value in gpus.selection(site.gpus).items()]
+    devices = [f"{name}={value}" for name, value in _selection(inside, site).items()]
     # `--env` splits its value at commas.
     argv += [*container.args, container.image, "env", *inside.assignments, *devices, *inside.argv]
     private = {**{name: os.environ[name] for name in inside.forwarded}, **inside.private}
@@ -179,8 +213,13 @@ def _apptainer(container: Container, inside: _Inside, site: Site) -> Command:
 
 def _pyxis(container: Container, inside: _Inside, site: Site) -> Command:
     argv = ["srun", "--nodes=1", "--ntasks=1", "--overlap", "--export=ALL"]
-    argv += [f"--container-image={container.image}", f"--container-mounts={','.join(inside.mounts)}"]
-    argv += ["--no-container-mount-home", "--no-container-entrypoint"]
+    # Engines compile kernels into their home, and setup scripts install packages.
+    mounts = [*inside.mounts, f"{site.home}:{site.home}"]
+    inside = replace(inside, env={"HOME": str(site.home), **inside.env})
+    argv += [f"--container-image={container.image}", f"--container-mounts={','.join(mounts)}"]
+    argv += ["--no-container-mount-home", "--no-container-entrypoint", "--container-writable"]
+    if container.remap_root:
+        argv.append("--container-remap-root")
     argv += [f"--container-workdir={inside.workdir}"] if inside.workdir else []
     return Command([*argv, *container.args, "env", *inside.assignments, *inside.argv], inside.private)
 

@@ -1,6 +1,5 @@
 """The host's GPUs, as their vendors' tools report them."""
 
-import json
 import os
 import platform
 import re
@@ -9,12 +8,16 @@ import subprocess
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, takewhile
 from pathlib import Path
 from typing import Literal
 
+from govern_runner import amd
 from govern_runner.job import Devices
 
+_IDLE_MIB = 1024
+"""What a driver and a display may hold on a GPU that nothing computes on."""
+_SETTLE_SECONDS = 3
 _DRAIN_SECONDS = 60
 _DRAIN_SLACK_MIB = 256
 # NVML's bits. The software power cap is left out: a card under full load normally sits at it.
@@ -28,12 +31,17 @@ class Gpu:
     uuid: str
     name: str = ""
     used_mib: int = 0
+    total_mib: int | None = None
+
+    @property
+    def is_in_use(self) -> bool:
+        return self.used_mib > _IDLE_MIB
 
 
 def visible() -> list[Gpu]:
     """The GPUs that this process may use."""
     gpus = _nvidia() or _amd()
-    allowed = os.environ.get(_selector(gpus)) if gpus else None
+    allowed = os.environ.get(selector(gpus)) if gpus else None
     if allowed is None:
         return gpus
     wanted = [word.strip() for word in allowed.split(",") if word.strip()]
@@ -47,7 +55,7 @@ def visible() -> list[Gpu]:
 
 def selection(gpus: Sequence[Gpu]) -> dict[str, str]:
     """The environment that confines a process to these GPUs, or to none."""
-    chosen = {_selector(gpus): ",".join(gpu.index for gpu in gpus)}
+    chosen = {selector(gpus): ",".join(gpu.index for gpu in gpus)}
     # CUDA numbers devices by speed unless told otherwise; nvidia-smi numbers them by bus.
     return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", **chosen} if gpus and gpus[0].vendor == "nvidia" else chosen
 
@@ -85,6 +93,15 @@ def wait_until_drained(before: Sequence[Gpu]) -> None:
         time.sleep(0.5)
 
 
+def in_use(chosen: Sequence[Gpu]) -> list[Gpu]:
+    """Those that another program holds. An engine that has just died is given a moment to let go."""
+    if not any(gpu.is_in_use for gpu in chosen):
+        return []
+    time.sleep(_SETTLE_SECONDS)
+    uuids = {gpu.uuid for gpu in chosen}
+    return [gpu for gpu in visible() if gpu.uuid in uuids and gpu.is_in_use]
+
+
 def slowdowns(gpus: Sequence[Gpu]) -> set[str] | None:
     """Why any of these GPUs is slowed down now. None where that cannot be told."""
     if gpus[0].vendor != "nvidia":
@@ -99,37 +116,30 @@ def slowdowns(gpus: Sequence[Gpu]) -> set[str] | None:
     return causes
 
 
-def _selector(gpus: Sequence[Gpu]) -> str:
+def selector(gpus: Sequence[Gpu]) -> str:
     return "ROCR_VISIBLE_DEVICES" if gpus and gpus[0].vendor == "amd" else "CUDA_VISIBLE_DEVICES"
 
 
 def _nvidia() -> list[Gpu]:
-    output = _ask("nvidia-smi", "--query-gpu=index,uuid,name,memory.used", "--format=csv,noheader,nounits")
-    rows = [[cell.strip() for cell in line.split(",")] for line in output.splitlines()]
-    # Boards with unified memory report `[N/A]`.
-    return [
-        Gpu("nvidia", row[0], row[1], row[2], int(row[3]) if row[3].isdigit() else 0)
-        for row in rows
-        if len(row) == 4
-    ]
+    query = "--query-gpu=index,uuid,name,memory.used,memory.total"
+    gpus = []
+    for line in _ask("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines():
+        match [cell.strip() for cell in line.split(",")]:
+            case [index, uuid, name, *memory] if memory:
+                # Boards with unified memory report `[N/A]`.
+                sizes = map(int, takewhile(str.isdigit, memory[:2]))
+                gpus.append(Gpu("nvidia", index, uuid, name, *sizes))
+    return gpus
 
 
 def _amd() -> list[Gpu]:
-    output = _ask("rocm-smi", "--showproductname", "--showmeminfo", "vram", "--json")
-    # Warnings may precede the JSON.
-    cards: dict[str, dict[str, str]] = next(
-        (json.loads(line) for line in output.splitlines() if line.startswith("{")), {}
-    )
+    cards = amd.from_rocm_smi(_ask("rocm-smi", "--showproductname", "--showmeminfo", "vram", "--json"))
+    if not cards:
+        static = _ask("amd-smi", "static", "--asic", "--json")
+        cards = amd.from_amd_smi(static, _ask("amd-smi", "metric", "--mem-usage", "--json"))
     return [
-        Gpu(
-            "amd",
-            card.removeprefix("card"),
-            card,
-            facts.get("Card Series") or facts.get("Card series", ""),
-            int(facts.get("VRAM Total Used Memory (B)", 0)) >> 20,
-        )
-        for card, facts in cards.items()
-        if card.startswith("card")
+        Gpu("amd", card.number, f"card{card.number}", card.name, card.used_mib, card.total_mib)
+        for card in cards
     ]
 
 

@@ -50,9 +50,14 @@ def refusal(job: Job, devices: Sequence[Gpu]) -> str | None:
 
 
 def candidates(hardware: Devices, devices: Sequence[Gpu]) -> list[Gpu]:
-    """The GPUs that a job may take: those of its family if there are enough, else any."""
+    """The GPUs that a job may take: of its family if there are enough, and idle if enough of those are."""
     fitting = [gpu for gpu in devices if gpus.fits(gpu, hardware)]
-    return fitting if len(fitting) >= hardware.gpus else list(devices)
+    if len(fitting) < hardware.gpus:
+        fitting = list(devices)
+    idle = [gpu for gpu in fitting if not gpu.is_in_use]
+    if len(idle) < hardware.gpus:
+        return fitting
+    return idle
 
 
 def hardware_obstacles(hardware: Devices | None, devices: Sequence[Gpu]) -> list[Obstacle]:

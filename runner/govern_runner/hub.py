@@ -10,6 +10,23 @@ def cache_folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("HF_HUB_CACHE") or env.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub").expanduser()
 
 
+def is_offline(env: Mapping[str, str]) -> bool:
+    switches = (env.get(name, "") for name in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"))
+    return any(switch.lower() in ("1", "on", "yes", "true") for switch in switches)
+
+
+def private_cache(place: Path, model: str, folder: Path, env: Mapping[str, str]) -> None:
+    """Make a cache in which `folder` is all of `model`, and which shows the host's data sets."""
+    repository = _repository(model, {"HF_HUB_CACHE": str(place)})
+    commit = "0" * 40
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs/main").write_text(commit, encoding="utf-8")
+    (repository / "snapshots").mkdir()
+    (repository / "snapshots" / commit).symlink_to(folder.absolute())
+    for dataset in cache_folder(env).glob("datasets--*"):
+        (place / dataset.name).symlink_to(dataset.absolute())
+
+
 def cached_revision(model: str, revision: str | None, env: Mapping[str, str]) -> str | None:
     """The commit that this host last fetched for a model's branch or tag."""
     if revision and re.fullmatch(r"[0-9a-f]{40}", revision):

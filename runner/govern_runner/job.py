@@ -23,6 +23,10 @@ class Container(_Frozen):
     """Spelled as the runtime reads it."""
     mounts: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
+    workspace_mount: str = "/workspace"
+    """Where a launch script finds the repository."""
+    remap_root: bool = False
+    """Under pyxis, be root inside it."""
 
 
 class Pin(_Frozen):
@@ -74,6 +78,8 @@ class Serve(_Frozen):
     """A script of the workspace that runs before the engine."""
     binds: dict[str, str] = {}
     """For each place in a container, the folder of the workspace that it shows. It works in the first."""
+    mounts: tuple[str, ...] = ()
+    """The recipe's own, as `host:inside`. The host's part may hold variables."""
     pin: Pin | None = None
     container: Container | None = None
 
@@ -142,6 +148,8 @@ class TraceLoad(_Frozen):
     file: str | None = None
     """Traces in the workspace, instead of a data set."""
     file_format: str = "mooncake_trace"
+    trust_remote_code: bool = False
+    """Whether the launch runs the model's own code, so that aiperf may run its tokenizer's."""
     aiperf: tuple[str, ...] = ("aiperf",)
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
@@ -198,6 +206,8 @@ class Job(_Frozen):
     stall_timeout: float = 300
     substitute: bool = False
     """Run even on another GPU family, engine version or model, and say so in the outcome."""
+    share_gpus: bool = False
+    """Run even on GPUs that another program is using, and say so in the outcome."""
     withheld: tuple[str, ...] = ()
     """The host's variables that nothing in the job may inherit."""
 

@@ -15,6 +15,9 @@ from govern_runner.job import Devices, Outcome, Provenance, RunnerError, Srtctl
 from govern_runner.local import worker_command
 
 SUBMITTED = "slurm"
+OLDEST_SRTCTL = "v1.0.0"
+"""The first release whose `apply` has --json."""
+_QUESTION_SECONDS = 30
 _POLL_SECONDS = 2
 # How long a shared file system may take to show here what a finished job wrote.
 _FILE_LAG_SECONDS = 60
@@ -64,6 +67,31 @@ class Queue:
     def add(self, id: str, name: str) -> None:
         self._jobs.append(Listed(id, "PENDING", "None", name))
         self._asked = time.monotonic()
+
+
+@dataclass(frozen=True)
+class Partition:
+    name: str
+    is_default: bool
+    state: str
+    nodes: str
+    """As Slurm abbreviates them."""
+
+
+def partitions() -> list[Partition]:
+    found = []
+    for line in _call(["sinfo", "--noheader", "--format=%P|%a|%N"], timeout=_QUESTION_SECONDS).splitlines():
+        match line.strip().split("|"):
+            case [name, state, nodes]:
+                found.append(Partition(name.removesuffix("*"), name.endswith("*"), state, nodes))
+    return found
+
+
+def srtctl_takes_json() -> bool:
+    try:
+        return "--json" in _call(["srtctl", "apply", "--help"], timeout=_QUESTION_SECONDS)
+    except RunnerError:
+        return False
 
 
 def sbatch_command(name: str, hardware: Devices | None, options: Sequence[str]) -> list[str]:
@@ -180,9 +208,12 @@ def _call(
     cwd: str | None = None,
     env: Mapping[str, str] | None = None,
     withheld: Sequence[str] = (),
+    timeout: float = 600,
 ) -> str:
     # SQUEUE_PARTITION and its like would hide our jobs, which would then look ended.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_", "GIT_"))}
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_", "SINFO_", "GIT_"))
+    }
     for name in withheld:
         inherited.pop(name, None)
     try:
@@ -194,7 +225,7 @@ def _call(
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=600,
+            timeout=timeout,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RunnerError(f"cannot run {command[0]}: {error}") from error

@@ -42,21 +42,35 @@ async def run(folder: JobFolder) -> None:
         for measurement in job.measurements:
             folder.record(Outcome.failure(measurement.id, refusal, Provenance(), "skipped"))
         return
-    devices = host.candidates(job.hardware, visible)[: job.hardware.gpus] if job.hardware else []
+    devices = []
+    if job.hardware:
+        devices = host.candidates(job.hardware, visible)[: job.hardware.gpus]
+    sharing = [
+        f"another program holds {gpu.used_mib:,} MiB of GPU {gpu.index}" for gpu in gpus.in_use(devices)
+    ]
+    if sharing and not job.share_gpus:
+        reason = f"{'; '.join(sharing)} (--share-gpus runs it anyway)"
+        for measurement in job.measurements:
+            folder.record(Outcome.failure(measurement.id, reason, Provenance(), "skipped"))
+        return
     number = 0
     for start in job.starts:
         pending = deque(start.measurements)
         # An engine that dies under one point is started again for the others.
         while pending:
             number += 1
-            await Attempt(folder, start, devices, number).run(pending)
+            await Attempt(folder, start, devices, number, sharing).run(pending)
             gpus.wait_until_drained(devices)
 
 
 class Attempt:
     """One life of an engine. It takes at least one measurement off the queue."""
 
-    def __init__(self, folder: JobFolder, start: Start, devices: list[gpus.Gpu], number: int) -> None:
+    def __init__(
+        self, folder: JobFolder, start: Start, devices: list[gpus.Gpu], number: int, remarks: list[str]
+    ) -> None:
+        """`remarks` hold for each of its measurements."""
+        self.remarks = remarks
         self.folder = folder
         self.job = folder.job
         self.start = start
@@ -183,6 +197,7 @@ class Attempt:
             run = fixed.FixedRun(server, prompts, m, m.load, report)
             return await run.measure(self.workspace, self.devices)
         out = self.folder.path / f"aiperf-{m.id}"
+        out.mkdir()
         replay = agentic.command(server, name, model, m, m.load, self.workspace, out)
         return await agentic.measure(replay, m, m.load, out, self.start.timeout, report)
 
@@ -243,5 +258,6 @@ class Attempt:
 
     def _record(self, outcome: Outcome) -> None:
         faults = tuple(redact(fault, self.secrets) for fault in outcome.figures.faults)
-        figures = outcome.figures.model_copy(update={"faults": faults})
+        remarks = (*outcome.figures.remarks, *self.remarks)
+        figures = outcome.figures.model_copy(update={"faults": faults, "remarks": remarks})
         self.folder.record(outcome.model_copy(update={"figures": figures}))

@@ -59,3 +59,12 @@ def test_it_shows_the_cost_and_passes_on_what_narrows_the_matrix(governed, run_a
 def test_actionlint_accepts_the_workflow_that_uses_it():
     done = subprocess.run([needs("actionlint")], cwd=TOP, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_a_draft_with_a_placeholder_passes_with_an_empty_matrix(governed, run_action, monkeypatch):
+    monkeypatch.setenv("GOVERN_STAGE", "draft")
+    governed.replace(MASTER, "v0.5.1", "TBD")
+    governed.entry(FIXED, link=f"{LINK}2")
+    done, _, output = run_action()
+    assert (done.returncode, "still a placeholder" in done.stderr) == (0, True), done.stdout + done.stderr
+    assert not any(json.loads(output.removeprefix("matrix="))["single_node"].values())

@@ -55,8 +55,10 @@ class Bench:
         metadata.parent.mkdir(parents=True, exist_ok=True)
         metadata.write_text(f"Metadata-Version: 2.1\nName: vllm\nVersion: {version}\n")
 
-    def gpus(self, *names):
-        rows = "".join(f"{index}, GPU-{index}{index}, {name}, 4\n" for index, name in enumerate(names))
+    def gpus(self, *names, used=None):
+        """`used` is the MiB that each holds."""
+        cards = enumerate(zip(names, used or [4] * len(names), strict=True))
+        rows = "".join(f"{index}, GPU-{index}{index}, {name}, {mib}, 81920\n" for index, (name, mib) in cards)
         self.program("nvidia-smi", f"printf '{rows}'")
 
     def tokenizer(self):

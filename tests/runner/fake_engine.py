@@ -64,10 +64,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def reply(self, body, status=200):
         self.send_response(status)
+        if body == "":
+            self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
     def event(self, body):
+        if self.path.endswith("/chat/completions") and isinstance(body, dict):
+            body = {"object": "chat.completion.chunk", **body}
         line = f"data: {body if isinstance(body, str) else json.dumps(body)}\n\n".encode()
         if args.fault == "odd-framing":
             for piece in (b": ping\r\n\r\n", line[:9].replace(b": ", b":"), line[9:].replace(b"\n", b"\r\n")):
@@ -115,7 +119,7 @@ class Handler(BaseHTTPRequestHandler):
         prompt = body["messages"][0]["content"] if is_chat else body["prompt"]
         if isinstance(prompt, str):
             prompt = prompt.split()  # The tests' tokenizer has one token a word.
-        tokens = body["max_tokens"]
+        tokens = body.get("max_tokens") or body["max_completion_tokens"]
         probe = len(prompt) == 4
         fault = args.fault if flying >= args.fault_at and not probe else ""
         if not probe:
@@ -141,7 +145,8 @@ class Handler(BaseHTTPRequestHandler):
         step = 4 if fault == "bundled" else 1
         for sent in itertools.count() if fault == "endless" else range(0, tokens, step):
             time.sleep(args.tpot * bool(sent and fault != "held-back"))
-            self.event({"choices": [{"text": '"error"'}], "usage": None})
+            choice = {"delta": {"content": "w2 "}} if is_chat else {"text": '"error"'}
+            self.event({"choices": [choice], "usage": None})
         with lock:
             state["flying"] -= 1
         if fault == "error-event":

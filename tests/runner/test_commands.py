@@ -93,8 +93,10 @@ def test_apptainer_gets_a_clean_environment_and_a_masked_token():
 def test_pyxis_runs_the_setup_script_before_the_engine():
     assert shlex.join(build(contained("pyxis", "nvcr.io#a/b:1", setup="configs/up.sh")).shown()) == (
         "srun --nodes=1 --ntasks=1 --overlap --export=ALL '--container-image=nvcr.io#a/b:1' "
-        "--container-mounts=/copy/configs:/configs,/hub:/hub,/data:/data --no-container-mount-home "
-        "--no-container-entrypoint --extra env A=1,2 HF_HUB_CACHE=/hub "
+        "--container-mounts=/copy/configs:/configs,/hub:/hub,/data:/data,"
+        "/copy/.govern-home:/copy/.govern-home "
+        "--no-container-mount-home --no-container-entrypoint --container-writable "
+        "--extra env A=1,2 HF_HUB_CACHE=/hub HOME=/copy/.govern-home "
         f"""bash -c 'bash "$0" && exec "$@"' /configs/up.sh vllm {SERVE}"""
     )
 

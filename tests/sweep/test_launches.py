@@ -113,7 +113,7 @@ def test_a_multinode_recipe_goes_to_srtctl_once_bound_and_with_the_planned_concu
 
     handed = yaml.safe_load((cluster.bench.path / "seen.yaml").read_text())
     assert (handed["model"]["path"], handed["model"]["container"]) == (
-        "hf:example/tiny",
+        "tiny-alias",
         "nvcr.io#example/vllm:1",
     )
     assert handed["benchmark"]["concurrencies"] == [2, 4]

@@ -19,8 +19,8 @@ def write_recipe(launch: Launch, load: Load, concurrencies: Sequence[int]) -> di
     for role in launch.roles.values():
         recipe = underlay(recipe, _role_parts(role, recipe, is_first_schema))
 
-    # A recipe may name both by aliases that only one cluster's launcher knows.
-    recipe["model"] = mapping(recipe, "model") | {"path": f"hf:{launch.model}", "container": launch.image}
+    # A model's alias stays, since the cluster has staged that copy. An image's only stands for the row's.
+    recipe["model"] = {"path": f"hf:{launch.model}"} | mapping(recipe, "model") | {"container": launch.image}
     if launch.setup:
         recipe["setup_script"] = launch.setup.name
     client = write_client(load)
