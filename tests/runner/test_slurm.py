@@ -84,3 +84,13 @@ def test_gpus_that_the_cluster_lacks_are_refused_in_slurms_words(lab, states):
     point = lab.points(C1, *SLURM, code=1)[C1]
     assert "Invalid generic resource" in point["reason"]
     assert states() == []
+
+
+def test_doctor_reads_the_clusters_partitions_and_submits_nothing(lab, states):
+    def said():
+        return lab.repo.govern("doctor", *SLURM, env=lab.bench.env).stdout
+
+    assert "slurm: the partition main is up" in said()
+    lab.repo.append("govern.toml", '[sweep.slurm]\npartition = "closed"\n')
+    assert "slurm: the partition closed is down" in said()
+    assert states() == []
