@@ -38,6 +38,15 @@ def without_fingerprints(value):
     return value
 
 
+def with_fields_of(earlier, value):
+    """A later release may add fields, but must keep each earlier one."""
+    if isinstance(earlier, dict) and isinstance(value, dict):
+        return {name: with_fields_of(item, value[name]) for name, item in earlier.items()}
+    if isinstance(earlier, list) and isinstance(value, list):
+        return [with_fields_of(*pair) for pair in zip(earlier, value, strict=True)]
+    return value
+
+
 def squash(repo):
     """Leave one commit, so that none of those that the results name is there."""
     repo.git("checkout", "-q", "--orphan", "squashed")
@@ -50,9 +59,8 @@ def squash(repo):
 
 def test_the_report_is_the_same_and_nothing_is_run_or_rewritten(old):
     report = old.json("report", "recipe", "script", "imported-*")
-    assert without_fingerprints(report) == without_fingerprints(
-        json.loads((STORED / "report.json").read_text())
-    )
+    earlier = without_fingerprints(json.loads((STORED / "report.json").read_text()))
+    assert with_fields_of(earlier, report) == earlier
     assert {point["source"] for point in report["points"]} == {"measured", "carried"}
 
     done = old.govern("resweep", "recipe", "script", "--format", "json", env=old.bench.env)
