@@ -1,6 +1,6 @@
 """Field-level reasons, for points whose fingerprints differ and for entries that were rewritten."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -31,6 +31,9 @@ def point_differences(before: Point, after: Point) -> list[Difference]:
     if _is_recipe_read(before) == _is_recipe_read(after):
         loads = ({"load": point.load.settings} for point in (before, after))
         edits = [*_launch_edits(before.launch, after.launch), *_edits(*loads)]
+        if bool(before.launch.command) != bool(after.launch.command):
+            # One side's flags could not be read, which does not make them absent.
+            edits = [edit for edit in edits if edit.field[0] != "roles"]
         found += _named(before, after, [edit for edit in edits if edit.field != ("acceptance",)])
         last = _named(before, after, [edit for edit in edits if edit.field == ("acceptance",)])
     if _recipe_name(before) != _recipe_name(after) and not (
@@ -42,7 +45,7 @@ def point_differences(before: Point, after: Point) -> list[Difference]:
     old_unseen, new_unseen = _unseen_beside_recipe(before), _unseen_beside_recipe(after)
     if old_unseen != new_unseen:
         found.append(Difference("unresolved", old_unseen, new_unseen))
-    return found
+    return found or _file_differences(before, after, lambda file: file.digest)
 
 
 def entry_differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
@@ -120,11 +123,11 @@ def _named(before: Point, after: Point, edits: list[_Edit]) -> list[Difference]:
     return [named[name] for name in sorted(named)]
 
 
-def _file_differences(before: Point, after: Point) -> list[Difference]:
+def _file_differences(before: Point, after: Point, digest: Callable[[InputFile], str] = short_digest) -> list[Difference]:
     sides = [list(point.launch.files) for point in (before, after)]
     if _is_recipe_read(before) != _is_recipe_read(after):
         sides = [[file for file in files if file.purpose != "unread"] for files in sides]
-    old, new = ({file.path: short_digest(file) for file in files} for files in sides)
+    old, new = ({file.path: digest(file) for file in files} for files in sides)
     if list(old.values()) == list(new.values()):
         return []
     kept = {None} | (set(old.values()) & set(new.values()))

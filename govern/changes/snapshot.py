@@ -207,6 +207,8 @@ class Snapshot:
         """Where a value is written in a YAML file, or else the nearest one that holds it."""
         if not keys:
             return 1
+        if isinstance(keys[0], int) and not path.endswith((".yaml", ".yml", ".json")):
+            return keys[0]
         piece = self.pieces.get(str(keys[0]))
         if piece and piece.path == path:
             return self.config_line(piece.key, keys[1:])

@@ -12,7 +12,8 @@ from govern.model.points import Point
 
 _LONG_HASH = re.compile(r"(?<![0-9a-f])([0-9a-f]{8})[0-9a-f]{24,}")
 _ROLE_SETTING = re.compile(
-    r"recipe\.(?:roles\.(\w+)\.(?:args|env)|backend\.\w+_config\.(\w+)|backend\.(\w+)_environment|environment)\."
+    r"(?:recipe|script)\.(?:roles\.(\w+)\.(?:args|env)|"
+    r"backend\.\w+_config\.(\w+)|backend\.(\w+)_environment|environment)\."
 )
 _WIDTH = 100
 
@@ -28,7 +29,7 @@ def field_name(path: str) -> str:
     """An engine's setting goes by its own name, after the role if there are several."""
     found = _ROLE_SETTING.match(path)
     if found is None:
-        return path
+        return path.removeprefix("script.").removeprefix("roles.agg.config.")
     role = found[1] or found[2] or found[3]
     name = path[found.end() :]
     if role in (None, "agg", "aggregated"):

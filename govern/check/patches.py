@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from govern.changes.snapshot import Snapshot
 from govern.git.repository import TooLarge
 from govern.model.points import Point
-from govern.shell.reach import Patch, PatchFacts, is_shell, may_hold, reach, walk
+from govern.shell.reach import Patch, is_shell, reach
 from govern.support.hashing import digest
 from govern.yaml.document import Keys, leaves, unnumbered
 
@@ -51,26 +51,17 @@ class Patches:
     def _of_point(self, point: Point) -> list[Site]:
         """The patches in a point's own inputs, less the branches that its settings rule out."""
         sites = list(self._in_settings(point))
-        if not any(self._holds_patch(file.path) for file in point.launch.files):
-            return sites
-        visits = [(self._facts(path), path, known) for path, known in self._visits(point)]
-        routines = [(facts[""], path, known) for facts, path, known in visits if "" in facts]
-        called = {""}
-        for routine, path, known in routines:
-            sites += [
-                _site(path, patch) for patch in routine["patches"] if may_hold(patch["conditions"], known)
-            ]
-            names = {name for name, needs in routine["calls"] if may_hold(needs, known)} - called
-            called |= names
-            routines += [
-                (facts[name], at, env) for facts, at, env in visits for name in facts if name in names
-            ]
+        for file in point.launch.files:
+            if file.purpose == "unread":
+                continue
+            for patch in self._facts(file.path):
+                if file.lines is None or patch["anchor"] in file.lines:
+                    sites.append(_site(file.path, patch))
         return sites
 
     def in_file(self, path: str) -> list[Site]:
         """Every patch that a file holds, whatever would make it run."""
-        patches = (patch for routine in self._facts(path).values() for patch in routine["patches"])
-        return list(dict.fromkeys(_site(path, patch) for patch in patches))
+        return list(dict.fromkeys(_site(path, patch) for patch in self._facts(path)))
 
     def leads_to(self, script: str, site: Site) -> bool:
         return site.path in reach(self._sources, script, self._snapshot.layout.root).files
@@ -91,25 +82,6 @@ class Patches:
             for named, _ in self._sources.script(launcher)["references"]
         )
 
-    def _holds_patch(self, path: str) -> bool:
-        return any(routine["patches"] for routine in self._facts(path).values())
-
-    def _visits(self, point: Point) -> Iterator[tuple[str, dict[str, str]]]:
-        """Each of the point's own files, with the variables known inside it."""
-        root = self._snapshot.layout.root
-        of_row, of_point = self._snapshot.reader.script_variables(point)
-        known = of_point | of_row
-        followed: set[str] = set()
-        for path, _, purpose in point.launch.files:
-            if path in followed or purpose == "unread":
-                continue
-            if is_shell(path):
-                followed.update(reach(self._sources, path, root, of_row).files)
-                visits = walk(self._sources, path, root, known)
-                yield from (visit for visit in visits if not self._sources.is_shared(visit[0]))
-            else:
-                yield path, known
-
     def _in_settings(self, point: Point) -> Iterator[Site]:
         """A recipe may mount files over the engine, or hold shell of its own."""
         if not point.origins.documents:
@@ -124,16 +96,15 @@ class Patches:
                 yield _site(path, patch)._replace(line=self._snapshot.line(path, keys))
 
     def _in_shell(self, text: bytes) -> list[Patch]:
-        facts = self._snapshot.cache.memo(f"patches:{digest(text)}", lambda: _read("a.sh", text))
-        return facts[""]["patches"]
+        return self._snapshot.cache.memo(f"patches:{digest(text)}", lambda: _read("a.sh", text))
 
-    def _facts(self, path: str) -> PatchFacts:
+    def _facts(self, path: str) -> list[Patch]:
         tree = self._snapshot.tree
         if (kind := _kind(path)) and tree.resolve(path) == path:
             with suppress(TooLarge):
                 key = f"patches:{kind}:{tree.oid(path)}"
                 return self._snapshot.cache.memo(key, lambda: _read(path, tree.read(path)))
-        return {}
+        return []
 
 
 def _as_shell(field: Keys, value: Any) -> str | None:
@@ -157,7 +128,7 @@ def _kind(path: str) -> str | None:
     return {".py": "python", ".patch": "diff", ".diff": "diff"}.get(posixpath.splitext(path)[1])
 
 
-def _read(path: str, content: bytes) -> PatchFacts:
+def _read(path: str, content: bytes) -> list[Patch]:
     from govern.shell import patches
 
     return {

@@ -18,6 +18,7 @@ from govern.model.launch import Role
 
 class Atom(Engine):
     program = ("python3", "-m", "atom.entrypoints.openai_server", "--model")
+    servers = (("-m", "atom.entrypoints.openai_server"),)
     port_flag = "--server-port"  # Its --port is for the engine's own processes.
     runner_flags = ("host", "port", "server-port", "server_port", "model")
     dialect = Dialect(token_ids=False, tokenizes=False)

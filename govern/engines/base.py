@@ -49,6 +49,8 @@ class Dialect(NamedTuple):
 class Engine:
     program: tuple[str, ...] = ()
     """The command up to the model. Empty where govern cannot start the engine itself."""
+    servers: tuple[tuple[str, ...], ...] = ()
+    """Each way in which a script may spell the start of its server: the last words before the arguments."""
     version_args: tuple[str, ...] = ("--version",)
     port_flag = "--port"
     config_flag: str | None = None

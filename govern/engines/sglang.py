@@ -16,6 +16,7 @@ _SIMULATION = {
 
 class Sglang(Engine):
     program = ("python3", "-m", "sglang.launch_server", "--model-path")
+    servers = (("-m", "sglang.launch_server"), ("sglang", "serve"))
     variable_prefixes = ("SGLANG_", "SGL_")
     context_flags = ("context-length",)
     off_switches = MappingProxyType(

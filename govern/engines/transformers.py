@@ -6,6 +6,7 @@ from govern.model.launch import Role
 
 class Transformers(Engine):
     program = ("transformers", "serve")
+    servers = (("transformers", "serve"),)
     version_args = ("version",)
     dialect = Dialect(token_ids=False, ignore_eos=False, tokenizes=False, sends_done=False, chance_hits=0)
     variable_prefixes = ("TRANSFORMERS_",)

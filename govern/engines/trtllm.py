@@ -20,6 +20,7 @@ _SIZE_FLAGS = {
 class TensorRtLlm(Engine):
     # One rank, whatever the number of GPUs: the server starts the others.
     program = ("mpirun", "-n", "1", "--oversubscribe", "--allow-run-as-root", "trtllm-serve")
+    servers = (("trtllm-serve",),)
     config_flag = "--extra_llm_api_options"
     dialect = Dialect(tokenizes=False)
     variable_prefixes = ("TLLM_", "TRTLLM_")

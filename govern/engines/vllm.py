@@ -40,6 +40,7 @@ _ON_BY_DEFAULT = (
 
 class Vllm(Engine):
     program = ("vllm", "serve")
+    servers = (("vllm", "serve"), ("-m", "vllm.entrypoints.openai.api_server"))
     dialect = Dialect(chance_hits=0)
     variable_prefixes = ("VLLM_",)
     api_key_variable = "VLLM_API_KEY"

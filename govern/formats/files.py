@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from govern.formats.script_runs import ScriptRun, script_run
 from govern.formats.sources import Sources
 from govern.git.trees import matches
 from govern.model import values
-from govern.model.launch import NOTHING, FilePurpose, InputFile, Role
+from govern.model.launch import NOTHING, FilePurpose, InputFile, Role, ScriptRemark
 from govern.shell.reach import is_shell
 from govern.support.hashing import hash_value
 from govern.yaml.document import leaves, mapping
@@ -23,8 +24,21 @@ _LONGEST_PATH = 1024
 
 
 class InputFiles:
-    def __init__(self, sources: Sources, variables: Mapping[str, str] = NOTHING, model: str = "") -> None:
-        """`variables` are what scripts are known to be given. `model` picks an entry in a model table."""
+    def __init__(
+        self,
+        sources: Sources,
+        variables: Mapping[str, str] = NOTHING,
+        model: str = "",
+        *,
+        evaluates: bool = True,
+    ) -> None:
+        """`variables` are what scripts are known to be given. `model` picks an entry in a model table.
+
+        Without `evaluates`, scripts are read as text only, as they were under fingerprint scheme 1.
+        """
+        self.evaluates = evaluates
+        self.gaps: list[ScriptRemark] = []
+        self.faults: list[ScriptRemark] = []
         self._sources = sources
         self._layout = sources.layout
         self._variables = variables
@@ -57,13 +71,56 @@ class InputFiles:
         if self._sources.is_shared(entry):
             self.add_shared(entry)
             return
-        paths: Iterable[str] = [entry]
-        if is_shell(entry):
+        if not is_shell(entry):
+            self._add_file(entry, purpose)
+            return
+        reached = self._sources.reach(entry, self._variables)
+        self._shared |= dict.fromkeys(reached.shared)
+        lines: dict[str, list[int] | None] = dict.fromkeys(reached.files)
+        if self.evaluates and purpose != "unread":
+            # It may be sourced, so its text counts. Evaluating it finds more files, and rules patches out.
+            run = script_run(self._sources, entry, self._variables, is_launch=False)
+            self.faults += map(ScriptRemark._make, run.faults)
+            if not run.gaps:
+                lines = {path: [] for path in lines}
+            lines |= {path: reached_lines for path, _, reached_lines in run.files}
+        for path, reached_lines in lines.items():
+            self._add_file(path, purpose, lines=reached_lines)
+
+    def add_launch_script(
+        self, entry: str, variables: Mapping[str, str], *, finds_server: bool
+    ) -> ScriptRun | None:
+        """A script that is started with these variables. It counts by what it does with them.
+
+        With `finds_server`, the engine's settings are left out of that, and the caller must hash them.
+        """
+        if not self.evaluates or self._sources.is_shared(entry):
+            self.add(entry, "script")
+            return None
+        run = script_run(self._sources, entry, variables, is_launch=True, finds_server=finds_server)
+        self.gaps += map(ScriptRemark._make, run.gaps)
+        self.faults += map(ScriptRemark._make, run.faults)
+        self._shared |= dict.fromkeys(run.shared)
+        for path, digest, lines in run.files:
+            self._add_file(path, "script", digest, lines)
+        if run.gaps:
             reached = self._sources.reach(entry, self._variables)
-            paths = reached.files
             self._shared |= dict.fromkeys(reached.shared)
-        for path in paths:
-            self._files.setdefault(path, InputFile(path, self._digest(path), purpose))
+            for path in reached.files:
+                self._add_file(path, "script")
+        return run
+
+    def _add_file(
+        self, path: str, purpose: FilePurpose, digest: str | None = None, lines: list[int] | None = None
+    ) -> None:
+        known = self._files.get(path)
+        if known is None:
+            reached = None if lines is None else frozenset(lines)
+            self._files[path] = InputFile(path, digest or self._digest(path), purpose, reached)
+        elif known.lines is not None:
+            # It is reached in a second way, which may use other parts of it.
+            reached = None if lines is None else known.lines.union(lines)
+            self._files[path] = known._replace(digest=self._digest(path), lines=reached)
 
     def add_of_role(self, role: Role) -> None:
         """The files and folders that an engine's arguments and variables name."""

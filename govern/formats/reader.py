@@ -51,13 +51,6 @@ class ImageMention(NamedTuple):
     use: ImageUse
 
 
-class ScriptVariables(NamedTuple):
-    """What a point's scripts are known to be given, by which their branches can be ruled out."""
-
-    of_row: dict[str, str]
-    of_point: dict[str, str]
-
-
 class FoundLayout(NamedTuple):
     """What `govern init` writes into govern.toml."""
 
@@ -139,9 +132,6 @@ class Reader(ABC):
 
     def image_mentions(self, point: Point) -> Iterable[ImageMention]:
         return ()
-
-    def script_variables(self, point: Point) -> ScriptVariables:
-        return ScriptVariables(dict(point.launch.env), {})
 
     def job_variables(self, point: Point, concurrencies: Sequence[int]) -> dict[str, str]:
         """What a launch script or a cluster's job is given. A multi-node job runs several concurrencies."""

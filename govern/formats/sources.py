@@ -5,7 +5,7 @@ is judged without resolving the configs that it leaves alone.
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from govern.engines import BUILT_IN, engine_named
@@ -23,6 +23,9 @@ from govern.yaml.read import read_file
 Question = tuple[str, str]
 """Its kind and its subject."""
 
+COPIES = "=copies"
+"""Asks which variables a launcher makes from the job's."""
+
 
 class Answers(dict[Question, Any]):
     """One tree's answers, each worked out once."""
@@ -33,6 +36,7 @@ class Answers(dict[Question, Any]):
         self.tree = tree
         self.layout = layout
         self._part = part
+        self.layout_digest = hash_value(repr(vars(layout)))
 
     def __missing__(self, question: Question) -> Any:
         answer = self._work_out(*question)
@@ -44,9 +48,11 @@ class Answers(dict[Question, Any]):
 
     def revised(self, asked: dict[Question, Any], earlier: Tree, paths: set[str]) -> set[Question]:
         """Which of these answers, given by a tree that differs from this one in `paths`, hold no longer."""
-        doubtful: Iterable[Question] = asked
+        doubtful = set(asked)
         if self.tree.resolve(self.layout.runners) not in paths and self.tree.same_paths(earlier, paths):
-            doubtful = asked.keys() & {("oid", path) for path in paths}
+            doubtful = asked.keys() & {(kind, path) for path in paths for kind in ("oid", "executable")}
+            if any(map(self.layout.is_shared, paths)):
+                doubtful |= {question for question in asked if question[0] == "library"}
         return {question for question in doubtful if self[question] != asked[question]}
 
     def _work_out(self, kind: str, subject: str) -> Any:
@@ -61,11 +67,37 @@ class Answers(dict[Question, Any]):
                 return subject in self.tree.names
             case "folder":
                 return bool(self.tree.under(subject))
+            case "executable" if subject in self.tree.entries:
+                return self.tree.is_executable(subject)
+            case "library":
+                return self._library_facts(*subject.split("\0"))
             case "plugins":
                 return plugins.code_version()
             case "runner":
                 return self._runner_facts(subject)
         return None
+
+    def _library_facts(self, path: str, subject: str) -> Any:
+        """Only a part of a shared library is asked for, so that most edits of it touch no config."""
+
+        def read() -> dict[str, Any]:
+            from govern.shell.library import read_library
+
+            try:
+                return read_library(self.tree.read(path).decode("utf-8-sig", errors="replace"))
+            except TooLarge:
+                return read_library("source unread")
+
+        if path not in self.tree.entries:
+            return None
+        library = self.cache.memo(f"library:{self.tree.oid(path)}", read)
+        if subject == COPIES:
+            return library["copies"]
+        if not subject.startswith("="):
+            return library["functions"].get(subject)
+        known = set(subject[1:].split())
+        statements = [text for text, writes in library["statements"] if known.intersection(writes)]
+        return statements, library["exports"], library["is_open"]
 
     def _runner_facts(self, subject: str) -> Any:
         """None where the runner list does not parse."""
@@ -86,6 +118,7 @@ class Sources:
         self._tree = answers.tree
         self.cache = answers.cache
         self.layout = answers.layout
+        self.layout_digest = answers.layout_digest
         self.asked: dict[Question, Any] = {}
         self.unreadable: set[str] = set()
         self._reached: dict[tuple[str, frozenset[tuple[str, str]]], Reach] = {}
@@ -94,6 +127,36 @@ class Sources:
         answer = self._answers[kind, subject]
         self.asked[kind, subject] = answer
         return answer
+
+    def apart(self) -> "Sources":
+        """A view that writes down its own questions, for an answer that is to be cached."""
+        return Sources(self._answers)
+
+    def ask_again(self, asked: dict[Question, Any]) -> bool:
+        """Whether this tree gives the same answers. If so, they count as asked here."""
+        if not self._answers.agree(asked):
+            return False
+        self.asked |= asked
+        return True
+
+    def oid(self, path: str) -> str:
+        return str(self._ask("oid", path))
+
+    def text(self, path: str) -> str:
+        """Empty for a file that is too large to be read."""
+        try:
+            key = ("text", self.oid(path))
+            return self.cache.recent(key, lambda: self._tree.read(path).decode(errors="replace"))
+        except TooLarge:
+            if is_shell(path):
+                self.unreadable.add(path)
+            return ""
+
+    def is_executable(self, path: str) -> bool:
+        return bool(self._ask("executable", path))
+
+    def library(self, path: str, subject: str) -> Any:
+        return self._ask("library", f"{path}\0{subject}")
 
     def resolve(self, path: str) -> str | None:
         """The regular file that a path leads to, if any."""

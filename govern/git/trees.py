@@ -46,6 +46,12 @@ class Tree:
                 self._hashed[path] = self._hash_working(path)
         return self._hashed[path]
 
+    def is_executable(self, path: str) -> bool:
+        mode, oid = self.entries[path]
+        if oid == _ON_DISK:
+            return os.access(self.repository.top / path, os.X_OK)
+        return mode != _FILE
+
     def _hash_working(self, path: str) -> str:
         converted = self.repository.hash_file(path)
         content = (self.repository.top / path).read_bytes()

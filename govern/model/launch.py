@@ -19,6 +19,9 @@ NOTHING: Mapping[str, Any] = MappingProxyType({})
 FABRIC = "@fabric."
 """How a value starts that is left for the cluster to fill in."""
 
+ANY_FLAG = "*"
+"""Among the unknown flags of a script's command, says that it may have any further ones."""
+
 FilePurpose = Literal["script", "setup", "named", "unread"]
 """Why a file counts. `script`: it runs, or a script reads it. `setup`: it is the setup script. `named`: an
 argument or a variable names it. `unread`: it might feed a launch that could not be worked out."""
@@ -44,6 +47,8 @@ class Role(NamedTuple):
     """The host memory that a worker may use on each of its nodes."""
     options: Mapping[str, Any] = NOTHING
     """What else the scheduler is told about this role."""
+    unknown: tuple[str, ...] = ()
+    """The flags whose values a script leaves to the host. They hold the expression, as in `‹$PORT›`."""
 
     def field_of(self, *names: str) -> Keys | None:
         """The field of the first of these arguments that is set, spelled with hyphens or underscores."""
@@ -91,6 +96,17 @@ class InputFile(NamedTuple):
     path: str
     digest: str
     purpose: FilePurpose = "named"
+    lines: frozenset[int] | None = None
+    """The lines of a script at which the launch does something. None where any may count."""
+
+
+class ScriptRemark(NamedTuple):
+    """Something that evaluating a script met with."""
+
+    kind: str
+    path: str
+    line: int
+    subject: str
 
 
 class SetupScript(NamedTuple):
@@ -105,10 +121,18 @@ class Launch:
     model: str
     hardware: Hardware
     roles: Mapping[str, Role] = field(default_factory=dict)
-    """By name. Empty where a script builds the engine's command, or where it could not be worked out."""
+    """By name. Empty where the engine's command could not be worked out."""
     multinode: bool = False
     scripts: tuple[str, ...] = ()
     """The launch script that each of the runner's launchers would start."""
+    command: tuple[str, ...] = ()
+    """The words with which that script starts the engine. Set only where the role was read from them."""
+    client: Mapping[str, Any] = field(default_factory=dict)
+    """The options that the script gives its load client."""
+    gaps: tuple[ScriptRemark, ...] = ()
+    """Where a script could not be evaluated, so that it counts by its text."""
+    script_faults: tuple[ScriptRemark, ...] = ()
+    """Why a script may not run."""
     setup: SetupScript | None = None
     files: tuple[InputFile, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -135,7 +159,7 @@ class Launch:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """Its values, nested as their fields are. Files are left out."""
-        return {
+        settings = {
             "image": self.image,
             "model": self.model,
             "hardware": self.hardware.label,
@@ -145,6 +169,9 @@ class Launch:
             "extras": dict(self.extras),
             "acceptance": self.acceptance,
         }
+        if self.client:
+            return settings | {"client": dict(self.client)}
+        return settings
 
     @cached_property
     def inputs(self) -> dict[str, Any]:

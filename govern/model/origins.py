@@ -15,7 +15,8 @@ class Origin(NamedTuple):
     """Words for the part of the file, such as `row`, `base` or `override_c4`."""
     path: str
     keys: Keys
-    """The way to the value in that file. For one that is written nowhere, the way to what implies it."""
+    """The way to the value in that file. For one that is written nowhere, the way to what implies it.
+    In a script it is the line."""
 
 
 class Origins:

@@ -1,28 +1,32 @@
-"""One command of a script, and what can be told from its words alone."""
+"""One step of a script with its likeliest words, and what can be told from those alone."""
 
 import posixpath
 import re
 from typing import NamedTuple
 
-from govern.shell.reach import Condition
 from govern.shell.stack import installed_package, located_by
+from govern.shell.steps import WORKSPACE, Step
+from govern.shell.unknowns import Guesses, is_known
 
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
 _GIVES_PATH = {"command", "dirname", "echo", "find", "ls", "printf", "readlink", "realpath", "which"}
 
+_FILTERS = {"awk", "cut", "grep", "head", "sed", "sort", "tail", "tr"}
+_PASS_THROUGH = {"command", "env", "exec", "nice", "nohup", "sudo", "time", "timeout", "xargs"}
+_WRITING = (">", ">>", "&>", "&>>", ">|")
+_ENVIRON = re.compile(r"""(?:environ|getenv)[\w.]*[(\[]["'](\w+)""")
 _WRAPPERS = {"apptainer", "docker", "enroot", "mpirun", "podman", "singularity", "srun", "ssh"}
 _EDITORS = {"cp", "git", "mv", "patch", "perl", "sed", "tee"}
 
 
 class Command(NamedTuple):
-    words: list[str]  # empty for a bare assignment
-    settings: list[str]  # the NAME=value words before it
+    words: list[str]
+    settings: list[str]  # NAME=value for each variable that it is given
     stdin: str  # a heredoc's text
     reads: list[str]
     writes: list[str]
     folder: str
     line: int
-    conditions: list[Condition]
     callers: tuple[str, ...]
     exported: list[str]  # values that a program could take from its environment
 
@@ -48,35 +52,56 @@ def option(words: list[str], flags: str) -> str | None:
     return None
 
 
-def printed_by(ran: list[Command]) -> str:
-    """What `$(...)` around these commands gives, where that is a path or a heredoc."""
-    for command in ran:
-        name, *arguments = command.words
-        if "show" in arguments and any("pip" in word for word in command.words):
-            return f"/site-packages/{arguments[-1]}"
-        if ("-c" in arguments or command.stdin) and (path := located_by(" ".join(arguments) + command.stdin)):
+def plain_command(step: Step, guesses: Guesses) -> Command:
+    def likeliest(text: str) -> str:
+        if is_known(text):
+            return text
+        spellings = guesses.spellings(text)
+        return next(filter(installed_package, spellings), max(spellings[:2], key=bool))
+
+    words = []
+    for word in step.words[2:] if step.kind == "write" else step.words:
+        words += likeliest(word).split() if word.startswith("‹*") else [likeliest(word)]
+    reads = [likeliest(target) for how, target in step.wiring if how == "<" and target]
+    writes = [likeliest(target) for how, target in step.wiring if how in _WRITING and target]
+    stdin = "" if reads else likeliest(step.input or "")
+    settings = [
+        f"{name}={likeliest(value)}" for name, value in step.env.items() if "/" in value or "‹" in value
+    ]
+    while len(words) > 1 and words[0] in _PASS_THROUGH and words[:2] != ["command", "-v"]:
+        words = words[1:] + ([stdin] if words[0] == "xargs" and installed_package(stdin) else [])
+        while len(words) > 1 and re.match(r"-|\d|\w+=", words[0]):
+            settings.append(words.pop(0))
+    named = _ENVIRON.findall(stdin + " ".join(words))
+    exported = [likeliest(step.env[name]) for name in named if name in step.env]
+    folder = likeliest(step.folder)
+    if folder == WORKSPACE:
+        folder = ""
+    return Command(words or [""], settings, stdin, reads, writes, folder, step.line, step.callers, exported)
+
+
+def printed_by(command: Command) -> str:
+    """What a program is likely to print, where that is a path."""
+    name, *arguments = command.words
+    if "show" in arguments and any("pip" in word for word in command.words):
+        return f"/site-packages/{arguments[-1]}"
+    if "-c" in arguments or command.stdin:
+        located = located_by(" ".join(arguments) + command.stdin)
+        if located:
+            return located
+    operands = [word for word in arguments if not word.startswith(("-", "%"))]
+    if name == "mktemp":
+        return "/tmp/mktemp"
+    if name in ("find", "grep", "ls"):
+        for path in filter(installed_package, map(command.path, _found_by(operands))):
             return path
-    for command in reversed(ran):
-        name, *arguments = command.words
-        operands = [word for word in arguments if not word.startswith(("-", "%"))]
-        if name == "pwd":
-            return command.folder or "."
-        if name == "mktemp":
-            return "/tmp/mktemp"
-        if name == "find" and (path := next(filter(installed_package, _found_by(operands)), None)):
-            return path
-        if name in _GIVES_PATH and operands and not command.writes:
-            return operands[0]
-        if name == "cat" and command.stdin:
-            return command.stdin
+    if name == "dirname" and operands and operands[0].count("/") > 2:
+        return posixpath.dirname(operands[0])
+    if name in _GIVES_PATH and operands:
+        return operands[0]
+    if name in _FILTERS and command.stdin:
+        return command.stdin.strip()
     return "${_}"
-
-
-def paths_listed_by(ran: list[Command]) -> list[str]:
-    """The installed path, if any, that a pipeline such as `grep -rl old PATH |` hands to xargs."""
-    listers = [command for command in ran if command.words[:1] in (["find"], ["grep"], ["ls"], ["echo"])]
-    paths = [command.path(word) for command in listers for word in _found_by(command.words[1:])]
-    return list(filter(installed_package, paths))[:1]
 
 
 def unwrapped(command: Command) -> Command:
@@ -95,10 +120,8 @@ def _found_by(operands: list[str]) -> list[str]:
 
 
 def inner_script(command: Command) -> str:
-    """Shell that is handed to eval or another shell, maybe through srun or docker, or saved to run later."""
+    """Shell that is handed to another shell, maybe through srun or docker, or saved to run later."""
     words = command.words
-    if words[0] == "eval":
-        return " ".join(words[1:])
     if words[0] in ("echo", "printf"):
         return ""
     for index, word in enumerate(words):

@@ -2,85 +2,107 @@
 
 import hashlib
 import posixpath
-import re
 
-from govern.shell.commands import Command
+from govern.shell.commands import plain_command
+from govern.shell.evaluator import evaluate
 from govern.shell.judge import DIFF_TARGET, Found, Judge
 from govern.shell.python import find_edit
-from govern.shell.reach import Condition, Patch, PatchFacts, Routine
+from govern.shell.reach import Patch, ScriptFacts
 from govern.shell.stack import STACK, TOOL, imported_engine
-from govern.shell.syntax import clean, parse_tree
-from govern.shell.trace import Tracer
+
+_SCRIPT = "script.sh"
 
 
-def read_patches(source: bytes) -> PatchFacts:
-    """A shell script's patches: under "" those of a plain run, and under each other function its own."""
-    text = clean(source)
-    tracer = Tracer()
-    try:
-        tracer.run(parse_tree(text))
-        facts = {"": _routine(tracer.commands, tracer)}
-        ran = {name for command in tracer.commands for name in command.callers}
-        for name in [name for name in tracer.functions if name not in ran]:
-            alone = Tracer()
-            alone.functions, alone.variables = dict(tracer.functions), dict(tracer.variables)
-            facts[name] = _routine(alone.call(name, []), alone)
-    except RecursionError:
-        return _only(1, "nests too deeply to rule out a patch", text.decode(errors="replace"))
-    return facts
+class _Alone:
+    """A repository that holds one script."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def resolve(self, path: str) -> str | None:
+        return None
+
+    def under(self, folder: str) -> list[str]:
+        return []
+
+    def has_name(self, name: str) -> bool:
+        return False
+
+    def script(self, path: str) -> ScriptFacts:
+        raise KeyError(path)
+
+    def text(self, path: str) -> str:
+        return self._text
+
+    def is_shared(self, path: str) -> bool:
+        return False
+
+    def is_executable(self, path: str) -> bool:
+        return True
+
+    def library(self, path: str, subject: str) -> object:
+        return None
 
 
-def read_python_patches(source: bytes) -> PatchFacts:
-    edit = find_edit(clean(source).decode(errors="replace"))
-    return _only(edit.line, edit.what, edit.code) if edit else {}
+def read_patches(source: bytes) -> list[Patch]:
+    """Every patch that a shell script holds, whichever variables and calls it takes to get there."""
+    text = _text(source)
+    evaluation = evaluate(_Alone(text), _SCRIPT, "", {}, knows_arguments=False, surveys=True)
+    judge = Judge()
+    patches: dict[tuple[int, str], Patch] = {}
+    of_variables = set()
+    for step in evaluation.steps:
+        if step.kind == "note":
+            continue
+        command = plain_command(step, evaluation.guesses)
+        # A variable that mounts or imports other files does so for every later command, and counts once.
+        settings = [setting for setting in command.settings if setting not in of_variables]
+        of_variables.update(settings)
+        for found in judge.findings(command._replace(settings=settings)):
+            patch = _patch(step.line, step.anchor, found, found.content or judge.content(command))
+            patches.setdefault((step.line, patch["identity"]), patch)
+            break
+    for gap in evaluation.gaps:
+        if gap.kind == "limit" and not patches:
+            return [_patch(gap.line, gap.line, Found("is too long to rule out a patch", certain=False), text)]
+    return list(patches.values())
 
 
-def read_startup_patches(source: bytes) -> PatchFacts:
+def read_python_patches(source: bytes) -> list[Patch]:
+    edit = find_edit(_text(source))
+    if edit is None:
+        return []
+    return [_patch(edit.line, edit.line, Found(edit.what), edit.code)]
+
+
+def read_startup_patches(source: bytes) -> list[Patch]:
     """Python imports a sitecustomize.py by itself, so one that names an engine is there to change it."""
-    text = clean(source).decode(errors="replace")
-    if not (engine := imported_engine(text)):
+    engine = imported_engine(_text(source))
+    if not engine:
         return read_python_patches(source)
-    return _only(1, f"monkey-patches {engine} at start-up", text)
+    return [_patch(1, 1, Found(f"monkey-patches {engine} at start-up"), _text(source))]
 
 
-def read_diff_patches(source: bytes) -> PatchFacts:
-    text = clean(source).decode(errors="replace")
+def read_diff_patches(source: bytes) -> list[Patch]:
+    text = _text(source)
     targets = [path for path in DIFF_TARGET.findall(text) if not TOOL.search(path)]
     match = STACK.search(" ".join(map(posixpath.dirname, targets)))
     if not match:
-        return {}
+        return []
     changes = "\n".join(line for line in text.splitlines() if line.startswith(("+", "-")))
-    return _only(1, f"is a patch to {match[1].lower()}", changes)
+    return [_patch(1, 1, Found(f"is a patch to {match[1].lower()}"), changes)]
 
 
-def _only(line: int, what: str, content: str) -> PatchFacts:
-    return {"": {"patches": [_patch(line, Found(what), content, [])], "calls": []}}
+def _text(source: bytes) -> str:
+    return source.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-def _patch(line: int, found: Found, content: str, needs: list[Condition]) -> Patch:
-    identity = hashlib.sha256(content.encode(errors="replace")).hexdigest()[:16]
+def _patch(line: int, anchor: int, found: Found, content: str) -> Patch:
     return {
         "line": line,
+        "anchor": anchor,
         "what": found.what,
-        "identity": identity,
-        "conditions": needs,
+        "identity": hashlib.sha256(content.encode(errors="replace")).hexdigest()[:16],
         "build": found.build,
         "certain": found.certain,
     }
-
-
-def _routine(commands: list[Command], tracer: Tracer) -> Routine:
-    judge = Judge()
-    patches: list[Patch] = []
-    calls: list[tuple[str, list[Condition]]] = []
-    for command in commands:
-        name = command.words[0] if command.words else ""
-        if name not in tracer.functions:
-            if found := next(judge.findings(command), None):
-                patch = _patch(
-                    command.line, found, found.content or judge.content(command), command.conditions
-                )
-                patches += [patch] if patch not in patches else []
-            if re.fullmatch(r"[\w:.-]+", name) and (name, command.conditions) not in calls:
-                calls.append((name, command.conditions))
-    return {"patches": patches, "calls": calls}

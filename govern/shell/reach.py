@@ -1,5 +1,6 @@
-"""Follow a launch script to the files of the repository that it runs or reads.
+"""Follow a script, read as text, to the files of the repository that it names.
 
+This serves where a script is not evaluated: past a gap, through a shared helper, and for fingerprint scheme 1.
 The hook imports this on every commit: keep the parser, and any slow import, out of it.
 """
 
@@ -26,20 +27,11 @@ class ScriptFacts(TypedDict):
 
 class Patch(TypedDict):
     line: int
+    anchor: int  # the line of the command that holds it, which differs inside text for another shell
     what: str  # reads on from the file's name: "edits installed vllm in place with sed"
     identity: str  # the same wherever the patch is moved to
-    conditions: list[Condition]
     build: str  # the engine of which it installs another build, or ""
     certain: bool
-
-
-class Routine(TypedDict):
-    patches: list[Patch]
-    calls: list[tuple[str, list[Condition]]]  # commands that another file may define as functions
-
-
-# Under "" what a plain run of the file does, and under each function that it leaves out, what a call does.
-PatchFacts = dict[str, Routine]
 
 
 class Files(Protocol):
@@ -53,6 +45,8 @@ class Files(Protocol):
         """Whether any file or folder is called this."""
 
     def script(self, path: str) -> ScriptFacts: ...
+
+    def text(self, path: str) -> str: ...
 
     def is_shared(self, path: str) -> bool: ...
 
@@ -86,12 +80,14 @@ def reach(files: Files, entry: str, root: str, env: Mapping[str, str] | None = N
     `env` holds variables that the launcher is known to set, such as FRAMEWORK or CONFIG_FILE. Branches
     that they rule out are not followed, and paths that are built from them resolve to one file.
     """
-    found = dict.fromkeys(path for path, _ in walk(files, entry, root, env or {}))
+    found = dict.fromkeys(path for path, _ in _walk(files, entry, root, env or {}))
     shared = [path for path in list(found)[1:] if files.is_shared(path)]
     return Reach(tuple(path for path in found if path not in shared), tuple(shared))
 
 
-def walk(files: Files, entry: str, root: str, env: Mapping[str, str]) -> Iterator[tuple[str, dict[str, str]]]:
+def _walk(
+    files: Files, entry: str, root: str, env: Mapping[str, str]
+) -> Iterator[tuple[str, dict[str, str]]]:
     """Each file reached, with the variables known inside it. A file comes again if those differ."""
     pending = [(entry, dict(env), [root])]
     seen: set[tuple[str, frozenset[tuple[str, str]]]] = set()
@@ -108,22 +104,54 @@ def walk(files: Files, entry: str, root: str, env: Mapping[str, str]) -> Iterato
         if named != entry and (not is_shell(path) or (fence is not None and entry.startswith(fence))):
             yield path, known
             continue
-        facts = files.script(path)
-        known = _known_inside(facts, known)
+        known = _known_inside(files.script(path), known)
         yield path, known
-        # `$0` is the name that a script was called by, which for a symlink is not where it lives.
-        place = _Place(named, root, folders, known)
-        entered = [folder for template in facts["folders"] for folder in place.candidates(template)]
-        folders = list(dict.fromkeys([*filter(files.under, filter(None, entered)), *folders]))
-        place = _Place(named, root, folders, known)
-        reached = [
-            target
-            for template, conditions in facts["references"]
-            if may_hold(conditions, known)
-            for target in place.files_named(files, template)
-            if target.startswith(fence or "") and not target.endswith(_PROSE_SUFFIXES)
-        ]
-        pending += [(target, known, folders) for target in reversed(dict.fromkeys(reached))]
+        reached, folders = _named_by(files, path, _Place(named, root, folders, known))
+        inside = [target for target in reached if target.startswith(fence or "")]
+        pending += [(target, known, folders) for target in reversed(inside)]
+
+
+def beyond_helper(
+    files: Files, helper: str, root: str, env: Mapping[str, str]
+) -> Iterator[tuple[str, dict[str, str], bool]]:
+    """The files in a shared helper's folder that it leads to, through any other helpers there.
+
+    Each comes with the variables that get through unchanged, and whether it is a script that is run whole.
+    """
+    fence = f"{posixpath.dirname(helper)}/"
+    pending = [(helper, {name: value for name, value in env.items() if value}, [root])]
+    seen = {helper}
+    for path, known, folders in pending:
+        text = files.text(path)
+        known = _known_inside(files.script(path), known)
+        reached, folders = _named_by(files, path, _Place(path, root, folders, known))
+        if re.search(r"docker|podman", text):
+            passed = re.findall(r"""(?:-e|--env) \\?"?(\w+)(?:=\\?"?\\?\$\{?\1\b|\s)""", text)
+            known = {name: known[name] for name in passed if name in known}
+        for target in reached:
+            if target in seen or not target.startswith(fence):
+                continue
+            seen.add(target)
+            is_sourced = re.search(rf"(?:source|\s\.) .*{re.escape(posixpath.basename(target))}", text)
+            yield target, known, is_shell(target) and not is_sourced
+            if is_shell(target) and files.is_shared(target):
+                pending.append((target, known, folders))
+
+
+def _named_by(files: Files, path: str, place: "_Place") -> tuple[list[str], list[str]]:
+    """The files that a script names, and the folders that it may be in by then."""
+    facts = files.script(path)
+    entered = [folder for template in facts["folders"] for folder in place.candidates(template)]
+    folders = list(dict.fromkeys([*filter(files.under, filter(None, entered)), *place.folders]))
+    place = place._replace(folders=folders)
+    reached = [
+        target
+        for template, conditions in facts["references"]
+        if may_hold(conditions, place.known)
+        for target in place.files_named(files, template)
+        if not target.endswith(_PROSE_SUFFIXES)
+    ]
+    return list(dict.fromkeys(reached)), folders
 
 
 def _known_inside(facts: ScriptFacts, outside: dict[str, str]) -> dict[str, str]:

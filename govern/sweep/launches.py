@@ -137,7 +137,8 @@ def in_project(path: str, layout: Layout) -> str:
 
 
 def _has_recipe(point: Point) -> bool:
-    return bool(point.launch.roles or point.launch.extras)
+    launch = point.launch
+    return bool(launch.roles or launch.extras) and not launch.command
 
 
 def _require_runnable(point: Point) -> None:

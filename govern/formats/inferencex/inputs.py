@@ -9,7 +9,8 @@ from govern.formats.inferencex.rows import Row
 from govern.formats.inferencex.runners import Runner
 from govern.formats.inferencex.scripts import script_candidates
 from govern.formats.inferencex.workers import exported
-from govern.formats.sources import Sources
+from govern.formats.script_runs import ScriptRun
+from govern.formats.sources import COPIES, Sources
 from govern.model.launch import SetupScript
 from govern.model.points import Problem
 from govern.shell.reach import is_shell
@@ -41,12 +42,14 @@ def find_video_spec(sources: Sources, name: str) -> str | None:
 
 
 class RowInputs:
-    def __init__(self, sources: Sources, row: Row, runner: Runner) -> None:
+    def __init__(self, sources: Sources, row: Row, runner: Runner, *, evaluates: bool = True) -> None:
         self._sources = sources
         self._layout = sources.layout
         self._row = row
         self._runner = runner
-        self.files = InputFiles(sources, row_variables(row), row.fields["model"])
+        self.files = InputFiles(sources, row_variables(row), row.fields["model"], evaluates=evaluates)
+        self.run: ScriptRun | None = None
+        """What the launch script does, where it alone starts the engine, on one node."""
         self.launch_scripts: tuple[str, ...] = ()
         self.setup: SetupScript | None = None
         self.unseen: list[str] = []
@@ -54,7 +57,7 @@ class RowInputs:
         for path in self._launchers():
             self.files.add_shared(path)
 
-    def add_launch_scripts(self, *, has_recipe: bool) -> None:
+    def add_launch_scripts(self, variables: dict[str, str], *, has_recipe: bool) -> None:
         """`has_recipe` says that the row names a recipe, whether or not it was found."""
         found: set[str] = set()
         tried: list[str] = []
@@ -64,9 +67,17 @@ class RowInputs:
             path = next(filter(None, map(self._sources.resolve, candidates)), None)
             if path:
                 found.add(path)
-        # By content, so that renaming a script leaves the fingerprint alone.
-        for path in sorted(found, key=self._sources.digest):
-            self.files.add(path, "script")
+        if found and self._row.multinode and self.files.evaluates:
+            variables = self._from_launchers(variables) | variables
+        paths = list(found)
+        if paths[1:]:
+            # By content, so that renaming a script leaves the fingerprint alone.
+            paths.sort(key=self._sources.digest)
+        is_whole_launch = len(paths) == 1 and not (self._row.multinode or has_recipe)
+        for path in paths:
+            run = self.files.add_launch_script(path, variables, finds_server=is_whole_launch)
+            if is_whole_launch:
+                self.run = run
         self.launch_scripts = tuple(sorted(found))
         if tried and not found:
             self.unseen.append(LAUNCH_SCRIPT)
@@ -114,6 +125,23 @@ class RowInputs:
             path = self._sources.resolve(self._layout.path(name))
             if path:
                 self.files.add(path, "script")
+        # The command may quote a name, which may then hold spaces.
+        quoted = re.findall(r"""(["'])(.*?)\1""", str(dig(body, "benchmark", "command") or ""))
+        self.files.add_named(text for _, text in quoted)
+
+    def _from_launchers(self, variables: dict[str, str]) -> dict[str, str]:
+        """What every launcher makes of a job's variables in the same way, such as the model's short name."""
+        copies = [self._sources.library(path, COPIES) for path in self._launchers()]
+        if not copies or not copies[0] or any(other != copies[0] for other in copies):
+            return {}
+        from govern.shell.strings import edited
+
+        made = {}
+        for name, source, operator, pattern in copies[0]:
+            value = edited(variables.get(source, ""), operator, [pattern])
+            if value:
+                made[name] = value
+        return made
 
     def _launchers(self) -> list[str]:
         pattern = self._layout.launcher

@@ -1,14 +1,18 @@
 """Where a point's values are written: in its row, its block or its config, or in a layer of its recipe."""
 
+from collections.abc import Callable
 from typing import Any
 
+from govern.formats import scripted
 from govern.formats.configs import WrittenConfig
 from govern.formats.inferencex.binding import Installation, identity_values, repeated_keys
 from govern.formats.inferencex.names import experiment_name
 from govern.formats.inferencex.rows import Row
 from govern.formats.inferencex.runners import Runner
 from govern.formats.inferencex.workers import ROLES, additional_settings, stated_gpus
+from govern.formats.script_runs import ScriptRun
 from govern.formats.srt_slurm.recipes import Recipe
+from govern.model.launch import InputFile
 from govern.model.origins import DEFAULT, DERIVED, Origin, Origins
 from govern.model.points import Golden, Point
 from govern.settings.load import FILE
@@ -38,6 +42,9 @@ class RowOrigins(Origins):
         self.runner = runner
         self.recipe = recipe
         self.golden: Golden | None = None
+        self.run: ScriptRun | None = None
+        self.files_as_text: Callable[[], tuple[InputFile, ...]] = tuple
+        """The launch's files as fingerprint scheme 1 found them."""
         self.runner_list = ""
         self.injected: set[Keys] = set()
         """The fields that the launcher sets, whatever the recipe says."""
@@ -67,6 +74,8 @@ class RowOrigins(Origins):
                 return role, "memory-mib"
             case ("extras", "fabric", *rest):
                 return "fabric", *rest
+        if self.run and not self.recipe:
+            return scripted.name_of(self.run, field)
         keys = self._stated_recipe_keys(field)
         if keys is None:
             return None
@@ -89,6 +98,8 @@ class RowOrigins(Origins):
                 return Origin(DERIVED, self.runner_list, ("clusters", cluster))
             case ("env", str(name)):
                 return self._of_setting(name)
+        if self.run and not self.recipe:
+            return scripted.origin_of(self.run, field) or self.at_row()
         keys = self.recipe and self.recipe.keys_of(field)
         if self.recipe and keys:
             return self.recipe.origin(keys)

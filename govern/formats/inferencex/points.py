@@ -1,13 +1,15 @@
 """Turn a config's rows into points.
 
 Each concurrency of a row is matched with a variant of the row's recipe. The points of one variant share a
-`Served`: its launch and labels are made once, and only the load differs between them.
+`Served`: its launch and labels are made once, and only the load differs between them. A single-node
+script is evaluated for each concurrency, so each of its points has a `Served` of its own.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from govern.formats import scripted
 from govern.formats.configs import WrittenConfig
 from govern.formats.inferencex import binding, golden, names, unread
 from govern.formats.inferencex.choosing import Candidates
@@ -17,6 +19,7 @@ from govern.formats.inferencex.nodes import node_count
 from govern.formats.inferencex.origins import RowOrigins, origins_of
 from govern.formats.inferencex.rows import Row, expand
 from govern.formats.inferencex.runners import Runner, runner_of
+from govern.formats.inferencex.variables import script_variables
 from govern.formats.inferencex.workers import exported
 from govern.formats.sources import Sources
 from govern.formats.srt_slurm.client import read_load
@@ -43,9 +46,9 @@ def config_points(sources: Sources, settings: Settings, config: WrittenConfig) -
         for conc in row.concurrencies:
             recipe, problem = candidates.choose(conc)
             selector = recipe.variant.selector if recipe else None
-            if selector not in by_variant:
+            if selector not in by_variant or by_variant[selector].serves_one_point:
                 origins = RowOrigins(config, row, dict(fields), runner, recipe)
-                by_variant[selector] = Served(sources, settings, origins, candidates)
+                by_variant[selector] = Served(sources, settings, origins, candidates, conc)
             points.append(by_variant[selector].point(conc, problem))
     _break_ties(points)
     return points
@@ -55,7 +58,7 @@ class Served:
     """What the points of a row have in common that one variant serves, or that none does."""
 
     def __init__(
-        self, sources: Sources, settings: Settings, origins: RowOrigins, candidates: Candidates
+        self, sources: Sources, settings: Settings, origins: RowOrigins, candidates: Candidates, conc: int
     ) -> None:
         self._sources = sources
         self._settings = settings
@@ -78,7 +81,12 @@ class Served:
                 origins.speculates = sources.engine(role.engine).speculation(role) is not None
             deployment = self._with_acceptance(deployment)
         self._count_nodes(deployment)
+        self._conc = conc
         self._inputs = self._gather_inputs(deployment, candidates)
+        self.serves_one_point = bool(self._inputs.launch_scripts) and not self._row.multinode
+        origins.files_as_text = lambda: (
+            self._gather_inputs(deployment, candidates, evaluates=False).files.files
+        )
         self._launch = self._make_launch(deployment)
         self._labels = labels_of(self._row, origins.fields, has_recipe=self._reference is not None)
         self._shared_parts = self._site()
@@ -148,11 +156,14 @@ class Served:
             fields["node-count"] = nodes
             fields.pop("num-nodes", None)
 
-    def _gather_inputs(self, deployment: Deployment | None, candidates: Candidates) -> RowInputs:
+    def _gather_inputs(
+        self, deployment: Deployment | None, candidates: Candidates, *, evaluates: bool = True
+    ) -> RowInputs:
         row = self._row
-        inputs = RowInputs(self._sources, row, self._runner)
+        inputs = RowInputs(self._sources, row, self._runner, evaluates=evaluates)
         if "srt-recipe" not in row.fields:
-            inputs.add_launch_scripts(has_recipe=self._reference is not None)
+            variables = script_variables(self._origins.job(self._conc), row.scenario)
+            inputs.add_launch_scripts(variables, has_recipe=self._reference is not None)
         inputs.add_setup_scripts(deployment.setup_script if deployment else None)
         if row.scenario == VIDEO:
             inputs.add_video_spec()
@@ -182,12 +193,17 @@ class Served:
                 "companion": deployment.companion,
                 "start_timeout": deployment.start_timeout,
             }
+        elif inputs.run:
+            self._origins.run = inputs.run
+            parts = scripted.launch_parts(inputs.run)
         return Launch(
             image=fields["image"],
             model=fields["model"],
             hardware=Hardware(label, gpu_family(label), self._runner.gpus_per_node),
             multinode=self._row.multinode,
             scripts=inputs.launch_scripts,
+            gaps=tuple(inputs.files.gaps),
+            script_faults=tuple(inputs.files.faults),
             setup=inputs.setup,
             files=inputs.files.files,
             env={name: value for name, value in exported(fields).items() if name not in REFERENCES},

@@ -19,7 +19,6 @@ from govern.formats.reader import (
     Inspection,
     MatrixOrder,
     Reader,
-    ScriptVariables,
 )
 from govern.formats.sources import Sources
 from govern.git.trees import Tree
@@ -72,9 +71,6 @@ class InferenceX(Reader):
                 layer, path, at = recipe.origin(keys)
                 if layer != DERIVED:
                     yield ImageMention(value, path, at, _IMAGE_USES.get(keys, "other"))
-
-    def script_variables(self, point: Point) -> ScriptVariables:
-        return environment.script_variables(point)
 
     def job_variables(self, point: Point, concurrencies: Sequence[int]) -> dict[str, str]:
         return environment.workflow_variables(point, concurrencies)

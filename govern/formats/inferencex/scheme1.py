@@ -38,7 +38,7 @@ def fingerprint(point: Point) -> str:
     inputs = {
         "row": stated_labels(point.scenario, job),
         "recipe": origins.recipe and _recipe(origins.recipe, origins, job),
-        "scripts": [file.digest for file in point.launch.files if file.purpose in ("script", "setup")],
+        "scripts": [file.digest for file in origins.files_as_text() if file.purpose in ("script", "setup")],
         "golden-acceptance": point.golden and point.golden.length,
         "unresolved": list(point.unresolved),
     }

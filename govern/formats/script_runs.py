@@ -1,0 +1,117 @@
+"""What a script does for one set of variables, as plain data that is cached by content."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from govern.formats.sources import Sources
+from govern.support.hashing import hash_value
+
+_RUNS_KEPT = 3  # For one script and one set of variables: the versions of the files that it reads.
+
+
+class ScriptRun(NamedTuple):
+    files: list[tuple[str, str | None, list[int] | None]]
+    """Each file, the entry first, with a hash of its steps and their lines. None where its text counts."""
+    shared: list[str]
+    server: dict[str, Any] | None
+    """The engine's command, where exactly one is started. See `server_command.read_server`."""
+    client: dict[str, Any]
+    gaps: list[tuple[str, str, int, str]]
+    faults: list[tuple[str, str, int, str]]
+
+
+def script_run(
+    sources: Sources, entry: str, variables: Mapping[str, str], *, is_launch: bool, finds_server: bool = False
+) -> ScriptRun:
+    """Most scripts read few of the variables, so points and commits share most runs."""
+    cache = sources.cache
+    script = hash_value(
+        [sources.layout_digest, entry, sources.oid(entry), is_launch, finds_server, list(variables)]
+    )
+
+    def key(names: list[str]) -> str:
+        return f"script-run:{script}:{hash_value([names, [variables[name] for name in names]])}"
+
+    known_reads = cache.get(f"script-reads:{script}") or []
+    for names in known_reads:
+        for asked, run in cache.get(key(names)) or ():
+            if sources.ask_again(asked):
+                return ScriptRun._make(run)
+
+    from govern.shell.evaluator import evaluate
+
+    own = sources.apart()
+    evaluation = evaluate(own, entry, sources.layout.root, variables, knows_arguments=is_launch)
+    run = _summed_up(own, entry, evaluation, finds_server=finds_server)
+    sources.ask_again(own.asked)
+    sources.unreadable |= own.unreadable
+    if not own.unreadable:
+        names = [name for name in variables if name in evaluation.read or "*" in evaluation.read]
+        if names not in known_reads:
+            cache.put(f"script-reads:{script}", [*known_reads, names])
+        cache.put(key(names), [(own.asked, tuple(run)), *(cache.get(key(names)) or ())][:_RUNS_KEPT])
+    return run
+
+
+def _summed_up(sources: Sources, entry: str, evaluation: Any, *, finds_server: bool) -> ScriptRun:
+    from govern.formats.server_command import split_off
+
+    steps, server, client = evaluation.steps, None, {}
+    if finds_server and not evaluation.gaps:
+        steps, server, client = split_off(sources, evaluation)
+    path_of_entry = sources.resolve(entry) or entry
+    digests = _digests(steps, path_of_entry, sources.layout.root)
+    if server:
+        # A new variable of the engine's changes this too. At the end, it is not shown as a second edit.
+        digests[path_of_entry] = digests[path_of_entry][:32] + server["unseen"][:32]
+    lines = defaultdict(set)
+    for step in evaluation.steps:
+        lines[step.path].add(step.anchor)
+    files: list[tuple[str, str | None, list[int] | None]] = []
+    for path, is_evaluated in evaluation.files.items():
+        if is_evaluated and not evaluation.gaps:
+            files.append((path, digests.get(path, hash_value([])), sorted(lines[path])))
+        else:
+            files.append((path, None, None))
+    gaps, faults = list(map(tuple, evaluation.gaps)), list(map(tuple, evaluation.faults))
+    return ScriptRun(files, list(evaluation.shared), server, client, gaps, faults)
+
+
+def _digests(steps: list[Any], entry: str, root: str) -> dict[str, str]:
+    """A hash of each file's steps. Together they fix the order of all steps."""
+    by_file: dict[str, list[Any]] = defaultdict(list)
+    turns: list[int] = []
+    env: Mapping[str, str] = {}
+    last_path = None
+    for step in steps:
+        if not step.words:
+            continue
+        changed = None
+        if step.kind == "run" and step.env is not env:
+            changed = [sorted(step.env.items() - env.items()), sorted(env.keys() - step.env.keys())]
+            changed = changed if any(changed) else None
+            env = step.env
+        # What a write holds is its text, whichever command printed it.
+        words = step.words[:2] if step.kind == "write" else step.words
+        wiring = step.wiring if step.kind == "run" else ()
+        described = by_file[step.path]
+        if step.path != last_path:
+            described.append("turn")
+            turns.append(list(by_file).index(step.path))
+            last_path = step.path
+        described.append((step.kind, words, step.guard, changed, step.input, wiring, step.folder))
+    by_file[entry].append(turns)
+    return {path: hash_value(placeless(repr(described), entry, root)) for path, described in by_file.items()}
+
+
+def placeless(text: str, entry: str, root: str) -> str:
+    """Moving a script with its helpers, or the whole project, changes nothing."""
+    folder = posixpath.dirname(entry)
+    if folder != root:
+        text = re.sub(rf"/workspace/{re.escape(folder)}(?![\w.-])", "‹here›", text)
+    if root:
+        text = re.sub(rf"/workspace/{re.escape(root)}(?![\w.-])", "/workspace", text)
+    return text

@@ -1,0 +1,207 @@
+"""Find the engine's command and the client's among a script's steps, and read them as settings.
+
+Whatever becomes a setting is taken out of the steps, so that `diff` names the flag and nothing else.
+Whatever does not stays in them, and is hashed there.
+"""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from govern.engines import BUILT_IN, engine_named
+from govern.engines.base import Engine
+from govern.formats.command_line import flags_in
+from govern.formats.script_runs import placeless
+from govern.formats.sources import Sources
+from govern.model import values
+from govern.model.launch import ANY_FLAG
+from govern.shell.steps import UNSET, Evaluation, Step
+from govern.shell.tools import printf
+from govern.shell.unknowns import SEVERAL, Guesses, is_known
+from govern.support.hashing import hash_value
+from govern.yaml.read import read_content
+
+_FLAG = re.compile(r"--?[A-Za-z][\w.-]*(?:=|$)")
+_CLIENT_FLAG = "--num-prompts"
+# These hand a command to a container, whose variables are not the script's.
+_CONTAINERS = frozenset({"apptainer", "docker", "enroot", "env", "podman", "singularity", "ssh", "sudo"})
+
+
+def split_off(
+    sources: Sources, evaluation: Evaluation
+) -> tuple[list[Step], dict[str, Any] | None, dict[str, Any]]:
+    steps = list(evaluation.steps)
+    runs = [(at, step) for at, step in enumerate(steps) if step.kind == "run"]
+    servers = [(at, found) for at, step in runs for found in _servers_in(step.words)]
+    clients = [at for at, step in runs if any(word.startswith(_CLIENT_FLAG) for word in step.words)]
+    server, client = None, {}
+    if len(clients) == 1 and clients[0] not in dict(servers):
+        flags, rest, is_open = _read_flags(
+            sources, steps[clients[0]], steps[clients[0]].words, evaluation.guesses
+        )
+        options = {flag.removeprefix("--"): values.finished(value) for flag, value in flags.items()}
+        places = {flag.removeprefix("--"): _place(steps[clients[0]], flag) for flag in flags}
+        client = {
+            "options": options,
+            "places": places,
+            "is_open": is_open,
+            "at": _place(steps[clients[0]], ""),
+        }
+        steps[clients[0]] = steps[clients[0]]._replace(words=tuple(rest))
+    if len(servers) == 1:
+        at, (engine, start) = servers[0]
+        server = _read_server(sources, steps, at, engine, start, evaluation)
+    return steps, server, client
+
+
+def _servers_in(words: Sequence[str]) -> list[tuple[Engine, int]]:
+    """Each engine that the words start, with the position of its first argument."""
+    found = []
+    for position, word in enumerate(words[:40]):
+        if "serve" not in word:
+            continue
+        for engine in map(engine_named, sorted(BUILT_IN)):
+            for spelling in engine.servers:
+                written = words[max(position + 1 - len(spelling), 0) : position + 1]
+                if tuple(map(posixpath.basename, written)) == spelling:
+                    found.append((engine, position + 1))
+    if (
+        "--help" in words
+        or words[0] in ("pkill", "pgrep", "grep", "which", "command")
+        or "write_" in words[0]
+    ):
+        return []
+    return found
+
+
+def _read_flags(
+    sources: Sources, step: Step, words: Sequence[str], guesses: Guesses
+) -> tuple[dict[str, Any], list[str], bool]:
+    """The flags, the words that they do not account for, and whether there may be more flags."""
+    plain: list[str] = []
+    rest: list[str] = []
+    possible: dict[str, Any] = {}
+    is_open = False
+    flag = ""
+    for written in words:
+        word = placeless(written, step.path, sources.layout.root)
+        if _FLAG.match(word):
+            flag = word.partition("=")[0]
+        elif not is_known(word):
+            likely = [spelling.split() for spelling in guesses.spellings(written)]
+            flags = [flags_in(spelling) for spelling in likely if spelling and _FLAG.match(spelling[0])]
+            is_value = plain[-1:] == [flag] or not plain
+            if flags or (word.startswith(SEVERAL) and not is_value):
+                rest += [flag, word]
+                is_open |= not _is_own_unset_variable(sources, step, word)
+                for found in flags:
+                    possible |= {name: f"‹maybe {value}›" for name, value in found.items()}
+                continue
+            if is_value and flag and _is_own_unset_variable(sources, step, word):
+                rest += [flag, word]
+                continue
+        plain.append(word)
+    flags = flags_in(plain)
+    before = flags.pop("", [])
+    spelled = [word for word in plain if re.match(r"--?[A-Za-z]", word)]
+    if len(spelled) != len(flags) or is_open:
+        # A flag is repeated, or may be, and then the order of all words counts.
+        rest += plain
+    return possible | flags, [*values.words(before), *rest], is_open
+
+
+def _is_own_unset_variable(sources: Sources, step: Step, word: str) -> bool:
+    """`$EP`, where the script sets EP for other points only. No host is expected to set it."""
+    found = re.fullmatch(r"‹\*\$(\w+)›", word)
+    return bool(found and re.search(rf"""\b{found[1]}=["' ]*-""", sources.text(step.path)))
+
+
+def _place(step: Step, name: str) -> tuple[str, int]:
+    return step.places.get(name, (step.path, step.line))
+
+
+def _read_server(
+    sources: Sources, steps: list[Step], at: int, engine: Engine, start: int, evaluation: Evaluation
+) -> dict[str, Any]:
+    step = steps[at]
+    flags, rest, is_open = _read_flags(sources, step, step.words[start:], evaluation.guesses)
+    named, places = {}, {}
+    for spelling, value in flags.items():
+        head, dot, tail = spelling.partition(".")
+        name = engine.flag_name(engine.short_flags.get(head, head.removeprefix("--"))) + dot + tail
+        named[name] = value
+        places["args", name] = places["args", name.partition(".")[0]] = _place(step, spelling)
+    args = {name: values.finished(value) for name, value in engine.gathered(dict(named)).items()}
+    if len(args) != len(flags):
+        rest += step.words[start:]
+    unknown = [name for name, value in args.items() if not is_known(str(value))]
+
+    config = {}
+    config_text = None
+    if engine.config_flag in flags:
+        config_text = step.written.get(str(flags[engine.config_flag]))
+        document = read_content(sources.cache, (config_text or "").encode(errors="replace"))
+        if config_text and is_known(config_text) and not document.fault and isinstance(document.value, dict):
+            config = document.value
+        else:
+            config_text, is_open = None, True
+
+    env = {}
+    if _CONTAINERS.isdisjoint(step.words[:start]) and ("in", "text") not in step.wiring:
+        root = sources.layout.root
+        env = {name: placeless(text, step.path, root) for name, text in step.env.items() if text != UNSET}
+    else:
+        is_open = True
+    places |= {("env", name): _place(step, name) for name in env}
+    unseen = _take_out(steps, at, env, str(flags.get(engine.config_flag or "")) if config_text else None, places)
+    steps[at] = steps[at]._replace(words=(*step.words[:start], *rest))
+    return {
+        "engine": engine.name,
+        "command": list(step.words),
+        "args": args,
+        "config": config,
+        "env": values.variables(env),
+        "unknown": [*unknown, *([ANY_FLAG] if is_open else [])],
+        "places": places,
+        "unseen": hash_value(unseen),
+        "at": _place(step, ""),
+    }
+
+
+def _take_out(steps: list[Step], at: int, env: dict[str, str], config_file: str | None, places: Any) -> list[list[str]]:
+    """Leave out of the steps what only repeats the engine's settings.
+
+    Gives, for each program, those of the engine's variables that it does not get.
+    """
+    server = steps[at]
+    # Scripts keep a copy of the command beside the results.
+    copies = (printf(["%q ", *server.words]), " ".join(server.words))
+    last_env = None
+    last_kept: dict[str, str] = {}
+    absent: list[str] = []
+    unseen = []
+    for position, step in enumerate(steps):
+        if step.kind == "run":
+            if step.env is not last_env:
+                last_env = step.env
+                last_kept = {name: text for name, text in step.env.items() if name not in env}
+                differing = {name: step.env.get(name) for name in env if step.env.get(name) != server.env[name]}
+                last_kept |= {name: text for name, text in differing.items() if text is not None}
+                absent = sorted(name for name, text in differing.items() if text is None)
+            unseen.append(absent)
+            words = step.words
+            if position != at and words[-len(server.words) :] == server.words:
+                words = (*words[: -len(server.words)], "‹the engine's command›")
+            steps[position] = step._replace(env=last_kept, words=words)
+        elif step.kind == "write" and step.words[1] == config_file and position < at:
+            places.setdefault(("config",), (step.path, step.line))
+            is_alone = not any(other.kind == "run" and config_file in other.words for other in steps[:at])
+            if is_alone and step.guard == server.guard:
+                steps[position] = step._replace(kind="note", words=(), input=None)
+        elif step.kind == "write" and step.input:
+            text = step.input
+            for copy in copies:
+                text = text.replace(copy, "‹the engine's command›")
+            steps[position] = step._replace(input=text)
+    return unseen

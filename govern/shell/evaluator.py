@@ -1,0 +1,270 @@
+"""Evaluate a bash script for one set of variables, without running anything.
+
+The evaluator follows bash as far as values are known. It records a step for each program that would run and
+each file that would be written. What depends on the host or on a program stays unknown (unknowns.py), and
+both sides of an unknown test are followed (shell.py). So two scripts with the same steps do the same on every
+host. Where it meets something that it does not model, it notes a gap, and the script counts by its text.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from govern.shell import expansion, nodes, predicates
+from govern.shell.arithmetic import calculate
+from govern.shell.calls import call, run_simple
+from govern.shell.loops import run_for, run_while
+from govern.shell.nodes import Node
+from govern.shell.programs import run_script
+from govern.shell.redirects import redirected
+from govern.shell.shell import Repository, Shell, TooLong, Truth
+from govern.shell.state import INPUT, OUTPUT, Definition
+from govern.shell.steps import Evaluation
+from govern.shell.unknowns import Unmodelled, applied, is_known
+from govern.support import limits
+
+
+def evaluate(
+    files: Repository,
+    entry: str,
+    root: str,
+    variables: Mapping[str, str],
+    *,
+    knows_arguments: bool = True,
+    surveys: bool = False,
+) -> Evaluation:
+    """A launch script gets no arguments. `surveys` also calls each function that the script leaves out."""
+    shell = Shell(files, root, variables, _run)
+    shell.path = entry
+    _bounded(shell, lambda: run_script(shell, entry, [] if knows_arguments else ["‹*$@›"]))
+    if surveys:
+        _survey(shell)
+    return shell.found
+
+
+def _bounded(shell: Shell, body: Callable[[], None]) -> None:
+    try:
+        body()
+    except (TooLong, RecursionError):
+        shell.gap(f"it takes more than {limits.SCRIPT_STEPS:,} steps, or nests too deeply", kind="limit")
+    except Unmodelled as error:
+        shell.gap(str(error))
+
+
+def _survey(shell: Shell) -> None:
+    called = {name for step in shell.found.steps for name in step.callers}
+    state = shell.state
+    if shell.budget > 0:
+        shell.budget = limits.SCRIPT_STEPS
+        # Variables that are exported at the end may be meant for whoever sources the script.
+        shell.record("run", ":")
+    for name, function in state.functions.items():
+        if name not in called:
+            shell.state = state.copy(f"‹{name} is called›")
+            _bounded(shell, lambda: call(shell, name, function, ["‹*$@›"]))  # noqa: B023 (it is called at once)
+
+
+def _run(shell: Shell, node: Node) -> None:
+    _RUNNERS[type(node)](shell, node)
+
+
+def _checked(body: Callable[[Shell, Any], None]) -> Callable[[Shell, Any], None]:
+    """A command that `set -e` applies to. After a gap in it, evaluation goes on for the files and patches."""
+
+    def run(shell: Shell, node: Any) -> None:
+        try:
+            body(shell, node)
+        except Unmodelled as error:
+            if shell.in_helper:
+                raise
+            shell.gap(str(error))
+            shell.conclude(shell.fresh("it succeeds"))
+        if shell.state.values.get("-e") and not shell.in_condition and shell.state.alive:
+            _stop_on_failure(shell)
+
+    return run
+
+
+def _stop_on_failure(shell: Shell) -> None:
+    status, option = shell.status, str(shell.state.values["-e"])
+    if status == "0":
+        return
+    if is_known(status + option):
+        shell.leave("shell")
+        return
+    shell.record("note", "stops unless", status, option)
+    if is_known(option):
+        shell.finish("0")
+
+
+def _block(shell: Shell, block: nodes.Block) -> None:
+    for statement in block.statements:
+        shell.run(statement)
+
+
+def _negation(shell: Shell, node: nodes.Negation) -> None:
+    truth = shell.test(node.body)
+    shell.conclude(predicates.opposite(truth))
+
+
+def _chain(shell: Shell, chain: nodes.Chain) -> None:
+    shell.test(chain.first)
+    for position, (operator, node) in enumerate(chain.rest, 1):
+
+        def proceed(node: Node = node, is_last: bool = position == len(chain.rest)) -> None:
+            if is_last:
+                shell.run(node)
+            else:
+                shell.test(node)
+
+        if operator == "&&":
+            _and(shell, proceed)
+        else:
+            _or(shell, proceed)
+
+
+def _and(shell: Shell, proceed: Callable[[], None]) -> None:
+    first = shell.succeeded
+    second: list[Truth] = []
+
+    def then() -> None:
+        proceed()
+        second.append(shell.state.alive and shell.succeeded)
+
+    shell.branch(first, then, lambda: None)
+    # Whichever way an unknown test goes, `unknown && false` is false.
+    if second == [False] and shell.state.alive and not isinstance(first, bool):
+        shell.finish("1")
+
+
+def _or(shell: Shell, proceed: Callable[[], None]) -> None:
+    shell.branch(shell.succeeded, lambda: shell.finish("0"), proceed)
+
+
+def _if(shell: Shell, node: nodes.If) -> None:
+    def otherwise() -> None:
+        if node.otherwise:
+            shell.run(node.otherwise)
+        else:
+            shell.finish("0")
+
+    shell.branch(shell.test(node.condition), lambda: shell.run(node.then), otherwise)
+
+
+def _case(shell: Shell, node: nodes.Case) -> None:
+    subject = expansion.string(shell, node.subject)
+
+    def try_arms(first: int) -> None:
+        for position in range(first, len(node.arms)):
+            truths = [predicates.matches(shell, subject, word) for word in node.arms[position].patterns]
+            open_truths = [truth for truth in truths if isinstance(truth, str)]
+            if True in truths:
+                run_arm(position)
+                return
+            if open_truths:
+                shell.branch(
+                    applied("any", *open_truths),
+                    lambda: run_arm(position),  # noqa: B023 (it is called at once)
+                    lambda: try_arms(position + 1),  # noqa: B023
+                )
+                return
+
+    def run_arm(position: int) -> None:
+        arm = node.arms[position]
+        shell.run(arm.body)
+        if arm.ending == ";&" and position + 1 < len(node.arms):
+            run_arm(position + 1)
+        elif arm.ending == ";;&":
+            try_arms(position + 1)
+
+    shell.finish("0")
+    try_arms(0)
+
+
+def _pipeline(shell: Shell, pipeline: nodes.Pipeline) -> None:
+    values = shell.state.values
+    outer_input, wiring = values[INPUT], shell.wiring
+    statuses = []
+    shell.wiring += (("|", ""),)
+    try:
+        for stage in pipeline.stages:
+            is_last = stage is pipeline.stages[-1]
+            printed = shell.subshell(lambda: _stage(shell, stage), captures=not is_last)  # noqa: B023
+            if stage is pipeline.stages[0]:
+                outer_input = values[INPUT]
+            values[INPUT] = printed
+            statuses.append(shell.status)
+    finally:
+        values[INPUT], shell.wiring = outer_input, wiring
+    failures = [status for status in statuses if status != "0"]
+    option = values.get("-pipefail")
+    if option and failures:
+        is_plain = is_known(f"{option}{failures[-1]}")
+        shell.finish(failures[-1] if is_plain else applied("pipefail", option, *statuses))
+
+
+def _stage(shell: Shell, stage: Node) -> None:
+    if isinstance(stage, nodes.Simple):
+        run_simple(shell, stage)
+    else:
+        shell.run(stage)
+
+
+def _subshell(shell: Shell, node: nodes.Subshell) -> None:
+    if not node.in_background:
+        shell.subshell(lambda: shell.run(node.body))
+        return
+    wiring, output = shell.wiring, shell.state.values[OUTPUT]
+    job = shell.fresh("background job")
+    shell.wiring += (("&", job),)
+    try:
+        shell.subshell(lambda: _stage(shell, node.body))
+    finally:
+        shell.wiring = wiring
+    if shell.state.values[OUTPUT] != output:
+        shell.state.values[OUTPUT] = applied("in any order", output, shell.state.values[OUTPUT])
+    shell.record("note", "started", job, shell.status)
+    shell.state.values["!"] = job
+    shell.finish("0")
+
+
+def _define(shell: Shell, node: nodes.Function) -> None:
+    definition = Definition(node.body, node.text, shell.path, shell.anchor)
+    shell.state.functions = shell.state.functions | {node.name: definition}
+    shell.finish("0")
+
+
+def _test(shell: Shell, node: nodes.Test) -> None:
+    shell.line = node.line
+    shell.conclude(predicates.in_double_brackets(shell, node))
+
+
+def _brackets(shell: Shell, node: nodes.Brackets) -> None:
+    shell.test(node.body)
+
+
+def _arithmetic(shell: Shell, node: nodes.Arithmetic) -> None:
+    shell.line = node.line
+    shell.conclude(predicates.nonzero(calculate(expansion.string(shell, node.expression), shell)))
+
+
+def _redirected(shell: Shell, node: nodes.Redirected) -> None:
+    redirected(shell, node.redirects, lambda: shell.run(node.body))
+
+
+_RUNNERS: dict[type, Callable[[Shell, Any], None]] = {
+    nodes.Arithmetic: _checked(_arithmetic),
+    nodes.Block: _block,
+    nodes.Brackets: _checked(_brackets),
+    nodes.Case: _case,
+    nodes.Chain: _chain,
+    nodes.For: run_for,
+    nodes.Function: _define,
+    nodes.If: _if,
+    nodes.Negation: _negation,
+    nodes.Pipeline: _checked(_pipeline),
+    nodes.Redirected: _redirected,
+    nodes.Simple: _checked(run_simple),
+    nodes.Subshell: _checked(_subshell),
+    nodes.Test: _test,
+    nodes.While: run_while,
+}

@@ -1,0 +1,298 @@
+"""Run a program: record its step, and follow it into the repository's files and scripts."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from govern.shell import naming
+from govern.shell.commands import inner_script, plain_command, printed_by
+from govern.shell.parser import parse
+from govern.shell.reach import beyond_helper, is_shell, reach
+from govern.shell.shell import Shell
+from govern.shell.state import ALWAYS, ARGUMENTS, INPUT, OUTPUT, State
+from govern.shell.steps import UNSET, WORKSPACE, Remark, Step
+from govern.shell.unknowns import Unmodelled, is_known
+
+_SHELL = re.compile(r"(?:.*/)?(?:ba)?sh")
+_SHEBANG = re.compile(r"#!.*\b(?:ba)?sh\b")
+_PYTHON = re.compile(r"python[\d.]*$|PYTHON")
+_READS_NOTHING = frozenset({"chmod", "chown", "ls", "mkdir", "rm", "stat", "touch"})
+_PASSES_VARIABLES = frozenset({"nohup", "sbatch", "setsid", "srun", "time", "timeout"})
+_DEEPEST = 24
+
+
+def run_program(shell: Shell, words: list[str]) -> None:
+    if re.match(r"--\w", words[0]):
+        shell.fault("flag as command", words[0])
+    if _run_own_script(shell, words):
+        return
+    given = shell.state.values[INPUT]
+    step = shell.record("run", *words, text=given if isinstance(given, str) else None)
+    name = posixpath.basename(words[0])
+    command = plain_command(step, shell.found.guesses)
+    if name not in _READS_NOTHING:
+        _follow(shell, step)
+        inner = inner_script(command._replace(words=words, stdin=step.input or ""))
+        if inner:
+            run_text_elsewhere(shell, inner, passes_variables=bool(_SHELL.fullmatch(words[0])))
+    if shell.state.values[OUTPUT] is not None:
+        output = shell.fresh(f"output of {name}")
+        shell.print(shell.found.guesses.note(output, printed_by(command)))
+    if given:
+        shell.state.values[INPUT] = shell.fresh("rest of the input")
+    shell.conclude(shell.fresh(f"{name} succeeds"))
+
+
+def run_file(shell: Shell, named: str) -> None:
+    """Evaluate a script of the repository in this shell."""
+    path = shell.files.resolve(named) or named
+    if len(shell.sources) > _DEEPEST or shell.sources.count(f"{WORKSPACE}/{named}") > 1:
+        raise Unmodelled("scripts call each other without end")
+    shell.found.files.setdefault(path, True)
+    saved = shell.path, shell.line, shell.anchor, shell.sources
+    shell.path, shell.anchor, shell.sources = path, 0, (f"{WORKSPACE}/{named}", *shell.sources)
+    try:
+        _run_whole(shell, shell.files.text(path))
+    finally:
+        shell.path, shell.line, shell.anchor, shell.sources = saved
+
+
+def _run_whole(shell: Shell, text: str) -> None:
+    shell.line = 1
+    if "\r\n" in text:
+        shell.line = text.count("\n", 0, text.index("\r\n")) + 1
+        shell.fault("carriage return")
+    if "‹" in text or "›" in text or "\0" in text:
+        shell.gap("it holds a character that the evaluator reserves")
+        text = re.sub("[‹›\0]", "?", text)
+    program = parse(text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    for line in program.cuts:
+        shell.found.faults[Remark("cut", shell.path, line, "")] = None
+    if program.error:
+        shell.line, message = program.error
+        shell.gap(message)
+        if shell.line:
+            shell.fault("syntax", message)
+    if program.directives:
+        shell.record("note", "directives", *program.directives)
+    if program.directives and program.directives[0].startswith("#!"):
+        if not _SHEBANG.match(program.directives[0]):
+            shell.gap("it is not a bash script")
+        if re.search(r"sh -\w*e", program.directives[0]) and len(shell.sources) == 1:
+            shell.state.values["-e"] = ALWAYS
+    shell.run(program.body)
+
+
+def run_script(shell: Shell, named: str, arguments: Iterable[str]) -> None:
+    """Evaluate a script as a process of its own, with its traps."""
+    shell.state.values |= {"0": f"{WORKSPACE}/{named}", ARGUMENTS: tuple(arguments)}
+    run_file(shell, named)
+    _run_traps(shell, named)
+
+
+def _run_traps(shell: Shell, named: str) -> None:
+    """A handler may run at any moment. It is evaluated once, with the variables as they are at the end."""
+    handlers = shell.array("-traps")
+    state, saved = shell.state, (shell.path, shell.sources)
+    shell.path, shell.sources = shell.files.resolve(named) or named, (f"{WORKSPACE}/{named}",)
+    for handler in handlers:
+        for spelling in [handler] if is_known(handler) else shell.found.guesses.spellings(handler):
+            shell.state = state.copy("‹a trap›")
+            shell.finish("‹status at the trap›")
+            shell.anchor = shell.line = 1
+            program = parse(spelling)
+            shell.subshell(lambda: shell.run(program.body))  # noqa: B023 (it is called at once)
+    shell.state, shell.anchor = state, 0
+    shell.path, shell.sources = saved
+    state.values["-traps"] = None
+    for _, parked in shell.parked:
+        if parked.values.get("-traps") == handlers:
+            parked.values["-traps"] = None
+
+
+def _in_new_shell(shell: Shell, variables: Mapping[str, str] | None, body: Callable[[], None]) -> str:
+    """With `variables`, the process is somewhere else and knows only those. Gives its output there."""
+    env = shell.environment()
+
+    def start() -> None:
+        outer, shell.state = shell.state, State()
+        shell.state.guard = outer.guard
+        shell.start(str(outer.values["PWD"]))
+        shell.state.values |= {"-traps": None, "0": "bash"}
+        shell.state.values[OUTPUT] = outer.values[OUTPUT]
+        if variables is None:
+            shell.state.values |= {name: None if text == UNSET else text for name, text in env.items()}
+            shell.state.values[INPUT] = outer.values[INPUT]
+            shell.state.exported = dict.fromkeys(env, ALWAYS)
+        else:
+            shell.given = variables
+        shell.frames, shell.libraries, shell.sources, shell.in_condition = [], (), (), False
+        body()
+
+    saved = shell.given, shell.sources, shell.in_condition
+    try:
+        return shell.subshell(start, captures=variables is not None)
+    finally:
+        shell.given, shell.sources, shell.in_condition = saved
+
+
+def run_text_elsewhere(shell: Shell, text: str, *, passes_variables: bool) -> None:
+    """The text is hashed with its command. It is evaluated for the engine, the files and the patches in it."""
+    if len(shell.callers) > _DEEPEST:
+        return
+    gaps = dict(shell.found.gaps)
+    saved = shell.line, shell.anchor, shell.callers, shell.wiring, shell.state.values[OUTPUT]
+    shell.anchor = shell.anchor or shell.line
+    shell.callers += ("",)
+    shell.wiring = (("in", "text"),)
+    program = parse(text, _first_line(shell, text))
+    _in_new_shell(shell, None if passes_variables else {}, lambda: shell.run(program.body))
+    shell.line, shell.anchor, shell.callers, shell.wiring, shell.state.values[OUTPUT] = saved
+    shell.found.gaps = {gap: None for gap in shell.found.gaps if gap in gaps or gap.path != shell.path}
+
+
+def _first_line(shell: Shell, text: str) -> int:
+    """Where text that a command hands on is written, as far as its first line shows that."""
+    blank_lines = text[: len(text) - len(text.lstrip())].count("\n")
+    start = text.lstrip().partition("\n")[0][:12]
+    following = shell.files.text(shell.path).split("\n")[shell.line - 1 :][:40]
+    offset = next((offset for offset, line in enumerate(following) if start in line), blank_lines)
+    return shell.line + offset - blank_lines
+
+
+def _is_script(shell: Shell, named: str) -> bool:
+    if is_shell(named):
+        return True
+    path = shell.files.resolve(named)
+    return "." not in posixpath.basename(named) and bool(path and _SHEBANG.match(shell.files.text(path)))
+
+
+def _run_own_script(shell: Shell, words: list[str]) -> bool:
+    """`bash x.sh` and `./x.sh`, where the script is the repository's and is not shared."""
+    position = int(bool(_SHELL.fullmatch(words[0]) and words[1:]))
+    word = words[position]
+    if word.startswith("-") or (position == 0 and "/" not in word):
+        return False
+    named = naming.in_repository(shell, word)
+    if named is None:
+        note_missing(shell, word)
+        return False
+    path = shell.files.resolve(named) or named
+    if position == 0 and not shell.files.is_executable(path):
+        shell.record("note", "not executable", path)
+        if not any(step.words[:1] == ("chmod",) for step in shell.found.steps):
+            shell.fault("not executable", path)
+    if shell.files.is_shared(path) or not (position or _is_script(shell, named)):
+        return False
+    if any(step.words[:2] == ("export", "-f") for step in shell.found.steps):
+        return False
+    _in_new_shell(shell, None, lambda: run_script(shell, named, words[position + 1 :]))
+    return True
+
+
+def note_missing(shell: Shell, word: str) -> None:
+    """A script that is looked for in a folder of the repository, and that no step could have made."""
+    path = naming.repository_path(shell, word)
+    if path is None or not path.endswith((".sh", ".py", ".bash")) or shell.state.guard:
+        return
+    folder, name = posixpath.split(path)
+    if folder in ("", shell.root) and not word.startswith(WORKSPACE):
+        return
+    is_made = any(name in "".join(step.words) or "clone" in step.words for step in shell.found.steps)
+    if not is_made and shell.files.under(folder) and not naming.files_called(shell, word):
+        shell.fault("missing", path)
+
+
+def _follow(shell: Shell, step: Step) -> None:
+    words = list(step.words)
+    passes = posixpath.basename(words[0]) in _PASSES_VARIABLES and "--export" not in " ".join(words)
+    for position, word in enumerate(words):
+        before = words[position - 1] if position else ""
+        if before == "-m" and _PYTHON.search(words[position - 2]):
+            _reach(shell, naming.module_files(shell, word, shell.root))
+        elif before == "-c" and "import " in word:
+            _reach(shell, naming.modules_imported(shell, word, posixpath.dirname(shell.path)))
+        elif position == 1 and _PYTHON.search(before) and not word.startswith("-"):
+            note_missing(shell, word)
+        is_run = position == 0 or _SHELL.fullmatch(before) or (words[0] == "sbatch" and is_shell(word))
+        if is_run and not word.startswith("-") and (position or "/" in word):
+            scripts = [named for named in naming.files_called(shell, word) if _is_script(shell, named)]
+            if scripts:
+                words[position] = ""
+            for named in scripts:
+                is_direct = position == 0 or (position == 1 and bool(_SHELL.fullmatch(before)))
+                _run_elsewhere(shell, named, step.words[position + 1 :], passes or is_direct)
+    reach_files(shell, [*words, step.input or "", *step.env.values()])
+    if step.input and "import " in step.input:
+        _reach(shell, naming.modules_imported(shell, step.input, posixpath.dirname(shell.path)))
+
+
+def _known_variables(shell: Shell) -> dict[str, str]:
+    shell.found.read["*"] = None
+    variables = {**shell.given, **shell.environment()}
+    return {name: text for name, text in variables.items() if is_known(text)}
+
+
+def _run_elsewhere(shell: Shell, named: str, arguments: Iterable[str], passes_variables: bool) -> None:
+    path = shell.files.resolve(named) or named
+    variables = _known_variables(shell) if passes_variables else {}
+    if shell.files.is_shared(path):
+        _pass_through(shell, path, variables)
+    elif any(step.words[:2] == ("export", "-f") for step in shell.found.steps):
+        reach_as_text(shell, named)
+    else:
+        is_read = shell.state.values[OUTPUT] is not None
+        printed = _in_new_shell(shell, variables, lambda: run_script(shell, named, arguments))
+        if is_read:
+            shell.record("note", "prints", printed, shell.status)
+        else:
+            shell.record("note", "ends with", shell.status)
+
+
+def _pass_through(shell: Shell, helper: str, variables: dict[str, str]) -> None:
+    """A shared helper, such as one that submits a job, is not evaluated. The scripts that it starts are."""
+    shell.found.shared[helper] = None
+    if f"/{shell.path}".startswith(f"/{posixpath.dirname(helper)}/".replace("//", "/")):
+        return
+    for named, known, is_run in beyond_helper(shell.files, helper, shell.root, variables):
+        if is_run and not shell.files.is_shared(named):
+
+            def body(named: str = named) -> None:
+                shell.state.values |= {OUTPUT: None, "PWD": "‹$PWD›"}
+                run_script(shell, named, ["‹*$@›"])
+
+            _in_new_shell(shell, known, body)
+        else:
+            _reach(shell, [named])
+
+
+def reach_files(shell: Shell, texts: Iterable[str]) -> None:
+    for text in texts:
+        _reach(shell, naming.files_named(shell, text))
+
+
+def _reach(shell: Shell, names: Iterable[str]) -> None:
+    for named in names:
+        path = shell.files.resolve(named)
+        if path is None or shell.found.files.get(path) is False:
+            continue
+        if shell.files.is_shared(path):
+            shell.found.shared[path] = None
+        elif f"{WORKSPACE}/{named}" not in shell.sources:
+            reach_as_text(shell, named)
+
+
+def reach_as_text(shell: Shell, named: str) -> None:
+    """A file that counts by all that it says, with whatever it names in turn."""
+    path = shell.files.resolve(named) or named
+    shell.found.files[path] = False
+    if _is_script(shell, named):
+        reached = reach(shell.files, named, shell.root)
+        shell.found.shared |= dict.fromkeys(reached.shared)
+        for other in reached.files[1:]:
+            if is_shell(other):
+                shell.found.files[other] = False
+            else:
+                _reach(shell, [other])
+    elif path.endswith(".py"):
+        _reach(shell, naming.modules_imported(shell, shell.files.text(path), posixpath.dirname(path)))

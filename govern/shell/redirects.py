@@ -1,0 +1,77 @@
+"""Give a command its input, and write what it prints to a file."""
+
+from collections.abc import Callable, Sequence
+
+from govern.shell import expansion
+from govern.shell.nodes import Redirect
+from govern.shell.programs import reach_files
+from govern.shell.shell import Shell
+from govern.shell.state import FILE, INPUT, OUTPUT
+
+_NOWHERE = ("/dev/null", "/dev/stderr")
+
+
+def redirected(
+    shell: Shell, redirects: list[Redirect], body: Callable[[], None], words: Sequence[str] = ()
+) -> None:
+    given = None
+    output: tuple[str, str] | None = None
+    wiring = shell.wiring
+    keeps_errors = any(how in ("2>&", "2>", "2>>", "&>", "&>>") and to != "/dev/null" for how, to in wiring)
+    for descriptor, operator, (word,) in redirects:
+        target = expansion.string(shell, word)
+        is_output = descriptor in ("", "1") and ">" in operator
+        if operator.startswith("<<") and descriptor in ("", "0"):
+            given = target + "\n" if operator == "<<<" else target
+            continue
+        wiring += ((descriptor.removeprefix("1") + operator, target),)
+        if operator == "<" and descriptor in ("", "0"):
+            given = _content(shell, target)
+        elif is_output and (target == "2" or target == "/dev/stderr") and keeps_errors:
+            continue
+        elif is_output and target not in ("1", "/dev/stdout"):
+            output = (operator, target)
+        elif target not in ("1", "2", *_NOWHERE):
+            shell.record("note", "opens", descriptor + operator, target)
+
+    replaced: dict[str, str | None] = {}
+    if given is not None:
+        replaced[INPUT] = given
+    if output:
+        replaced[OUTPUT] = None if output == (">&", "2") or output[1] in _NOWHERE else ""
+    saved = {name: shell.state.values[name] for name in replaced}
+    shell.state.values |= replaced
+    outer, shell.wiring = shell.wiring, wiring
+    parked, line = len(shell.parked), shell.line
+    try:
+        body()
+        current = shell.state
+        for state in (*(state for _, state in shell.parked[parked:]), current):
+            shell.state, shell.line = state, line
+            if output and state.alive and isinstance(state.values[OUTPUT], str):
+                write(shell, *output, str(state.values[OUTPUT]), words)
+            state.values |= saved
+    finally:
+        shell.wiring = outer
+
+
+def write(shell: Shell, operator: str, target: str, text: str, words: Sequence[str]) -> None:
+    values = shell.state.values
+    before = values.get(FILE + target) if operator.endswith(">>") else ""
+    values[FILE + target] = before + text if isinstance(before, str) else None
+    steps = shell.found.steps
+    is_of_last_step = steps and steps[-1].words == tuple(words) and (operator, target) in steps[-1].wiring
+    if not is_of_last_step:
+        shell.record("write", operator, target, *words, text=text)
+        reach_files(shell, [text])
+
+
+def _content(shell: Shell, path: str) -> str:
+    piped = shell.state.values.get(f"pipe:{path}")
+    if isinstance(piped, str):
+        return piped
+    if path == "/dev/null":
+        return ""
+    shell.record("note", "reads", path)
+    reach_files(shell, [path])
+    return shell.fresh(f"content of {path}")

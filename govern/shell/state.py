@@ -1,0 +1,136 @@
+"""What a shell holds at one moment, and how two such states join after a test that could go either way."""
+
+import posixpath
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from govern.shell.nodes import Node
+from govern.shell.unknowns import SEVERAL, Guesses, Unmodelled, applied, as_several, unknown
+
+Value: TypeAlias = str | tuple[str, ...] | dict[str, str] | None
+"""A string, an array, an associative array, or unset. None of them is changed in place."""
+
+# What is not a variable is kept among them, under a name that no variable can have, and so joins as they do.
+STATUS = "?"
+ARGUMENTS = "@"
+OUTPUT = ">"
+INPUT = "<"
+FILE = "file:"
+"""Before the path of a file that the script has written."""
+
+ALWAYS = "1"
+
+
+class Definition(NamedTuple):
+    body: Node
+    text: str
+    path: str
+    anchor: int
+    """The line of the command whose text defines it, if any does."""
+
+
+class State:
+    __slots__ = ("alive", "exported", "functions", "guard", "values")
+
+    def __init__(self) -> None:
+        self.values: dict[str, Value] = {}
+        """What the script has set. Any other variable is the job's or the host's."""
+        self.exported: dict[str, str] = {}
+        """`ALWAYS`, empty for never, or an unknown condition."""
+        self.functions: dict[str, Definition] = {}
+        self.guard: tuple[str, ...] = ()
+        """The unknown conditions under which the script gets here."""
+        self.alive = True
+        """False once this path has left by `exit`, `return`, `break` or `continue`."""
+
+    def copy(self, *conditions: str) -> "State":
+        other = State()
+        other.values = self.values.copy()
+        other.exported = self.exported.copy()
+        other.functions = self.functions
+        other.guard = self.guard + conditions
+        return other
+
+
+def join(condition: str, yes: State, no: State, inherited: Callable[[str], Value], guesses: Guesses) -> State:
+    """The state that is `yes` where the condition holds. It is made from `no`."""
+    for name in {**yes.values, **no.values}:
+        first = yes.values[name] if name in yes.values else inherited(name)
+        second = no.values[name] if name in no.values else inherited(name)
+        if first != second:
+            second = _either(condition, first, second, guesses)
+        no.values[name] = second
+    if yes.exported != no.exported:
+        for name in {**yes.exported, **no.exported}:
+            marks = yes.exported.get(name), no.exported.get(name)
+            if marks[0] != marks[1]:
+                no.exported[name] = applied("if", condition, *marks)
+    if yes.functions is not no.functions:
+        for name in yes.functions.keys() & no.functions.keys():
+            if yes.functions[name].text != no.functions[name].text:
+                raise Unmodelled(f"the function {name} is defined in two ways")
+        no.functions = yes.functions | no.functions
+    return no
+
+
+def _either(condition: str, first: Value, second: Value, guesses: Guesses) -> Value:
+    if isinstance(first, tuple) or isinstance(second, tuple):
+        return _either_array(condition, as_array(first), as_array(second), guesses)
+    if isinstance(first, dict) or isinstance(second, dict):
+        return _either_table(condition, first, second, guesses)
+    start = ""
+    if first and second:
+        start = _common_words(first, second)
+        first, second = first[len(start) :], second[len(start) :]
+    value = unknown(f"{first!r} if {condition} else {second!r}")
+    return start + guesses.note(value, first or "", second or "")
+
+
+def _common_words(first: str, second: str) -> str:
+    """Scripts build a command by adding words to a string, and those that both start with stay known."""
+    start = posixpath.commonprefix([first, second])
+    if start not in (first, second):
+        start = start[: start.rfind(" ") + 1]
+    if start.count("‹") > start.count("›"):
+        start = start[: start.rfind("‹")]
+    return start
+
+
+def _either_array(condition: str, first: tuple[str, ...], second: tuple[str, ...], guesses: Guesses) -> Value:
+    if len(first) == len(second) and SEVERAL not in "".join(first + second):
+        pairs = zip(first, second, strict=True)
+        return tuple(a if a == b else str(_either(condition, a, b, guesses)) for a, b in pairs)
+    same = 0
+    while same < min(len(first), len(second)) and first[same] == second[same]:
+        same += 1
+    rest = unknown(f"{list(first[same:])} if {condition} else {list(second[same:])}")
+    guesses.note(rest, " ".join(first[same:]), " ".join(second[same:]))
+    return (*first[:same], as_several(rest))
+
+
+def _either_table(condition: str, first: Value, second: Value, guesses: Guesses) -> Value:
+    if not isinstance(first, dict) or not isinstance(second, dict):
+        return applied("if", condition, first, second)
+    if first.keys() != second.keys():
+        return applied("if", condition, first, second)
+    joined = dict(first)
+    for key, item in second.items():
+        if item != first[key]:
+            joined[key] = str(_either(condition, first[key], item, guesses))
+    return joined
+
+
+def as_array(value: Value) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    if isinstance(value, dict):
+        if len(value) > 1:
+            # Bash lists them in the order of its hash table.
+            return (as_several(applied("values", value)),)
+        return tuple(value.values())
+    if isinstance(value, tuple):
+        return value
+    if value.startswith("‹") and value.endswith("›"):
+        # It may as well be unset, or an array.
+        return (as_several(value),)
+    return (value,)

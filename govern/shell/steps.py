@@ -1,0 +1,61 @@
+"""What evaluating a script gives: the steps that it takes, the files that it reaches, and what went wrong."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from govern.shell.unknowns import Guesses
+
+WORKSPACE = "/workspace"
+"""Where a script is taken to see the top of the repository."""
+
+Place = tuple[str, int]
+"""A file and a line."""
+
+
+class Step(NamedTuple):
+    kind: Literal["run", "write", "note"]
+    """It runs a program, writes a file, or does something else that a later step may depend on."""
+    words: tuple[str, ...]
+    guard: tuple[str, ...]
+    """The unknown conditions under which it happens."""
+    env: Mapping[str, str]
+    """The variables that the script has exported or changed. None stands as `UNSET`."""
+    input: str | None
+    """For a write, the text that is written."""
+    wiring: tuple[tuple[str, str], ...]
+    """Each redirection with its target, and whether it runs in the background."""
+    folder: str
+    path: str
+    line: int
+    anchor: int
+    """Its line, or that of the command which hands it to another shell as text."""
+    callers: tuple[str, ...]
+    written: Mapping[str, str]
+    """The content of each file that it names and that the script wrote before."""
+    places: Mapping[str, Place]
+    """Where each flag was last written, and each variable last set."""
+
+
+UNSET = "‹unset›"
+
+
+class Remark(NamedTuple):
+    kind: str
+    path: str
+    line: int
+    subject: str
+
+
+class Evaluation:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.guesses = Guesses()
+        self.files: dict[str, bool] = {}
+        """Each file that is reached, and whether it counts only by its steps."""
+        self.shared: dict[str, None] = {}
+        self.gaps: dict[Remark, None] = {}
+        """Where the evaluator could not follow. With any, the steps may be wrong."""
+        self.faults: dict[Remark, None] = {}
+        """Why the script may not run."""
+        self.read: dict[str, None] = {}
+        """The variables that were looked for among the job's. `*` stands for all."""

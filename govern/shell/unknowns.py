@@ -1,0 +1,82 @@
+"""Values that depend on the host or on a program's output.
+
+A value is a string, in which each unknown stretch is written as the expression that makes it, between ‹ and ›.
+So `--port ‹$PORT›` can be joined, split, hashed and shown like any other text. Two stretches are written
+alike only if they are made alike. One that starts with ‹* stands for any number of words.
+"""
+
+import re
+from hashlib import sha256
+from itertools import islice, product
+
+UNKNOWN = re.compile(r"(‹[^›]*›)")
+SEVERAL = "‹*"
+
+_LONGEST = 90
+_SPELLINGS = 12
+
+
+class Unmodelled(Exception):
+    """Bash would do something here that the evaluator cannot follow."""
+
+
+def is_known(text: str) -> bool:
+    return "‹" not in text
+
+
+def unknown(expression: str) -> str:
+    """A long or deeply nested expression is cut short, and its hash keeps it apart from others."""
+    flat = expression.replace("‹", "«").replace("›", "»")
+    if len(flat) > _LONGEST or "«" in expression:
+        flat = f"{flat[: _LONGEST - 30]}… #{short_hash(expression)}"
+    return f"‹{flat}›"
+
+
+def applied(operation: str, *operands: object) -> str:
+    return unknown(f"{operation}({', '.join(map(repr, operands))})")
+
+
+def negated(condition: str) -> str:
+    if condition.startswith("‹not "):
+        return f"‹{condition.removeprefix('‹not ')}"
+    return f"‹not {condition[1:]}"
+
+
+def as_several(text: str) -> str:
+    """What an expansion without quotes gives: each unknown stretch may be split."""
+    return text.replace(SEVERAL, "‹").replace("‹", SEVERAL)
+
+
+def known_part(text: str) -> str:
+    return UNKNOWN.sub("", text)
+
+
+def short_hash(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+class Guesses(dict[str, list[str]]):
+    """What unknown values are likely to be. They lead to files and patches, and never decide a test."""
+
+    def note(self, value: str, *likely: str) -> str:
+        spelled = [spelling for text in likely for spelling in self.spellings(text)]
+        self[value.replace(SEVERAL, "‹")] = list(dict.fromkeys(spelled))[:_SPELLINGS]
+        return value
+
+    def spellings(self, text: str) -> list[str]:
+        """The text with each guess filled in, and `${NAME}` or `${_}` where there is none."""
+        if is_known(text):
+            return [text]
+        choices = [self._of_stretch(stretch) for stretch in UNKNOWN.split(text)]
+        return ["".join(choice) for choice in islice(product(*choices), _SPELLINGS)]
+
+    def _of_stretch(self, stretch: str) -> list[str]:
+        if is_known(stretch):
+            return [stretch]
+        stretch = stretch.replace(SEVERAL, "‹")
+        if self.get(stretch):
+            return self[stretch]
+        name = stretch[2:-1]
+        if stretch[1] == "$" and name.isidentifier():
+            return [f"${{{name}}}"]
+        return ["${_}"]
