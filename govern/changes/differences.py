@@ -123,7 +123,9 @@ def _named(before: Point, after: Point, edits: list[_Edit]) -> list[Difference]:
     return [named[name] for name in sorted(named)]
 
 
-def _file_differences(before: Point, after: Point, digest: Callable[[InputFile], str] = short_digest) -> list[Difference]:
+def _file_differences(
+    before: Point, after: Point, digest: Callable[[InputFile], str] = short_digest
+) -> list[Difference]:
     sides = [list(point.launch.files) for point in (before, after)]
     if _is_recipe_read(before) != _is_recipe_read(after):
         sides = [[file for file in files if file.purpose != "unread"] for files in sides]

@@ -80,7 +80,8 @@ class InputFiles:
         if self.evaluates and purpose != "unread":
             # It may be sourced, so its text counts. Evaluating it finds more files, and rules patches out.
             run = script_run(self._sources, entry, self._variables, is_launch=False)
-            self.faults += map(ScriptRemark._make, run.faults)
+            # Whoever runs it gives it more variables than these.
+            self.faults += (ScriptRemark._make(fault) for fault in run.faults if fault[0] != "not given")
             if not run.gaps:
                 lines = {path: [] for path in lines}
             lines |= {path: reached_lines for path, _, reached_lines in run.files}
@@ -98,17 +99,29 @@ class InputFiles:
             self.add(entry, "script")
             return None
         run = script_run(self._sources, entry, variables, is_launch=True, finds_server=finds_server)
+        self._add_run(entry, run, {entry})
+        return run
+
+    def _add_run(self, entry: str, run: ScriptRun, started: set[str]) -> None:
         self.gaps += map(ScriptRemark._make, run.gaps)
         self.faults += map(ScriptRemark._make, run.faults)
         self._shared |= dict.fromkeys(run.shared)
         for path, digest, lines in run.files:
             self._add_file(path, "script", digest, lines)
         if run.gaps:
-            reached = self._sources.reach(entry, self._variables)
-            self._shared |= dict.fromkeys(reached.shared)
-            for path in reached.files:
-                self._add_file(path, "script")
-        return run
+            self._add_as_text(entry)
+        for path, variables in run.handed_on:
+            if path in started:
+                self._add_as_text(path)
+            else:
+                started.add(path)
+                self._add_run(path, script_run(self._sources, path, variables, is_launch=False), started)
+
+    def _add_as_text(self, entry: str) -> None:
+        reached = self._sources.reach(entry, self._variables)
+        self._shared |= dict.fromkeys(reached.shared)
+        for path in reached.files:
+            self._add_file(path, "script")
 
     def _add_file(
         self, path: str, purpose: FilePurpose, digest: str | None = None, lines: list[int] | None = None

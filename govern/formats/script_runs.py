@@ -21,6 +21,7 @@ class ScriptRun(NamedTuple):
     client: dict[str, Any]
     gaps: list[tuple[str, str, int, str]]
     faults: list[tuple[str, str, int, str]]
+    handed_on: list[tuple[str, dict[str, str]]]
 
 
 def script_run(
@@ -77,7 +78,7 @@ def _summed_up(sources: Sources, entry: str, evaluation: Any, *, finds_server: b
         else:
             files.append((path, None, None))
     gaps, faults = list(map(tuple, evaluation.gaps)), list(map(tuple, evaluation.faults))
-    return ScriptRun(files, list(evaluation.shared), server, client, gaps, faults)
+    return ScriptRun(files, list(evaluation.shared), server, client, gaps, faults, evaluation.handed_on)
 
 
 def _digests(steps: list[Any], entry: str, root: str) -> dict[str, str]:
@@ -111,7 +112,7 @@ def placeless(text: str, entry: str, root: str) -> str:
     """Moving a script with its helpers, or the whole project, changes nothing."""
     folder = posixpath.dirname(entry)
     if folder != root:
-        text = re.sub(rf"/workspace/{re.escape(folder)}(?![\w.-])", "‹here›", text)
+        text = re.sub(rf"/workspace/{re.escape(folder)}(?![\w.-])", "/workspace/…", text)
     if root:
         text = re.sub(rf"/workspace/{re.escape(root)}(?![\w.-])", "/workspace", text)
     return text

@@ -88,7 +88,7 @@ def _read_flags(
         word = placeless(written, step.path, sources.layout.root)
         if _FLAG.match(word):
             flag = word.partition("=")[0]
-        elif not is_known(word):
+        elif not is_known(written):
             likely = [spelling.split() for spelling in guesses.spellings(written)]
             flags = [flags_in(spelling) for spelling in likely if spelling and _FLAG.match(spelling[0])]
             is_value = plain[-1:] == [flag] or not plain
@@ -154,7 +154,9 @@ def _read_server(
     else:
         is_open = True
     places |= {("env", name): _place(step, name) for name in env}
-    unseen = _take_out(steps, at, env, str(flags.get(engine.config_flag or "")) if config_text else None, places)
+    unseen = _take_out(
+        steps, at, env, str(flags.get(engine.config_flag or "")) if config_text else None, places
+    )
     steps[at] = steps[at]._replace(words=(*step.words[:start], *rest))
     return {
         "engine": engine.name,
@@ -169,7 +171,9 @@ def _read_server(
     }
 
 
-def _take_out(steps: list[Step], at: int, env: dict[str, str], config_file: str | None, places: Any) -> list[list[str]]:
+def _take_out(
+    steps: list[Step], at: int, env: dict[str, str], config_file: str | None, places: Any
+) -> list[list[str]]:
     """Leave out of the steps what only repeats the engine's settings.
 
     Gives, for each program, those of the engine's variables that it does not get.
@@ -186,7 +190,9 @@ def _take_out(steps: list[Step], at: int, env: dict[str, str], config_file: str 
             if step.env is not last_env:
                 last_env = step.env
                 last_kept = {name: text for name, text in step.env.items() if name not in env}
-                differing = {name: step.env.get(name) for name in env if step.env.get(name) != server.env[name]}
+                differing = {
+                    name: step.env.get(name) for name in env if step.env.get(name) != server.env[name]
+                }
                 last_kept |= {name: text for name, text in differing.items() if text is not None}
                 absent = sorted(name for name, text in differing.items() if text is None)
             unseen.append(absent)
@@ -196,7 +202,10 @@ def _take_out(steps: list[Step], at: int, env: dict[str, str], config_file: str 
             steps[position] = step._replace(env=last_kept, words=words)
         elif step.kind == "write" and step.words[1] == config_file and position < at:
             places.setdefault(("config",), (step.path, step.line))
-            is_alone = not any(other.kind == "run" and config_file in other.words for other in steps[:at])
+            is_alone = not any(
+                other.kind == "run" and config_file in other.words[1:] and other.words[0] != "cat"
+                for other in steps[:at]
+            )
             if is_alone and step.guard == server.guard:
                 steps[position] = step._replace(kind="note", words=(), input=None)
         elif step.kind == "write" and step.input:

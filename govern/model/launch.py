@@ -4,6 +4,7 @@ A *field* is the way to one value of a point, such as `("roles", "agg", "args", 
 `show` and rules speak of fields, and the point's `Origins` turn a field into a name, a file and a line.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +22,10 @@ FABRIC = "@fabric."
 
 ANY_FLAG = "*"
 """Among the unknown flags of a script's command, says that it may have any further ones."""
+
+_NO_RULE_READS = re.compile(
+    r"port$|^host$|addr$|^model(-path)?$|^tokenizer|mem|interval$|^hicache-|^block-size"
+)
 
 FilePurpose = Literal["script", "setup", "named", "unread"]
 """Why a file counts. `script`: it runs, or a script reads it. `setup`: it is the setup script. `named`: an
@@ -49,6 +54,11 @@ class Role(NamedTuple):
     """What else the scheduler is told about this role."""
     unknown: tuple[str, ...] = ()
     """The flags whose values a script leaves to the host. They hold the expression, as in `‹$PORT›`."""
+
+    @property
+    def is_known(self) -> bool:
+        """Whether rules may take its flags at their word. An address or a share of memory misleads none."""
+        return all(_NO_RULE_READS.search(name) for name in self.unknown)
 
     def field_of(self, *names: str) -> Keys | None:
         """The field of the first of these arguments that is set, spelled with hyphens or underscores."""

@@ -150,8 +150,11 @@ def _unset(shell: Shell, arguments: list[str]) -> None:
             shell.assign(name, None)
             if not was_local:
                 shell.state.exported[name] = ""
+        elif name.startswith("‹"):
+            # Scripts do this to clear the host's variables, whose names `env` lists.
+            shell.record("note", "unset", name, *sorted(shell.own_variables()))
         elif name != "-v":
-            raise Unmodelled("it unsets an item, or a variable whose name is unknown")
+            raise Unmodelled("it unsets an item of an array")
 
 
 def _set(shell: Shell, arguments: list[str]) -> None:
@@ -322,9 +325,9 @@ def _leaving(landing: str) -> Callable[[Shell, list[str]], None]:
             return
         status = arguments[0] if arguments else str(shell.state.values["-before"])
         shell.finish(str(int(status) % 256) if status.lstrip("-").isdecimal() else status)
-        if landing == "shell" and not shell.state.guard and shell.status != "0" and is_known(shell.status):
-            if "shell" not in shell.landings and not shell.in_helper:
-                shell.fault("exit", shell.status)
+        has_failed = landing == "shell" and shell.status != "0" and is_known(shell.status)
+        if has_failed and not shell.state.guard and "shell" not in shell.landings:
+            shell.fault("exit", shell.status)
         shell.leave(landing)
 
     return leave

@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from govern.shell import builtins, expansion, naming, programs, tools
-from govern.shell.commands import inner_script, plain_command
 from govern.shell.nodes import Assignment, Function, Simple
 from govern.shell.parser import DECLARATIONS, parse
+from govern.shell.reach import is_shell
 from govern.shell.redirects import redirected, write
 from govern.shell.shell import Shell, Undecided
 from govern.shell.state import ALWAYS, ARGUMENTS, INPUT, OUTPUT, Definition, Value
@@ -57,16 +57,10 @@ def run_simple(shell: Shell, command: Simple) -> None:
 
 def _follow_saved_script(shell: Shell, words: list[str]) -> None:
     """A script that is written to a file is likely to be run."""
-    steps = shell.found.steps
-    if (
-        words[:1] in (["cat"], ["tee"])
-        and steps
-        and steps[-1].kind == "write"
-        and steps[-1].line == shell.line
-    ):
-        if inner_script(plain_command(steps[-1], shell.found.guesses)):
+    for step in shell.found.steps[-1:] if words[:1] in (["cat"], ["tee"]) else ():
+        if step.kind == "write" and step.line == shell.line and is_shell(step.words[1]):
             status = shell.status
-            programs.run_text_elsewhere(shell, steps[-1].input or "", passes_variables=False)
+            programs.run_text_elsewhere(shell, step.input or "", passes_variables=False)
             shell.finish(status)
 
 
@@ -273,7 +267,8 @@ def _call_library(shell: Shell, words: list[str]) -> bool:
         shell.record("note", "variables", repr(sorted(read.items())))
     given = shell.state.values[INPUT]
     step = shell.record("run", *words, text=given if isinstance(given, str) else None)
-    programs.reach_files(shell, [*words, *step.env.values(), *map(str, read.values())])
+    programs.reach_files(shell, [*words, *map(str, read.values())])
+    programs.reach_variables(shell, step)
     call_name = shell.fresh(name)[1:-1]
     for variable in writes:
         if variable not in ("IFS", "PWD"):

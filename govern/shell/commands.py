@@ -119,16 +119,14 @@ def _found_by(operands: list[str]) -> list[str]:
     return [*operands, *(f"/site-packages/{pattern}" for pattern in patterns)]
 
 
-def inner_script(command: Command) -> str:
-    """Shell that is handed to another shell, maybe through srun or docker, or saved to run later."""
-    words = command.words
-    if words[0] in ("echo", "printf"):
-        return ""
+def inner_script(words: list[str], stdin: str) -> str:
+    """Shell that is handed to another shell, maybe through srun or docker."""
     for index, word in enumerate(words):
-        if _SHELL.fullmatch(word):
+        if word.endswith("sh") and _SHELL.fullmatch(word):
             for flag, script in zip(words[index + 1 :], words[index + 2 :], strict=False):
                 if re.fullmatch(r"-[a-z]*c", flag):
                     return script
-            return command.stdin
-    saved = any(path.endswith((".sh", ".slurm", ".sbatch")) for path in (*command.writes, *words[1:]))
-    return command.stdin if words[0] in ("ssh", "sbatch") or (saved and words[0] in ("cat", "tee")) else ""
+            return stdin
+    if words[0] in ("ssh", "sbatch"):
+        return stdin
+    return ""

@@ -257,7 +257,7 @@ def _require_set(shell: Shell, name: str, value: str | None) -> None:
         if not shell.state.guard:
             shell.fault("unset", name)
         shell.record("note", "needs", name)
-    elif value == f"‹${name}›":
+    elif value == f"‹${name}›" and name not in shell.state.exported:
         if not shell.state.guard and not shell.is_open:
             shell.fault("not given", name)
         shell.record("note", "needs", name)

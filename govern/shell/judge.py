@@ -143,6 +143,10 @@ class Judge:
             targets.append(target or operands[-1])
             if installed_package(command.path(targets[-1])) == "site-packages":
                 targets[-1] = posixpath.join(targets[-1], posixpath.basename(operands[0].rstrip("/.*")))
+        elif name in ("rm", "truncate", "unlink"):
+            targets += [word for word in operands if _SOURCE.search(word) or word.endswith(".so")]
+        elif name == "dd":
+            targets += [word.removeprefix("of=") for word in operands if word.startswith("of=")]
         elif name == "tee":
             targets += operands
         elif name in _DESTINATION and not (

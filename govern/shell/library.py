@@ -7,6 +7,7 @@ Any other function is one step, which may read and set the variables that its te
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from govern.shell import nodes
@@ -74,7 +75,7 @@ def read_library(text: str) -> dict[str, Any]:
 def _statements(text: str) -> Iterator[tuple[nodes.Node, str]]:
     """Versions of a library share most functions, so each that stands alone is parsed by itself."""
     cuts = [0, *(end for found in _FUNCTION.finditer(text) for end in found.span()), len(text)]
-    programs = [parse(text[start:end]) for start, end in zip(cuts, cuts[1:], strict=False)]
+    programs = [parse(text[start:end]) for start, end in pairwise(cuts)]
     if any(program.error for program in programs):
         programs = [parse(text)]
     for program in programs:

@@ -51,7 +51,7 @@ def files_called(shell: Shell, word: str) -> list[str]:
 def files_named(shell: Shell, text: str) -> Iterator[str]:
     """The files that any part of some text may name. A folder stands for all that is in it."""
     visit = (text, shell.folder, shell.path)
-    if ("/" not in text and "." not in text and is_known(text)) or visit in shell.looked_up:
+    if visit in shell.looked_up:
         return
     shell.looked_up.add(visit)
     for spelling in shell.found.guesses.spellings(text):

@@ -31,7 +31,7 @@ _DIRECTIVE = re.compile(r"\A#!.*|^#SBATCH\b.*", re.MULTILINE)
 _ALL_ARGUMENTS = Word((nodes.Parameter("@", True),), None)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def parse(text: str, first_line: int = 1) -> Program:
     return Parser(text, first_line).program()
 

@@ -29,15 +29,17 @@ def run_program(shell: Shell, words: list[str]) -> None:
     given = shell.state.values[INPUT]
     step = shell.record("run", *words, text=given if isinstance(given, str) else None)
     name = posixpath.basename(words[0])
-    command = plain_command(step, shell.found.guesses)
     if name not in _READS_NOTHING:
         _follow(shell, step)
-        inner = inner_script(command._replace(words=words, stdin=step.input or ""))
+        inner = inner_script(words, step.input or "")
         if inner:
             run_text_elsewhere(shell, inner, passes_variables=bool(_SHELL.fullmatch(words[0])))
     if shell.state.values[OUTPUT] is not None:
         output = shell.fresh(f"output of {name}")
-        shell.print(shell.found.guesses.note(output, printed_by(command)))
+        if any(how in ("$", "|", "<") for how, _ in shell.wiring):
+            guesses = shell.found.guesses
+            guesses.note(output, printed_by(plain_command(step._replace(env={}), guesses)))
+        shell.print(output)
     if given:
         shell.state.values[INPUT] = shell.fresh("rest of the input")
     shell.conclude(shell.fresh(f"{name} succeeds"))
@@ -222,7 +224,8 @@ def _follow(shell: Shell, step: Step) -> None:
             for named in scripts:
                 is_direct = position == 0 or (position == 1 and bool(_SHELL.fullmatch(before)))
                 _run_elsewhere(shell, named, step.words[position + 1 :], passes or is_direct)
-    reach_files(shell, [*words, step.input or "", *step.env.values()])
+    reach_files(shell, [*words, step.input or ""])
+    reach_variables(shell, step)
     if step.input and "import " in step.input:
         _reach(shell, naming.modules_imported(shell, step.input, posixpath.dirname(shell.path)))
 
@@ -256,19 +259,25 @@ def _pass_through(shell: Shell, helper: str, variables: dict[str, str]) -> None:
         return
     for named, known, is_run in beyond_helper(shell.files, helper, shell.root, variables):
         if is_run and not shell.files.is_shared(named):
-
-            def body(named: str = named) -> None:
-                shell.state.values |= {OUTPUT: None, "PWD": "‹$PWD›"}
-                run_script(shell, named, ["‹*$@›"])
-
-            _in_new_shell(shell, known, body)
+            # Sizes seldom choose a branch there, and without them most rows of a config share one evaluation.
+            choosing = {
+                name: text for name, text in known.items() if name.startswith("IS_") or not text.isdecimal()
+            }
+            shell.found.handed_on.append((named, choosing))
         else:
             _reach(shell, [named])
 
 
 def reach_files(shell: Shell, texts: Iterable[str]) -> None:
     for text in texts:
-        _reach(shell, naming.files_named(shell, text))
+        if "/" in text or "." in text or "‹" in text:
+            _reach(shell, naming.files_named(shell, text))
+
+
+def reach_variables(shell: Shell, step: Step) -> None:
+    if step.env is not shell.searched_env:
+        reach_files(shell, sorted(text for _, text in step.env.items() - shell.searched_env.items()))
+        shell.searched_env = step.env
 
 
 def _reach(shell: Shell, names: Iterable[str]) -> None:

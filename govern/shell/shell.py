@@ -76,6 +76,7 @@ class Shell:
         self.counts: Counter[str] = Counter()
         self.looked_up: set[tuple[str, str, str]] = set()
         self.set_by_library: list[tuple[str, Value]] = []
+        self.searched_env: Mapping[str, str] = {}
         self._env: dict[str, str] = {}
 
     def start(self, folder: str) -> None:
@@ -153,9 +154,9 @@ class Shell:
         state = self.state
         if isinstance(value, str) and len(value) > limits.SCRIPT_VALUE:
             raise Unmodelled(f"{name} grows too large")
-        if name not in state.values and name not in state.exported:
-            if name in self.given or _USUALLY_EXPORTED.fullmatch(name):
-                state.exported[name] = ALWAYS
+        is_first = name not in state.values and name not in state.exported
+        if is_first and (name in self.given or _USUALLY_EXPORTED.fullmatch(name)):
+            state.exported[name] = ALWAYS
         if state.values.get("-a"):
             state.exported[name] = ALWAYS
         state.values[name] = value
@@ -238,7 +239,7 @@ class Shell:
         for word in words:
             path = word.rpartition("=")[2]
             content = values.get(FILE + path)
-            if isinstance(content, str):
+            if isinstance(content, str) and words[0] not in ("cat", "ls"):
                 written[path] = content
                 values[FILE + path] = None
         return written

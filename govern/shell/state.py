@@ -54,12 +54,14 @@ class State:
 
 def join(condition: str, yes: State, no: State, inherited: Callable[[str], Value], guesses: Guesses) -> State:
     """The state that is `yes` where the condition holds. It is made from `no`."""
-    for name in {**yes.values, **no.values}:
-        first = yes.values[name] if name in yes.values else inherited(name)
-        second = no.values[name] if name in no.values else inherited(name)
-        if first != second:
-            second = _either(condition, first, second, guesses)
-        no.values[name] = second
+    ours, theirs = no.values, yes.values
+    differing = [name for name, value in theirs.items() if ours.get(name, yes) is not value]
+    if len(ours) != len(theirs) or differing:
+        differing += sorted(ours.keys() - theirs.keys())
+    for name in differing:
+        first = theirs[name] if name in theirs else inherited(name)
+        second = ours[name] if name in ours else inherited(name)
+        ours[name] = second if first == second else _either(condition, first, second, guesses)
     if yes.exported != no.exported:
         for name in {**yes.exported, **no.exported}:
             marks = yes.exported.get(name), no.exported.get(name)

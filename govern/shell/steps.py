@@ -52,6 +52,8 @@ class Evaluation:
         self.guesses = Guesses()
         self.files: dict[str, bool] = {}
         """Each file that is reached, and whether it counts only by its steps."""
+        self.handed_on: list[tuple[str, dict[str, str]]] = []
+        """The scripts that a shared helper starts, each with the variables that it is known to get."""
         self.shared: dict[str, None] = {}
         self.gaps: dict[Remark, None] = {}
         """Where the evaluator could not follow. With any, the steps may be wrong."""

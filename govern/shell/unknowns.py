@@ -13,6 +13,7 @@ UNKNOWN = re.compile(r"(‹[^›]*›)")
 SEVERAL = "‹*"
 
 _LONGEST = 90
+_LONGEST_GUESS = 20_000
 _SPELLINGS = 12
 
 
@@ -55,28 +56,37 @@ def short_hash(text: str) -> str:
     return sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-class Guesses(dict[str, list[str]]):
+class Guesses:
     """What unknown values are likely to be. They lead to files and patches, and never decide a test."""
 
+    def __init__(self) -> None:
+        self._likely: dict[str, tuple[str, ...]] = {}
+        self._spelled: dict[str, list[str]] = {}
+
     def note(self, value: str, *likely: str) -> str:
-        spelled = [spelling for text in likely for spelling in self.spellings(text)]
-        self[value.replace(SEVERAL, "‹")] = list(dict.fromkeys(spelled))[:_SPELLINGS]
+        stretch = value.replace(SEVERAL, "‹")
+        self._likely[stretch] = likely
+        self._spelled.pop(stretch, None)
         return value
 
     def spellings(self, text: str) -> list[str]:
         """The text with each guess filled in, and `${NAME}` or `${_}` where there is none."""
         if is_known(text):
             return [text]
-        choices = [self._of_stretch(stretch) for stretch in UNKNOWN.split(text)]
+        choices = [self._of_stretch(stretch) for stretch in UNKNOWN.split(text) if stretch]
         return ["".join(choice) for choice in islice(product(*choices), _SPELLINGS)]
 
     def _of_stretch(self, stretch: str) -> list[str]:
         if is_known(stretch):
             return [stretch]
         stretch = stretch.replace(SEVERAL, "‹")
-        if self.get(stretch):
-            return self[stretch]
-        name = stretch[2:-1]
-        if stretch[1] == "$" and name.isidentifier():
-            return [f"${{{name}}}"]
-        return ["${_}"]
+        if stretch not in self._spelled:
+            name = stretch[2:-1]
+            is_variable = stretch[1] == "$" and name.isidentifier()
+            # This is set first, since a guess may lead back to its own value.
+            self._spelled[stretch] = [f"${{{name}}}" if is_variable else "${_}"]
+            spelled = [text for likely in self._likely.get(stretch, ()) for text in self.spellings(likely)]
+            short = [text for text in dict.fromkeys(spelled) if len(text) <= _LONGEST_GUESS]
+            if short:
+                self._spelled[stretch] = short[:_SPELLINGS]
+        return self._spelled[stretch]

@@ -23,6 +23,7 @@ _MODULES = (
     "placeholder",
     "append_only",
     "recipes",
+    "scripts",
     "forbidden",
     "speculation",
     "curves",

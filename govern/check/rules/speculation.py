@@ -7,22 +7,24 @@ from govern.check.rules import rule
 from govern.engines import engine_named
 from govern.model import values
 from govern.model.faults import Fault, point_fault
-from govern.model.launch import Role
+from govern.model.launch import ANY_FLAG, Role
 from govern.model.points import Golden, Point
-from govern.settings.scenarios import AGENTIC
+from govern.settings.scenarios import AGENTIC, FIXED
 from govern.yaml.document import Keys
 
+# `--dsv4` is the client's own formatting for a model that ships no template.
+_FORMATTED = ("use-chat-template", "dsv4", ANY_FLAG)
 _ROUNDING = 0.005
 _ASKED_LENGTH = "SYNTHETIC_ACCEPTANCE_LENGTH"
 
 
 @rule("golden-acceptance", "error")
 def golden_acceptance(review: Review) -> Iterator[Fault]:
-    """An agentic point's draft length has no golden acceptance length, or its recipe states another one.
+    """An agentic point's draft length has no golden acceptance length, or its launch states another one.
 
     Agentic points simulate the acceptance length that was measured for their model, method and number of
     draft tokens. Nothing is interpolated. A repository with no `layout.golden` folder is not checked, and
-    neither is a value that only a launch script states. Removing the folder warns.
+    neither is a value that a launch script leaves to the host. Removing the folder warns.
 
     An engine in `policy.draft-chains` must verify one token more than it has steps, as when the lengths
     were measured.
@@ -43,7 +45,7 @@ def _acceptance_faults(scope: Scope) -> Iterator[Fault]:
         role = point.launch.decoding_role
         if point.golden and point.golden.written_role:
             role = point.golden.written_role
-        if role is None or point.scenario != AGENTIC:
+        if role is None or point.scenario != AGENTIC or not role.is_known:
             continue
         yield from _chain_faults(scope, point, role)
         speculation = engine_named(role.engine).speculation(role)
@@ -95,7 +97,7 @@ def _stated_lengths(point: Point, role: Role) -> list[tuple[Keys, float]]:
 def graph_coverage(review: Review) -> Iterator[Fault]:
     """vLLM's largest captured graph is smaller than max-num-seqs x (1 + draft tokens).
 
-    A decode batch above the largest graph runs eagerly, which can be several times slower. Only recipes that
+    A decode batch above the largest graph runs eagerly, which can be several times slower. Only launches that
     state both numbers are judged.
 
     ```yaml
@@ -114,7 +116,7 @@ def _uncovered_batches(scope: Scope) -> Iterator[Fault]:
             limits = engine.graph_limits(role)
             speculation = engine.speculation(role)
             drafts = speculation.drafts if speculation else 0
-            if limits is None or drafts is None:
+            if limits is None or drafts is None or not role.is_known:
                 continue
             flag, sequences, largest = limits
             needed = sequences * (1 + drafts)
@@ -123,3 +125,27 @@ def _uncovered_batches(scope: Scope) -> Iterator[Fault]:
                 message += f"under {flag} {sequences} x (1 + {drafts}) = {needed}"
                 hint = f"capture size {needed} too, or lower {flag}"
                 yield point_fault(point, role.field_of(flag) or (), message, hint)
+
+
+@rule("chat-template", "error")
+def chat_template(review: Review) -> Iterator[Fault]:
+    """A launch script speculates, and its fixed-length client sends prompts without the chat template.
+
+    Draft models are trained on chat-formatted text, so raw prompts give an acceptance rate that no user sees.
+
+    ```sh
+    run_benchmark_serving --num-prompts 80                        # fails
+    run_benchmark_serving --num-prompts 80 --use-chat-template    # passes
+    ```
+    """
+    return review.introduced(_raw_prompts)
+
+
+def _raw_prompts(scope: Scope) -> Iterator[Fault]:
+    for point in scope.points:
+        role, client = point.launch.decoding_role, point.launch.client
+        if role is None or point.scenario != FIXED or not client or not client.keys().isdisjoint(_FORMATTED):
+            continue
+        if engine_named(role.engine).speculation(role) and point.labels.speculation != "none":
+            message = "the engine speculates, and the client's prompts skip the chat template"
+            yield point_fault(point, ("client",), message, "pass --use-chat-template to the client")
