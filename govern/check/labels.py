@@ -15,7 +15,7 @@ _TOGETHER = "change both together"
 
 
 def label_faults(point: Point, policy: Mapping[str, Any]) -> Iterator[Fault]:
-    if not point.launch.roles:
+    if not point.launch.roles or not all(role.is_known for role in point.launch.roles.values()):
         return
     if policy["gpus-per-worker"]:
         yield from _role_names(point)

@@ -60,17 +60,23 @@ def script_run(
 def _summed_up(sources: Sources, entry: str, evaluation: Any, *, finds_server: bool) -> ScriptRun:
     from govern.formats.server_command import split_off
 
-    steps, server, client = evaluation.steps, None, {}
+    steps, server = evaluation.steps, None
+    client: dict[str, Any] = {}
     if finds_server and not evaluation.gaps:
         steps, server, client = split_off(sources, evaluation)
     path_of_entry = sources.resolve(entry) or entry
-    digests = _digests(steps, path_of_entry, sources.layout.root)
+    digests = step_digests(steps, path_of_entry, sources.layout.root)
     if server:
         # A new variable of the engine's changes this too. At the end, it is not shown as a second edit.
         digests[path_of_entry] = digests[path_of_entry][:32] + server["unseen"][:32]
     lines = defaultdict(set)
+    env = None
     for step in evaluation.steps:
         lines[step.path].add(step.anchor)
+        if step.env and step.env is not env:
+            env = step.env
+            for path, line in filter(None, map(step.places.get, env)):
+                lines[path].add(line)
     files: list[tuple[str, str | None, list[int] | None]] = []
     for path, is_evaluated in evaluation.files.items():
         if is_evaluated and not evaluation.gaps:
@@ -81,7 +87,7 @@ def _summed_up(sources: Sources, entry: str, evaluation: Any, *, finds_server: b
     return ScriptRun(files, list(evaluation.shared), server, client, gaps, faults, evaluation.handed_on)
 
 
-def _digests(steps: list[Any], entry: str, root: str) -> dict[str, str]:
+def step_digests(steps: list[Any], entry: str, root: str) -> dict[str, str]:
     """A hash of each file's steps. Together they fix the order of all steps."""
     by_file: dict[str, list[Any]] = defaultdict(list)
     turns: list[int] = []

@@ -90,12 +90,12 @@ def _read_flags(
             flag = word.partition("=")[0]
         elif not is_known(written):
             likely = [spelling.split() for spelling in guesses.spellings(written)]
-            flags = [flags_in(spelling) for spelling in likely if spelling and _FLAG.match(spelling[0])]
+            guessed = [flags_in(spelling) for spelling in likely if spelling and _FLAG.match(spelling[0])]
             is_value = plain[-1:] == [flag] or not plain
-            if flags or (word.startswith(SEVERAL) and not is_value):
+            if guessed or (word.startswith(SEVERAL) and not is_value):
                 rest += [flag, word]
                 is_open |= not _is_own_unset_variable(sources, step, word)
-                for found in flags:
+                for found in guessed:
                     possible |= {name: f"‹maybe {value}›" for name, value in found.items()}
                 continue
             if is_value and flag and _is_own_unset_variable(sources, step, word):

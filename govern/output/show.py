@@ -31,6 +31,7 @@ def show_json(shown: Shown) -> dict[str, Any]:
         ],
         "shared": [*point.shared, *point.shared_parts],
         "problems": [problem.message for problem in point.problems],
+        "gaps": [{"path": gap.path, "line": gap.line, "reason": gap.subject} for gap in point.launch.gaps],
         "command": shown.command,
         "results": shown.results,
     }
@@ -49,12 +50,16 @@ def show_lines(shown: Shown) -> Iterator[str]:
     notes = [f"unresolved: {problem.message}" for problem in point.problems]
     if point.golden and point.golden.missing:
         notes.append(f"no golden acceptance length: {point.golden.missing}")
+    for gap in point.launch.gaps:
+        notes.append(f"not evaluated, so its text counts: {gap.path}:{gap.line}: {gap.subject}")
     shared = [*point.shared, *point.shared_parts]
     if shared:
         notes.append(f"shared inputs, outside the fingerprint: {', '.join(shared)}")
     yield from ("", *map(one_line, notes)) if notes else ()
     yield f"\n{style('Engine command', bold=True)}"
     yield f"  {one_line(shlex.join(shown.command) if shown.command else _why_no_command(point))}"
+    if "‹" in "".join(point.launch.command):
+        yield "  What stands between ‹ and › depends on the host."
     yield f"\n{style('Results', bold=True)}"
     yield from (f"  {one_line(_result_text(result))}" for result in shown.results)
     if not shown.results:

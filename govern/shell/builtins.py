@@ -8,7 +8,7 @@ from getopt import GetoptError, getopt
 from govern.shell import expansion, tools
 from govern.shell.arithmetic import calculate
 from govern.shell.naming import repository_path
-from govern.shell.nodes import Assignment, Text
+from govern.shell.nodes import Assignment, Text, Word
 from govern.shell.predicates import in_single_brackets, nonzero
 from govern.shell.shell import Shell
 from govern.shell.state import ALWAYS, ARGUMENTS, INPUT, Value
@@ -84,6 +84,8 @@ def declare(shell: Shell, command: str, arguments: list[str | Assignment]) -> No
 
 def _declared(shell: Shell, operand: str | Assignment, *, is_table: bool) -> tuple[str, bool, Value]:
     if isinstance(operand, Assignment):
+        if isinstance(operand.value, Word) and expansion.has_braces(shell, operand.value):
+            raise Unmodelled("braces make several assignments of one")
         value = _table(shell, operand) if is_table else assigned_value(shell, operand)
         return operand.name, True, value
     name, equals, text = operand.partition("=")
@@ -163,7 +165,7 @@ def _set(shell: Shell, arguments: list[str]) -> None:
         _list_definitions(shell, "set", "", [])
     remaining = list(arguments)
     while remaining and remaining[0] != "--" and remaining[0].startswith(("-", "+")):
-        sign, *letters = remaining.pop(0)
+        sign, *letters = list(remaining.pop(0))
         for letter in letters:
             option = remaining.pop(0) if letter == "o" and remaining else letter
             option = _OPTIONS.get(option, option)

@@ -258,6 +258,8 @@ def _call_library(shell: Shell, words: list[str]) -> bool:
     text, reads, writes = described
     if text and _run_helper(shell, text, words):
         return True
+    if not shell.state.functions.keys().isdisjoint([*reads, *words]):
+        raise Unmodelled(f"{name}, of a shared library, may call a function of the script's")
     own = shell.own_variables()
     read = {
         variable: own[variable] for variable in own.keys() & {*reads, *words} - shell.state.exported.keys()

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from govern.shell.stack import installed_package, located_by
-from govern.shell.steps import WORKSPACE, Step
+from govern.shell.steps import Step
 from govern.shell.unknowns import Guesses, is_known
 
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
@@ -75,8 +75,6 @@ def plain_command(step: Step, guesses: Guesses) -> Command:
     named = _ENVIRON.findall(stdin + " ".join(words))
     exported = [likeliest(step.env[name]) for name in named if name in step.env]
     folder = likeliest(step.folder)
-    if folder == WORKSPACE:
-        folder = ""
     return Command(words or [""], settings, stdin, reads, writes, folder, step.line, step.callers, exported)
 
 
@@ -86,7 +84,9 @@ def printed_by(command: Command) -> str:
     if "show" in arguments and any("pip" in word for word in command.words):
         return f"/site-packages/{arguments[-1]}"
     if "-c" in arguments or command.stdin:
-        located = located_by(" ".join(arguments) + command.stdin)
+        # The module to look up may be the code's argument.
+        code = (" ".join(arguments) + command.stdin).replace("sys.argv[1]", repr(arguments[-1:])[1:-1])
+        located = located_by(code)
         if located:
             return located
     operands = [word for word in arguments if not word.startswith(("-", "%"))]

@@ -14,7 +14,7 @@ from govern.shell.arithmetic import calculate
 from govern.shell.calls import call, run_simple
 from govern.shell.loops import run_for, run_while
 from govern.shell.nodes import Node
-from govern.shell.programs import run_script
+from govern.shell.programs import reach_variables, run_script
 from govern.shell.redirects import redirected
 from govern.shell.shell import Repository, Shell, TooLong, Truth
 from govern.shell.state import INPUT, OUTPUT, Definition
@@ -36,6 +36,9 @@ def evaluate(
     shell = Shell(files, root, variables, _run)
     shell.path = entry
     _bounded(shell, lambda: run_script(shell, entry, [] if knows_arguments else ["‹*$@›"]))
+    if not knows_arguments:
+        # What it has exported by the end may be meant for whoever sources it.
+        _bounded(shell, lambda: reach_variables(shell, shell.record("run", ":")))
     if surveys:
         _survey(shell)
     return shell.found
@@ -53,10 +56,6 @@ def _bounded(shell: Shell, body: Callable[[], None]) -> None:
 def _survey(shell: Shell) -> None:
     called = {name for step in shell.found.steps for name in step.callers}
     state = shell.state
-    if shell.budget > 0:
-        shell.budget = limits.SCRIPT_STEPS
-        # Variables that are exported at the end may be meant for whoever sources the script.
-        shell.record("run", ":")
     for name, function in state.functions.items():
         if name not in called:
             shell.state = state.copy(f"‹{name} is called›")
@@ -77,6 +76,8 @@ def _checked(body: Callable[[Shell, Any], None]) -> Callable[[Shell, Any], None]
             if shell.in_helper:
                 raise
             shell.gap(str(error))
+            for assignment in getattr(node, "assignments", ()):
+                shell.assign(assignment.name, shell.fresh(assignment.name))
             shell.conclude(shell.fresh("it succeeds"))
         if shell.state.values.get("-e") and not shell.in_condition and shell.state.alive:
             _stop_on_failure(shell)

@@ -64,6 +64,10 @@ def number(shell: Shell, word: Word) -> str:
     return str(calculate(string(shell, word), shell))
 
 
+def has_braces(shell: Shell, word: Word) -> bool:
+    return word.literal is None and len(_brace_expansions(shell, word.parts)) > 1
+
+
 def _brace_expansions(shell: Shell, parts: tuple[Part, ...]) -> list[tuple[Part, ...]]:
     if not any(type(part) is Text and not part.quoted and "{" in part.text for part in parts):
         return [parts]
@@ -209,9 +213,9 @@ def _parameter(shell: Shell, part: Parameter, how: str) -> Iterator[Piece]:
     name = part.name
     if not name or part.operator in ("@", "*"):
         raise Unmodelled("it uses an unusual expansion")
-    every = name if name in "@*" else part.index and part.index.literal
-    if part.index and part.index.parts in ((Text("*", False),), (Text("@", False),)):
-        every = str(part.index.parts[0][0])
+    every = name
+    if part.subscript and part.subscript.parts in ((Text("*", False),), (Text("@", False),)):
+        every = str(part.subscript.parts[0][0])
     if every in ("@", "*"):
         yield from _array(shell, part, how, joins=every == "*")
         return
@@ -234,10 +238,10 @@ def _parameter(shell: Shell, part: Parameter, how: str) -> Iterator[Piece]:
 def _scalar(shell: Shell, part: Parameter) -> str | None:
     if part.name == "#":
         return _count(shell.array(ARGUMENTS))
-    if part.index is None:
+    if part.subscript is None:
         value = shell.scalar(part.name)
     else:
-        value = shell.element(part.name, subscript(shell, part.name, part.index))
+        value = shell.element(part.name, subscript(shell, part.name, part.subscript))
     if part.prefix != "!":
         return value
     if not value or not re.fullmatch(r"\w+", value):
@@ -357,7 +361,7 @@ def _array(shell: Shell, part: Parameter, how: str, *, joins: bool) -> Iterator[
         items = sliced((str(shell.scalar("0")), *items) if name == ARGUMENTS else items, bounds)
     elif part.operator:
         items = tuple(_operated(shell, part, item) for item in items)
-    if sum(map(len, items)) > limits.SCRIPT_VALUE:
+    if sum(map(len, items)) + 8 * len(items) > limits.SCRIPT_VALUE:
         raise Unmodelled(f"{name} grows too large")
     if joins and how == "quoted":
         separators = shell.scalar("IFS")

@@ -98,6 +98,8 @@ def _described(name: str, functions: dict[str, str]) -> tuple[str, list[str], li
     for function in reached:
         uses = _uses(functions[function])
         reads |= uses.reads - uses.own
+        # It may call a function that it expects the script to define.
+        reads |= {called for called in uses.commands if "_" in called and called not in functions}
         writes |= uses.writes - uses.own
         reached += [
             called for called in sorted(uses.commands) if called in functions and called not in reached

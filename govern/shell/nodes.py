@@ -9,12 +9,12 @@ class Text(NamedTuple):
 
 
 class Parameter(NamedTuple):
-    """`$name`, or `${prefix name [index] operator operands}`."""
+    """`$name`, or `${prefix name [subscript] operator operands}`."""
 
     name: str
     quoted: bool
     prefix: str = ""
-    index: "Word | None" = None
+    subscript: "Word | None" = None
     operator: str = ""
     operands: tuple["Word", ...] = ()
 
@@ -44,7 +44,7 @@ class Word(NamedTuple):
 
 class Assignment(NamedTuple):
     name: str
-    index: Word | None
+    subscript: Word | None
     appends: bool
     value: Word | list[Word]
     """A list for an array."""

@@ -279,7 +279,7 @@ class Parser(WordReader):
 
     def _test_chain(self, operator: str) -> Node:
         """`&&` binds more tightly than `||` here, unlike between commands."""
-        terms = []
+        terms: list[Node] = []
         while not terms or self.take(operator):
             terms.append(self._test_chain("&&") if operator == "||" else self._test())
             self._skip_lines()
@@ -317,7 +317,7 @@ class Parser(WordReader):
         return word
 
     def _words(self, *, across_lines: bool) -> list[Word]:
-        words = []
+        words: list[Word] = []
         while True:
             if across_lines:
                 self._skip_lines()

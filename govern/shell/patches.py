@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+from itertools import islice
 
 from govern.shell.commands import plain_command
 from govern.shell.evaluator import evaluate
@@ -13,7 +14,7 @@ from govern.shell.stack import STACK, TOOL, imported_engine
 _SCRIPT = "script.sh"
 
 
-class _Alone:
+class OneScript:
     """A repository that holds one script."""
 
     def __init__(self, text: str) -> None:
@@ -47,7 +48,7 @@ class _Alone:
 def read_patches(source: bytes) -> list[Patch]:
     """Every patch that a shell script holds, whichever variables and calls it takes to get there."""
     text = _text(source)
-    evaluation = evaluate(_Alone(text), _SCRIPT, "", {}, knows_arguments=False, surveys=True)
+    evaluation = evaluate(OneScript(text), _SCRIPT, "", {}, knows_arguments=False, surveys=True)
     judge = Judge()
     patches: dict[tuple[int, str], Patch] = {}
     of_variables = set()
@@ -58,10 +59,15 @@ def read_patches(source: bytes) -> list[Patch]:
         # A variable that mounts or imports other files does so for every later command, and counts once.
         settings = [setting for setting in command.settings if setting not in of_variables]
         of_variables.update(settings)
-        for found in judge.findings(command._replace(settings=settings)):
+        for setting in settings:
+            _, line = step.places.get(setting.partition("=")[0], (step.path, step.line))
+            for found in judge.findings(command._replace(words=[], settings=[setting])):
+                patch = _patch(line, line, found, found.content)
+                patches.setdefault((line, patch["identity"]), patch)
+        command = command._replace(settings=[])
+        for found in islice(judge.findings(command), 1):
             patch = _patch(step.line, step.anchor, found, found.content or judge.content(command))
             patches.setdefault((step.line, patch["identity"]), patch)
-            break
     for gap in evaluation.gaps:
         if gap.kind == "limit" and not patches:
             return [_patch(gap.line, gap.line, Found("is too long to rule out a patch", certain=False), text)]

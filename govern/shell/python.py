@@ -16,6 +16,8 @@ _WRITES_ITSELF = {"write_text", "write_bytes", "symlink_to"}
 _WRITES_SECOND = {"copy", "copy2", "copyfile", "copytree", "move", "urlretrieve"}
 _GIVES_CONTENT = {"read", "read_text", "read_bytes", "readlines", "load", "loads", "safe_load"}
 _FINDS_PACKAGE = {"find_spec", "import_module", "distribution", "files"}
+_STARTS_PROGRAM = {"run", "call", "check_call", "check_output", "Popen", "system"}
+_EDITOR = re.compile(r"git\b.* (?:apply|am|cherry-pick|checkout)\b|patch\b|sed\b.* -i")
 _FINDS_SITE = {"getsitepackages", "get_paths", "get_path", "get_python_lib"}
 _WRITE = re.compile(r"""\.write_(?:text|bytes)\(|open\([^\n]*,\s*\\?["'][wa]b?\\?["']""")
 _SITE = "site-packages"
@@ -160,6 +162,12 @@ class _Paths:
                 package = self._of(target)
                 if package := self._names_stack() if package == _SITE else package:
                     edits.append((node.lineno, package, False))
+            elif isinstance(node, ast.Call) and _runs_editor(node):
+                package = self._of(node)
+                if package == _SITE:
+                    package = self._names_stack()
+                if package:
+                    edits.append((node.lineno, package, False))
             elif isinstance(node, ast.Call) and _called(node) == "setattr" and node.args:
                 if package := self.modules.get(_root(node.args[0])):
                     edits.append((node.lineno, package, True))
@@ -169,6 +177,15 @@ class _Paths:
                 if package and package not in ("torch", "transformers"):
                     edits.append((node.lineno, package, True))
         return Edit(*min(edits), ast.unparse(self.tree)) if edits else None
+
+
+def _runs_editor(call: ast.Call) -> bool:
+    """`subprocess.run(["git", "apply", ...])` and the like."""
+    if _called(call) not in _STARTS_PROGRAM or not call.args:
+        return False
+    texts = [part.value for part in ast.walk(call.args[0]) if isinstance(part, ast.Constant)]
+    command = " ".join(map(str, texts))
+    return bool(_EDITOR.match(command)) and not re.search(r"--(?:check|dry-run)", command)
 
 
 def _written(call: ast.Call) -> ast.AST | None:

@@ -186,7 +186,9 @@ class Shell:
             value = values.get(name, ())
             if isinstance(value, tuple | dict) or (value and value.startswith(f"‹${name} after ")):
                 continue
-            if (name, value) in self.set_by_library:
+            if (name, value) in self.set_by_library or (
+                mark and name in self.given and value == self.inherited(name)
+            ):
                 continue
             if value is None or not mark:
                 env[name] = UNSET

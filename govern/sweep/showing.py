@@ -57,6 +57,8 @@ def _one_point(snapshot: Snapshot, name: str) -> Point:
 
 def _engine_command(point: Point) -> tuple[str, ...] | None:
     """The planner is slow to load, so it waits for a point that may have a command."""
+    if point.launch.command:
+        return point.launch.command
     if not point.launch.is_one_engine:
         return None
     from govern.sweep.launches import engine_command

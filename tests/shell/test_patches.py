@@ -15,8 +15,8 @@ edit(pathlib.Path(importlib.util.find_spec("vllm").origin).parent / "envs.py")
 SED = "edits installed vllm in place with sed"
 
 
-def patches(text, routine=""):
-    return read_patches(text.encode())[routine]["patches"]
+def patches(text):
+    return read_patches(text.encode())
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,10 @@ def patches(text, routine=""):
         ("pip install vllm --extra-index-url https://example.com/nightly", 1, "installs another build of vllm"),
         ("git clone https://github.com/someone/vllm /tmp/src\ncd /tmp/src\npip install -e .", 3, "installs another build of vllm"),
         ("git clone https://github.com/someone/vllm /tmp/src\nexport PYTHONPATH=/tmp/src", 2, "puts a clone of vllm on PYTHONPATH"),
+        (f"rm {SITE}/vllm/envs.py", 1, "writes into installed vllm with rm"),
+        (f"dd if=a.py of={SITE}/vllm/envs.py", 1, "writes into installed vllm with dd"),
+        (f'EDIT=(sed -i 1d)\nEDIT+=({SITE}/vllm/envs.py)\n"${{EDIT[@]}}"', 3, SED),
+        (f"unused() {{ sed -i 1d {SITE}/vllm/envs.py; }}", 1, SED),
         ("pip install vllm==0.11.0+fix", 1, "installs another build of vllm"),
         ('cp a.py "$SITE/vllm/layers/router/a.py"', 1, "writes into installed vllm with cp"),
         ("cp a.py /src/sglang/python/sglang/srt/a.py", 1, "writes into installed sglang with cp"),
@@ -102,32 +106,11 @@ def test_an_engine_patch_is_found_at_its_line(text, line, what):
         "python3 fix_vllm_config.py config.yaml",
         "serve > /sgl-workspace/sglang/server.out",
         "docker run -v /cache:/app/aiter/jit/build image",
-        f"unused() {{ sed -i 1d {SITE}/vllm/envs.py; }}",
+        f"rm -rf {SITE}/aiter/jit/build /tmp/a.py",
     ],
 )
 def test_everything_else_is_silent(text):
     assert patches(text) == []
-
-
-def test_a_librarys_function_keeps_its_own_patches_and_a_script_its_calls():
-    library = f"inner() {{ sed -i 1d {SITE}/vllm/envs.py; }}\nouter() {{ inner; }}\nother() {{ :; }}"
-    assert [len(patches(library, name)) for name in ("", "outer", "other")] == [0, 1, 0]
-    calls = read_patches(b'if [ "$TP" = 8 ]; then outer; fi')[""]["calls"]
-    assert calls == [("outer", [("TP", ["8"], True)])]
-
-
-@pytest.mark.parametrize(
-    ("guard", "expected"),
-    [
-        ('if [[ "$TP" != 8 ]]; then\n  echo skipped\n  return 0\nfi', [("TP", ["8"], True)]),
-        ('[ "$TP" = 8 ] || return', [("TP", ["8"], True)]),
-        ('[ "$TP" = 8 ] && exit 0', [("TP", ["8"], False)]),
-        ('if [ "$TP" = 8 ]; then :; else return; fi', []),
-    ],
-)
-def test_a_guard_holds_for_the_rest_of_its_function_only(guard, expected):
-    found = patches(f"fix() {{\n{guard}\nsed -i 1d {SITE}/vllm/a.py\n}}\nfix\nsed -i 2d {SITE}/vllm/a.py")
-    assert [patch["conditions"] for patch in found] == [expected, []]
 
 
 def identity(text):
@@ -150,12 +133,12 @@ def test_a_patch_keeps_its_identity_when_moved_and_loses_it_when_edited(text):
 
 
 def test_python_patchers_and_patch_files_count_unless_they_are_for_a_tool():
-    assert [(p["line"], p["what"]) for p in read_python_patches(REWRITE.encode())[""]["patches"]] == [
+    assert [(p["line"], p["what"]) for p in read_python_patches(REWRITE.encode())] == [
         (3, "rewrites installed vllm")
     ]
-    assert read_python_patches(REWRITE.replace("vllm", "swebench").encode()) == {}
-    assert read_diff_patches(b"+++ b/vllm/envs.py\n")[""]["patches"][0]["what"] == "is a patch to vllm"
-    assert read_diff_patches(b"+++ b/src/srtctl/backends/vllm.py\n") == {}
+    assert read_python_patches(REWRITE.replace("vllm", "swebench").encode()) == []
+    assert read_diff_patches(b"+++ b/vllm/envs.py\n")[0]["what"] == "is a patch to vllm"
+    assert read_diff_patches(b"+++ b/src/srtctl/backends/vllm.py\n") == []
 
 
 def test_runaway_scripts_are_read_quickly():
@@ -163,7 +146,8 @@ def test_runaway_scripts_are_read_quickly():
     calls = "".join(f"f{n}() {{ {'; '.join(f'f{n + 1} $1{k}' for k in range(9))}; }}\n" for n in range(9))
     chain = " && ".join(["true"] * 1500)
     text = f"{doubling}{calls}f0 a\n{chain} && sed -i 1d {SITE}/vllm/envs.py"
-    assert [patch["what"] for patch in patches(text)] == [SED]
+    assert [patch["what"] for patch in patches(text)] == ["is too long to rule out a patch"]
+    assert [patch["what"] for patch in patches(text.replace("f0 a", ""))] == [SED]
 
 
 WORDS = "sed -i git clone apply -C cd pip install python3 -c bash eval cp find -exec f() { } ( ) $( \" ' <<E E \n < > | && x= $x ${x:- \xff"
