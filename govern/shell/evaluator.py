@@ -20,7 +20,6 @@ from govern.shell.shell import Repository, Shell, TooLong, Truth
 from govern.shell.state import INPUT, OUTPUT, Definition
 from govern.shell.steps import Evaluation
 from govern.shell.unknowns import Unmodelled, applied, is_known
-from govern.support import limits
 
 
 def evaluate(
@@ -47,8 +46,10 @@ def evaluate(
 def _bounded(shell: Shell, body: Callable[[], None]) -> None:
     try:
         body()
-    except (TooLong, RecursionError):
-        shell.gap(f"it takes more than {limits.SCRIPT_STEPS:,} steps, or nests too deeply", kind="limit")
+    except TooLong:
+        pass  # The gap was noted where the limit was passed.
+    except RecursionError:
+        shell.gap("it nests too deeply", kind="limit")
     except Unmodelled as error:
         shell.gap(str(error))
 

@@ -99,6 +99,8 @@ class Shell:
     def spend(self, steps: int) -> None:
         self.budget -= steps
         if self.budget < 0:
+            if all(gap.kind != "limit" for gap in self.found.gaps):
+                self.gap(f"it takes more than {limits.SCRIPT_STEPS:,} steps", kind="limit")
             raise TooLong
 
     def value(self, name: str) -> Value:

@@ -126,7 +126,7 @@ def test_a_file_that_a_script_reaches_counts(governed, text, files):
         (f"if true; then\n{SERVE}\n", "error", 3, "has no `fi`"),
         (f"{SERVE} \\\n  # --fast \\\n  --slow\n", "error", 5, "--slow is run as a command"),
         (f"{SERVE} \\ \n  --slow\n", "error", 3, "a blank follows this backslash"),
-        (f"set -u\necho $RANKS\n{SERVE}\n", "warning", 4, "nothing in the repository sets RANKS"),
+        ("set -u\necho $RANKS $HOME $TP\n", "warning", 4, "nothing in the repository sets RANKS"),
         (f'bash "$(dirname "$0")/gone.sh"\n{SERVE}\n', "error", 3, "gone.sh, which is not in the repository"),
         (f'"$(dirname "$0")/plain.sh"\n{SERVE}\n', "error", 3, "plain.sh, which is not executable"),
         (f"{SERVE}\r\n", "error", 3, "CRLF"),
@@ -137,7 +137,7 @@ def test_a_script_that_cannot_run_is_a_finding(governed, text, severity, line, w
     with_script(governed, LAUNCH, **{f"{FOLDER}/plain.sh": "tune\n"})
     governed.write(SCRIPT, START + text)
     governed.entry(FIXED)
-    (finding,) = governed.findings()
+    (finding,) = [finding for finding in governed.findings() if finding.rule == "script-broken"]
     assert (finding.rule, finding.severity, finding.path, finding.line) == (
         "script-broken",
         severity,
