@@ -66,7 +66,7 @@ def find_subjects(top: Path) -> Subjects:
         points = snapshot.points()
     sizes = Counter(point.config for point in points)
     points.sort(key=lambda point: -sizes[point.config])
-    with_recipes = (point for point in points if point.launch.roles)
+    with_recipes = (point for point in points if point.launch.roles and point.origins.documents)
     recipe = next(
         point for point in with_recipes if "base" not in snapshot.yaml(point.origins.documents[0]).value
     )

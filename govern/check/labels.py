@@ -15,7 +15,7 @@ _TOGETHER = "change both together"
 
 
 def label_faults(point: Point, policy: Mapping[str, Any]) -> Iterator[Fault]:
-    if not point.launch.roles or not all(role.is_known for role in point.launch.roles.values()):
+    if not point.launch.roles:
         return
     if policy["gpus-per-worker"]:
         yield from _role_names(point)
@@ -57,6 +57,8 @@ def _topology(point: Point, role: Role, policy: Mapping[str, Any]) -> Iterator[F
     if point.launch.multinode:
         readings = engine_named(role.engine).readings(role, labelled)
     misfits = [_misfits(role, reading) for reading in readings]
+    if point.launch.command:
+        misfits.insert(0, _misfits(engine_named(role.engine).as_it_runs(role), labelled))
     if not all(misfits):
         return
     soft = False

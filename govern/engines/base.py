@@ -93,6 +93,10 @@ class Engine:
         """A command line's flags, with any that are pieces of one value put together."""
         return flags
 
+    def as_it_runs(self, role: Role) -> Role:
+        """A script's role, with the sizes that the engine derives from its other flags."""
+        return role
+
     def gpus_taken(self, role: Role) -> int:
         """How many GPUs its arguments ask for."""
         gpus = data_parallel_ranks(role)

@@ -55,6 +55,12 @@ class Sglang(Engine):
             "dp_attention": bool(role.arg("enable-dp-attention")),
         }
 
+    def as_it_runs(self, role: Role) -> Role:
+        """An all-to-all backend spreads the experts over all of the tensor-parallel ranks."""
+        if role.arg("moe-a2a-backend", default="none") == "none":
+            return role
+        return role._replace(args={**role.args, "expert-parallel-size": self.parallelism(role)["tp"]})
+
     def readings(self, role: Role, labelled: Topology) -> list[Topology]:
         """Its tensor-parallel size includes prefill context parallelism."""
         return [labelled, labelled._replace(tp=labelled.tp * labelled.pcp, pcp=1)]

@@ -42,6 +42,11 @@ class TensorRtLlm(Engine):
                 words += [flag, str(role.config[key])]
         return words
 
+    def as_it_runs(self, role: Role) -> Role:
+        flags = {key: role.args.get(flag.removeprefix("--")) for flag, key in _SIZE_FLAGS.items()}
+        sizes = {key: size for key, size in flags.items() if size is not None}
+        return role._replace(config={"moe_expert_parallel_size": 1, **sizes, **role.config})
+
     def default_names(self, model: str) -> list[str]:
         """A model in a folder is served under the folder's name."""
         return [model, posixpath.basename(model.rstrip("/"))]

@@ -139,7 +139,7 @@ def _in_new_shell(shell: Shell, variables: Mapping[str, str] | None, body: Calla
 
 
 def run_text_elsewhere(shell: Shell, text: str, *, passes_variables: bool) -> None:
-    """The text is hashed with its command. It is evaluated for the engine, the files and the patches in it."""
+    """The text is hashed with its command. It is evaluated for the engine, files and patches in it."""
     if len(shell.callers) > _DEEPEST:
         return
     gaps = dict(shell.found.gaps)

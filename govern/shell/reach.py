@@ -1,6 +1,6 @@
 """Follow a script, read as text, to the files of the repository that it names.
 
-This serves where a script is not evaluated: past a gap, through a shared helper, and for fingerprint scheme 1.
+This serves where evaluation does not: past a gap, through a shared helper, and for fingerprint scheme 1.
 The hook imports this on every commit: keep the parser, and any slow import, out of it.
 """
 

@@ -1,6 +1,6 @@
 """Values that depend on the host or on a program's output.
 
-A value is a string, in which each unknown stretch is written as the expression that makes it, between ‹ and ›.
+A value is a string, in which each unknown stretch is the expression that makes it, between ‹ and ›.
 So `--port ‹$PORT›` can be joined, split, hashed and shown like any other text. Two stretches are written
 alike only if they are made alike. One that starts with ‹* stands for any number of words.
 """

@@ -161,7 +161,7 @@ def _endpoint(point: Point, url: str) -> Endpoint:
     launch = point.launch
     role = launch.roles.get("agg") or launch.decoding_role
     engine = engine_named(role.engine if role else point.labels.framework)
-    names = engine.served_names(role) if role else []
+    names = engine.served_names(role) if role and role.is_known else []
     names = names or engine.default_names(launch.model)
     return Endpoint(url=url, dialect=_dialect(engine), model=launch.model, served_names=tuple(names))
 

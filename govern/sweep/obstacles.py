@@ -75,7 +75,7 @@ class Host:
     def _cached_revision(launch: Launch) -> str | None:
         role = launch.roles.get("agg")
         variables = dict(os.environ)
-        if role is None:
+        if role is None or launch.command:
             return hub.cached_revision(launch.model, None, variables)
         if launch.image.startswith("pypi:"):
             variables |= role.env

@@ -89,12 +89,14 @@ def recipe_mismatch(review: Review) -> Iterator[Fault]:
 
 def _mislabelled(scope: Scope) -> Iterator[Fault]:
     for point in scope.points:
+        if not all(role.is_known for role in point.launch.roles.values()):
+            continue
         faults = [
             *label_faults(point, scope.policy),
             *request_faults(point),
             *fit_faults(point, scope.policy),
         ]
-        # A script's arguments may hold values that are known only when it runs.
-        is_from_script = bool(point.launch.roles and point.launch.scripts and not point.origins.documents)
         for fault in faults:
-            yield replace(fault, soft=fault.soft or is_from_script)
+            if point.launch.command:
+                fault = replace(fault, message=fault.message.replace("the recipe", "the script"))
+            yield fault

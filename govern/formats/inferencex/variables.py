@@ -72,7 +72,7 @@ def job_variables(fields: dict[str, Any], scenario: str) -> dict[str, str]:
 
 
 def script_variables(fields: dict[str, Any], scenario: str) -> dict[str, str]:
-    """What a launch script is evaluated with. A multi-node job runs several concurrencies, so it knows none."""
+    """What a launch script is evaluated with. A multi-node job's concurrencies stay unknown."""
     variables = job_variables(fields, scenario) | {"GITHUB_WORKSPACE": "/workspace"}
     if "prefill" in fields:
         del variables["CONC"], variables["EXP_NAME"]
