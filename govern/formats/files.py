@@ -37,6 +37,8 @@ class InputFiles:
         Without `evaluates`, scripts are read as text only, as they were under fingerprint scheme 1.
         """
         self.evaluates = evaluates
+        self.other_entries = ""
+        """How the names of a model table's entries end that are for another scenario."""
         self.gaps: list[ScriptRemark] = []
         self.faults: list[ScriptRemark] = []
         self._sources = sources
@@ -201,6 +203,8 @@ class InputFiles:
         if any(matches(path, pattern) for pattern in self._layout.model_tables):
             table = mapping(self._sources.yaml(path).value)
             own = {name: entry for name, entry in table.items() if name.startswith(self._model)}
+            if self.other_entries:
+                own = {name: entry for name, entry in own.items() if not name.endswith(self.other_entries)}
             if own:
                 return hash_value(own)
         return self._sources.digest(path)

@@ -125,21 +125,35 @@ def _chain(shell: Shell, chain: nodes.Chain) -> None:
 
 
 def _and(shell: Shell, proceed: Callable[[], None]) -> None:
-    first = shell.succeeded
-    second: list[Truth] = []
-
-    def then() -> None:
-        proceed()
-        second.append(shell.state.alive and shell.succeeded)
-
-    shell.branch(first, then, lambda: None)
-    # Whichever way an unknown test goes, `unknown && false` is false.
-    if second == [False] and shell.state.alive and not isinstance(first, bool):
+    status = shell.status
+    second = _second_truth(shell, shell.succeeded, proceed, lambda: None)
+    # A known term leaves an unknown test as it was, or decides it.
+    if second is True:
+        shell.finish(status)
+    elif second is False and shell.in_condition and not is_known(status):
         shell.finish("1")
 
 
 def _or(shell: Shell, proceed: Callable[[], None]) -> None:
-    shell.branch(shell.succeeded, lambda: shell.finish("0"), proceed)
+    status = shell.status
+    second = _second_truth(shell, predicates.opposite(shell.succeeded), proceed, lambda: shell.finish("0"))
+    if second is False and shell.in_condition and not is_known(status):
+        shell.finish(status)
+
+
+def _second_truth(
+    shell: Shell, proceeds: Truth, proceed: Callable[[], None], skip: Callable[[], None]
+) -> Truth | None:
+    """None where the second command is not reached, or does not come back."""
+    truths: list[Truth] = []
+
+    def then() -> None:
+        proceed()
+        if shell.state.alive:
+            truths.append(shell.succeeded)
+
+    shell.branch(proceeds, then, skip)
+    return next(iter(truths), None)
 
 
 def _if(shell: Shell, node: nodes.If) -> None:

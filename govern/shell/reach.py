@@ -119,11 +119,14 @@ def beyond_helper(
     Each comes with the variables that get through unchanged, and whether it is a script that is run whole.
     """
     fence = f"{posixpath.dirname(helper)}/"
-    pending = [(helper, {name: value for name, value in env.items() if value}, [root])]
+    pending = [(helper, dict(env), [root])]
     seen = {helper}
     for path, known, folders in pending:
         text = files.text(path)
-        known = _known_inside(files.script(path), known)
+        # A default takes the place of an empty value.
+        defaulted = set(re.findall(r"\$\{(\w+):[-=][^}]", text))
+        known = {name: value for name, value in known.items() if value or name not in defaulted}
+        known = _known_inside(files.script(path), known) | _unset_only_in_child(text, known)
         reached, folders = _named_by(files, path, _Place(path, root, folders, known))
         if re.search(r"docker|podman", text):
             passed = re.findall(r"""(?:-e|--env) \\?"?(\w+)(?:=\\?"?\\?\$\{?\1\b|\s)""", text)
@@ -136,6 +139,18 @@ def beyond_helper(
             yield target, known, is_shell(target) and not is_sourced
             if is_shell(target) and files.is_shared(target):
                 pending.append((target, known, folders))
+
+
+def _unset_only_in_child(text: str, known: dict[str, str]) -> dict[str, str]:
+    """`bash -c "unset NAME; ..."` leaves the variable as it is for the rest of the script."""
+    names = " ".join(re.findall(r"""bash -\w*c \\?["']unset ([\w ]+)""", text)).split()
+    kept = {}
+    for name in known.keys() & names:
+        unsets = re.findall(rf"unset [\w ]*\b{name}\b", text)
+        is_assigned = re.search(rf"""^\s*(?:export )?{name}=(?!"?\$\{{?{name}\b)""", text, re.MULTILINE)
+        if len(unsets) == names.count(name) and not is_assigned:
+            kept[name] = known[name]
+    return kept
 
 
 def _named_by(files: Files, path: str, place: "_Place") -> tuple[list[str], list[str]]:

@@ -33,7 +33,10 @@ CONFIG = """{0}-fp8-mi355x-sglang-disagg:
     ("name", "old", "new", "changed", "warning"),
     [
         ("server_sglang.sh", "serve", "serve --fast", ["one", "two"], None),
-        ("models.yaml", "seqs: 2", "seqs: 9", ["one"], None),
+        ("server_sglang.sh", "serve", "[ $MODEL_PREFIX = two ] && tune\nserve", ["two"], None),
+        ("server_sglang.sh", "serve", "[ $IS_AGENTIC = 1 ] && tune\nserve", [], None),
+        ("models.yaml", "seqs: 1", "seqs: 9", ["one"], None),
+        ("models.yaml", "seqs: 2", "seqs: 9", [], None),
         ("models.yaml", "seqs: 4", "seqs: 9", [], None),
         ("submit.sh", "sbatch", "sbatch --exclude=n1", [], "reaching up to 2 points"),
     ],

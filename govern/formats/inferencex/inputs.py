@@ -13,10 +13,12 @@ from govern.formats.script_runs import ScriptRun
 from govern.formats.sources import COPIES, Sources
 from govern.model.launch import SetupScript
 from govern.model.points import Problem
+from govern.settings.scenarios import AGENTIC
 from govern.shell.reach import is_shell
 from govern.yaml.document import dig, mapping
 
 LAUNCH_SCRIPT = "launch script"
+_AGENTIC_ENTRY = "-AgentX"
 _CALLED_FILE = re.compile(r"(?<!\S)[\w.][\w./-]*\.(?:sh|py)\b")
 
 
@@ -48,6 +50,8 @@ class RowInputs:
         self._row = row
         self._runner = runner
         self.files = InputFiles(sources, row_variables(row), row.fields["model"], evaluates=evaluates)
+        if evaluates and row.scenario != AGENTIC:
+            self.files.other_entries = _AGENTIC_ENTRY
         self.run: ScriptRun | None = None
         """What the launch script does, where it alone starts the engine, on one node."""
         self.launch_scripts: tuple[str, ...] = ()
