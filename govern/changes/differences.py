@@ -28,19 +28,25 @@ def point_differences(before: Point, after: Point) -> list[Difference]:
     """Labels first, then the launch and the load, then files."""
     found = _named(before, after, _label_edits(before.labels, after.labels))
     last: list[Difference] = []
+    # What an untouched script does differently only follows from the row, or from another script.
+    untouched = _evaluated_files(before) & _evaluated_files(after)
+    follows_from_row = bool(found and untouched) and untouched == _evaluated_files(after)
     if _is_recipe_read(before) == _is_recipe_read(after):
         loads = ({"load": point.load.settings} for point in (before, after))
         edits = [*_launch_edits(before.launch, after.launch), *_edits(*loads)]
         if bool(before.launch.command) != bool(after.launch.command):
             # One side's flags could not be read, which does not make them absent.
             edits = [edit for edit in edits if edit.field[0] != "roles"]
+        if follows_from_row and not after.reference:
+            edits = [edit for edit in edits if edit.field[0] not in ("roles", "client")]
         found += _named(before, after, [edit for edit in edits if edit.field != ("acceptance",)])
         last = _named(before, after, [edit for edit in edits if edit.field == ("acceptance",)])
     if _recipe_name(before) != _recipe_name(after) and not (
         _is_recipe_read(before) and _is_recipe_read(after)
     ):
         found.append(Difference("recipe", _recipe_name(before), _recipe_name(after)))
-    found += _file_differences(before, after)
+    hidden = {SCRIPT + path for path, _ in untouched}
+    found += [difference for difference in _file_differences(before, after) if difference.path not in hidden]
     found += last
     old_unseen, new_unseen = _unseen_beside_recipe(before), _unseen_beside_recipe(after)
     if old_unseen != new_unseen:
@@ -138,6 +144,10 @@ def _file_differences(
         if not {old.get(path), new.get(path)} <= kept:
             found.append(Difference(SCRIPT + path, old.get(path), new.get(path)))
     return found or [Difference("scripts", list(old), list(new))]
+
+
+def _evaluated_files(point: Point) -> set[tuple[str, str]]:
+    return {(file.path, file.blob) for file in point.launch.files if file.blob}
 
 
 def _is_recipe_read(point: Point) -> bool:

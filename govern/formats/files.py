@@ -131,11 +131,12 @@ class InputFiles:
         known = self._files.get(path)
         if known is None:
             reached = None if lines is None else frozenset(lines)
-            self._files[path] = InputFile(path, digest or self._digest(path), purpose, reached)
+            blob = digest and self._sources.oid(path)
+            self._files[path] = InputFile(path, digest or self._digest(path), purpose, reached, blob)
         elif known.lines is not None:
             # It is reached in a second way, which may use other parts of it.
             reached = None if lines is None else known.lines.union(lines)
-            self._files[path] = known._replace(digest=self._digest(path), lines=reached)
+            self._files[path] = known._replace(digest=self._digest(path), lines=reached, blob=None)
 
     def add_of_role(self, role: Role) -> None:
         """The files and folders that an engine's arguments and variables name."""

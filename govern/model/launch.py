@@ -108,6 +108,8 @@ class InputFile(NamedTuple):
     purpose: FilePurpose = "named"
     lines: frozenset[int] | None = None
     """The lines of a script at which the launch does something. None where any may count."""
+    blob: str | None = None
+    """The id of its bytes, where the digest is of what it does for this point."""
 
 
 class ScriptRemark(NamedTuple):

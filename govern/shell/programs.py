@@ -73,7 +73,8 @@ def _run_whole(shell: Shell, text: str) -> None:
     if program.error:
         shell.line, message = program.error
         shell.gap(message)
-        if shell.line:
+        # Conflict markers have a finding of their own.
+        if shell.line and "\n>>>>>>> " not in text:
             shell.fault("syntax", message)
     if program.directives:
         shell.record("note", "directives", *program.directives)

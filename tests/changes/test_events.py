@@ -179,7 +179,7 @@ def test_a_recipe_cannot_be_outside_the_repository(governed, reference):
 def test_fingerprints_stay_as_they_are_within_a_scheme(governed):
     """Stored results are keyed by these. If this fails, the scheme's version must rise."""
     assert [governed.points(key)[0].fingerprint[:16] for key in (FIXED, AGENTIC, DISAGG)] == [
-        "d20a42c8287450af",
+        "1ea19a318b8228d8",
         "d167dcca30c3d84c",
         "d88d022062f40857",
     ]

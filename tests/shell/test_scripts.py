@@ -51,6 +51,11 @@ def test_an_edit_changes_only_the_points_that_it_reaches_and_names_the_flag(gove
     assert changes(governed) == expected
 
 
+def test_a_rows_edit_is_not_blamed_on_its_script(governed):
+    with_script(governed, LAUNCH).replace(MASTER, "{ tp: 8, conc", "{ tp: 4, conc")
+    assert changes(governed) == {2**n: ["tp"] for n in range(2, 7)}
+
+
 def test_diff_and_show_speak_of_flags_with_their_lines(governed):
     with_script(governed, LAUNCH).replace(SCRIPT, "8192", "4096")
     assert "chunked-prefill-size 8192 -> 4096" in governed.govern("diff").stdout

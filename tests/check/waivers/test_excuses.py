@@ -10,7 +10,7 @@ def severities(bench, rule, *args):
 
 
 def test_a_change_with_no_performance_effect_passes_and_is_still_printed(bench):
-    bench.repo.append(script("a"), "echo done\n")
+    bench.repo.append(script("a"), "sleep 1\n")
     assert bench.repo.govern("check").returncode == 1
     bench.waive(excuse("changelog-missing"))
     done = bench.repo.govern("check", "--all")
@@ -22,7 +22,7 @@ def test_a_change_with_no_performance_effect_passes_and_is_still_printed(bench):
 
 def test_only_the_named_configs_are_excused(bench):
     for name in "ab":
-        bench.repo.append(script(name), "echo done\n")
+        bench.repo.append(script(name), "sleep 1\n")
     bench.waive(excuse("changelog-missing"))
     assert severities(bench, "changelog-missing") == [("b", "error"), ("a", "note")]
 
@@ -30,7 +30,7 @@ def test_only_the_named_configs_are_excused(bench):
 def test_a_changelog_missing_waiver_covers_only_the_change_that_adds_it(bench):
     bench.waive(excuse("changelog-missing"))
     bench.repo.commit()
-    bench.repo.append(script("a"), "echo done\n")
+    bench.repo.append(script("a"), "sleep 1\n")
     bench.repo.append("docs/waiver/12.md", "Once more.\n")
     assert severities(bench, "changelog-missing") == [("a", "error")]
     assert bench.verdict("--all") == ["waiver-unused"]
