@@ -196,7 +196,7 @@ CHECKS = [
         Work(
             f"`check --staged`, {kind} edit, {'passes' if passing else 'fails'}",
             partial(Bench.check, kind=kind, passing=passing),
-            WARM_CHECK,
+            SCRIPT_CHECK if kind == "script" else WARM_CHECK,
         )
         for kind in KINDS
         for passing in (True, False)

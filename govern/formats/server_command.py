@@ -23,6 +23,7 @@ from govern.support.hashing import hash_value
 from govern.yaml.read import read_content
 
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]*(?:=|$)")
+_LOOKS_FOR = ("command", "grep", "pgrep", "pkill", "which")
 _CLIENT_FLAG = "--num-prompts"
 # These hand a command to a container, whose variables are not the script's.
 _CONTAINERS = frozenset({"apptainer", "docker", "enroot", "env", "podman", "singularity", "ssh", "sudo"})
@@ -33,7 +34,9 @@ def split_off(
 ) -> tuple[list[Step], dict[str, Any] | None, dict[str, Any]]:
     steps = list(evaluation.steps)
     runs = [(at, step) for at, step in enumerate(steps) if step.kind == "run"]
-    servers = [(at, found) for at, step in runs for found in _servers_in(step.words)]
+    # A library's function that is handed the engine's command may only log it, or may add to it.
+    programs = [(at, step) for at, step in runs if not step.calls_library]
+    servers = [(at, found) for at, step in programs for found in _servers_in(step.words)]
     clients = [at for at, step in runs if any(word.startswith(_CLIENT_FLAG) for word in step.words)]
     server, client = None, {}
     if len(clients) == 1 and clients[0] not in dict(servers):
@@ -66,11 +69,7 @@ def _servers_in(words: Sequence[str]) -> list[tuple[Engine, int]]:
                 written = words[max(position + 1 - len(spelling), 0) : position + 1]
                 if tuple(map(posixpath.basename, written)) == spelling:
                     found.append((engine, position + 1))
-    if (
-        "--help" in words
-        or words[0] in ("pkill", "pgrep", "grep", "which", "command")
-        or "write_" in words[0]
-    ):
+    if "--help" in words or words[0] in _LOOKS_FOR:
         return []
     return found
 
@@ -179,8 +178,6 @@ def _take_out(
     Gives, for each program, those of the engine's variables that it does not get.
     """
     server = steps[at]
-    # Scripts keep a copy of the command beside the results.
-    copies = (printf(["%q ", *server.words]), " ".join(server.words))
     last_env = None
     last_kept: dict[str, str] = {}
     absent: list[str] = []
@@ -208,9 +205,10 @@ def _take_out(
             )
             if is_alone and step.guard == server.guard:
                 steps[position] = step._replace(kind="note", words=(), input=None)
-        elif step.kind == "write" and step.input:
+        elif step.kind == "write" and step.input and "serve" in step.input:
+            # Scripts keep a copy of the command beside the results.
             text = step.input
-            for copy in copies:
+            for copy in (printf(["%q ", *server.words]), " ".join(server.words)):
                 text = text.replace(copy, "‹the engine's command›")
             steps[position] = step._replace(input=text)
     return unseen

@@ -36,12 +36,18 @@ class Answers(dict[Question, Any]):
         self.tree = tree
         self.layout = layout
         self._part = part
+        self._texts: dict[str, str] = {}
         self.layout_digest = hash_value(repr(vars(layout)))
 
     def __missing__(self, question: Question) -> Any:
         answer = self._work_out(*question)
         self[question] = answer
         return answer
+
+    def text(self, path: str) -> str:
+        if path not in self._texts:
+            self._texts[path] = self.tree.read(path).decode(errors="replace")
+        return self._texts[path]
 
     def agree(self, asked: dict[Question, Any]) -> bool:
         return list(map(self.__getitem__, asked)) == list(asked.values())
@@ -144,9 +150,9 @@ class Sources:
 
     def text(self, path: str) -> str:
         """Empty for a file that is too large to be read."""
+        self.oid(path)
         try:
-            key = ("text", self.oid(path))
-            return self.cache.recent(key, lambda: self._tree.read(path).decode(errors="replace"))
+            return self._answers.text(path)
         except TooLarge:
             if is_shell(path):
                 self.unreadable.add(path)

@@ -269,6 +269,7 @@ def _call_library(shell: Shell, words: list[str]) -> bool:
         shell.record("note", "variables", repr(sorted(read.items())))
     given = shell.state.values[INPUT]
     step = shell.record("run", *words, text=given if isinstance(given, str) else None)
+    shell.found.steps[-1] = step._replace(calls_library=True)
     programs.reach_files(shell, [*words, *map(str, read.values())])
     programs.reach_variables(shell, step)
     call_name = shell.fresh(name)[1:-1]

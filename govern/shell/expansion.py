@@ -35,6 +35,10 @@ def fields(shell: Shell, word: Word) -> list[str]:
         shell.places[flag] = (shell.path, line)
     if word.literal is not None:
         return [word.literal]
+    if len(word.parts) == 1:
+        value = _plain_value(shell, word.parts[0])
+        if value is not None and word.parts[0].quoted:
+            return [value]
     found = []
     for parts in _brace_expansions(shell, word.parts):
         found += _split(shell, list(_pieces(shell, parts)))
@@ -48,10 +52,24 @@ def string(shell: Shell, word: Word) -> str:
         shell.places[flag] = (shell.path, line)
     if word.literal is not None:
         return word.literal
+    if len(word.parts) == 1:
+        value = _plain_value(shell, word.parts[0])
+        if value is not None:
+            return value
     text = "".join([text for text, _ in _pieces(shell, word.parts)])
     if SEVERAL in text:
         return text.replace(SEVERAL, "‹")
     return text
+
+
+def _plain_value(shell: Shell, part: Part) -> str | None:
+    """Most words are one variable that holds known text, and they take this short way."""
+    if type(part) is not Parameter or part.operator or part.prefix or part.subscript:
+        return None
+    value = shell.value(part.name) if part.name.isidentifier() else None
+    if type(value) is str and is_known(value):
+        return value
+    return None
 
 
 def pattern(shell: Shell, word: Word) -> str:

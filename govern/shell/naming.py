@@ -105,6 +105,8 @@ def _matching(shell: Shell, name: str, *, folders: bool) -> list[str]:
     files = shell.files
     last = name.rstrip("/.").rpartition("/")[2]
     is_pattern = "*" in last or "?" in last or "$" in last
+    if name.count(" ") > 1 and re.search(r"[*?$]", name):
+        return []  # It is a command or a sentence, and its words are tried one by one.
     if not last or not (is_pattern or files.has_name(last)):
         return []
     for path in _candidates(shell, name):

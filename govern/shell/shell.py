@@ -7,6 +7,7 @@ that leaves by `return`, `break` or `exit` is parked, and is joined in where it 
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from itertools import repeat
 from typing import Literal, Protocol
 
 from govern.shell.nodes import Node
@@ -77,6 +78,7 @@ class Shell:
         self.looked_up: set[tuple[str, str, str]] = set()
         self.set_by_library: list[tuple[str, Value]] = []
         self.searched_env: Mapping[str, str] = {}
+        self._env_source: object = None
         self._env: dict[str, str] = {}
 
     def start(self, folder: str) -> None:
@@ -166,11 +168,9 @@ class Shell:
 
     def own_variables(self) -> dict[str, Value]:
         """Those that the script has set, and not a function of a shared library."""
-        return {
-            name: value
-            for name, value in sorted(self.state.values.items())
-            if name.isidentifier() and not (isinstance(value, str) and value.startswith(f"‹${name} after "))
-        }
+        values = self.state.values
+        names = sorted(filter(str.isidentifier, values))
+        return {name: values[name] for name in names if not _is_from_library(name, values[name])}
 
     @property
     def is_open(self) -> bool:
@@ -182,23 +182,29 @@ class Shell:
         return str(self.state.values["PWD"])
 
     def environment(self) -> dict[str, str]:
-        env = {}
-        values = self.state.values
-        for name, mark in self.state.exported.items():
-            value = values.get(name, ())
-            if isinstance(value, tuple | dict) or (value and value.startswith(f"‹${name} after ")):
-                continue
-            if (name, value) in self.set_by_library or (
-                mark and name in self.given and value == self.inherited(name)
-            ):
-                continue
-            if value is None or not mark:
-                env[name] = UNSET
-            else:
-                env[name] = value if mark == ALWAYS else applied("exported", mark, value)
-        if env != self._env:
-            self._env = env
+        """The same object for as long as nothing in it changes."""
+        exported = self.state.exported
+        current = list(map(self.state.values.get, exported, repeat(())))
+        if (exported, current, self.given) != self._env_source:
+            self._env_source = (exported.copy(), current, self.given)
+            settings = zip(exported.items(), current, strict=True)
+            env = {name: self._exported_value(name, mark, value) for (name, mark), value in settings}
+            self._env = {name: text for name, text in env.items() if text is not None}
         return self._env
+
+    def _exported_value(self, name: str, mark: str, value: Value) -> str | None:
+        """None where programs get what the job, the host or a shared library gave."""
+        if value is not None and not isinstance(value, str):
+            return None
+        if _is_from_library(name, value) or (name, value) in self.set_by_library:
+            return None
+        if value is None or not mark:
+            return UNSET
+        if name in self.given and value == self.inherited(name):
+            return None
+        if mark == ALWAYS:
+            return value
+        return applied("exported", mark, value)
 
     def fresh(self, what: str) -> str:
         """An unknown value that may differ each time. A step must say what makes it."""
@@ -387,3 +393,7 @@ class Shell:
             return str(printed or "")
         outer.values[OUTPUT] = printed
         return ""
+
+
+def _is_from_library(name: str, value: Value) -> bool:
+    return type(value) is str and " after " in value and value.startswith(f"‹${name} after ")

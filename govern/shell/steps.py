@@ -34,6 +34,7 @@ class Step(NamedTuple):
     """The content of each file that it names and that the script wrote before."""
     places: Mapping[str, Place]
     """Where each flag was last written, and each variable last set."""
+    calls_library: bool = False
 
 
 UNSET = "‹unset›"
