@@ -32,6 +32,7 @@ class Budget(NamedTuple):
 
 
 WARM_CHECK, COLD_CHECK = Budget(0.25, 100), Budget(2, 200)
+SCRIPT_CHECK = Budget(0.35, 100)
 COLD_LOG, WARM_LOG = Budget(25, 400), Budget(0.4, 150)
 WARM_STATUS = Budget(1, 200)
 
