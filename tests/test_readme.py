@@ -20,7 +20,7 @@ EXAMPLES = {
     )
 }
 BASE = r"(?<=base )[0-9a-f]{8}"
-FIGURE = r"[+-]?[\d,]+\.\d+%?"
+FIGURE = r"[\d,.]+% (?:better|worse), not confirmed|inconclusive|[+-]?[\d,]+\.\d+%?"
 
 
 def assert_prints_as_shown(repo, verb, *, varying=BASE, **options):

@@ -151,7 +151,7 @@ def _measuring(change: Change, entry: Entry | None, events: list[Event], request
                 "correct its keys, or delete it",
             )
         return {}
-    description = _in_place(entry, [*prose, *facts(events, prose)])
+    description = _in_place(entry, [*prose, *facts(change, events, prose)])
     return {
         "config-keys": keys,
         "scenario-type": _scenarios(change, entry, keys, events, request) or None,

@@ -42,7 +42,7 @@ def _found(snapshot: Snapshot) -> Adoption:
     if unread:
         raise GovernError(
             f"there seem to be benchmarks that govern cannot read ({some(unread)}), so nothing was written",
-            "docs/formats.md lists the formats, and docs/readers.md shows how to add yours",
+            "govern's manual lists the formats that it reads, and shows how to add a reader for yours",
         )
     return starter()
 

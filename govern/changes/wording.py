@@ -3,11 +3,12 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from govern.changes.differences import SCRIPT, Difference
 from govern.changes.events import Event
+from govern.changes.topologies import beyond_topology, chance_pairs
 from govern.model.points import Point
 
 _LONG_HASH = re.compile(r"(?<![0-9a-f])([0-9a-f]{8})[0-9a-f]{24,}")
@@ -16,13 +17,6 @@ _ROLE_SETTING = re.compile(
     r"backend\.\w+_config\.(\w+)|backend\.(\w+)_environment|environment)\."
 )
 _WIDTH = 100
-
-
-def concurrencies(points: Iterable[Point]) -> str:
-    names = [f"c{conc}" for conc in sorted({point.conc for point in points})]
-    if len(names) > 12:
-        names = [*names[:10], "...", names[-1]]
-    return ", ".join(names)
 
 
 def field_name(path: str) -> str:
@@ -64,9 +58,13 @@ def difference_text(difference: Difference) -> str:
 def fold(events: Sequence[Event]) -> dict[str, list[Point]]:
     """Each thing that happened to a config's points, with the points that it happened to."""
     folded: dict[str, list[Point]] = defaultdict(list)
+    by_chance = chance_pairs(events)
     for event in events:
         assert event.point
-        if event.type == "point-changed":
+        if event.before and event in by_chance:
+            texts = [difference_text(difference) for difference in beyond_topology(event)]
+            texts.append(f"{event.point.shape} takes the place of {event.before.shape}")
+        elif event.type == "point-changed":
             texts = [difference_text(difference) for difference in event.changes] or ["changed"]
         else:
             texts = [f"{event.type.removeprefix('point-')} {event.point.shape}"]

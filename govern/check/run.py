@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from govern.changes.wording import concurrencies
+from govern.changes.topologies import concurrencies
 from govern.check.findings import Finding
 from govern.check.review import Review
 from govern.check.rules import all_rules

@@ -94,7 +94,7 @@ def list_(invocation: Invocation, names: tuple[str, ...], output_format: str) ->
     """List stored results, with the id that `revoke` takes.
 
     KEY is a config key, a point id or a pattern with `*`. A result is `outdated` when it counts for no
-    point of the working tree.
+    point of the working tree. The table calls it a `baseline` if `resweep --ab` made it for base.
 
     \b
     Example:

@@ -124,7 +124,7 @@ def broken_json(points: Iterable[Point]) -> Iterator[Fault]:
                 first = next(iter(values.words(value)), "")
                 if _JSON_START.match(first) and not isinstance(values.decode(first), dict):
                     message = f"the engine would get --{flag} {first:.60}, which is not valid JSON"
-                    hint = "check its quotes and spaces; docs/formats.md says how arguments are split"
+                    hint = "check its quotes and spaces; `govern show POINT` prints the command"
                     field = ("roles", role.name, "args", flag)
                     yield point_fault(point, field, message, hint, per_point=False)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from govern.settings.layout import Layout
+from govern.settings.scenarios import SCENARIOS
 from govern.yaml.document import Keys
 
 Violations = list[tuple[Keys, str, str, bool]]
@@ -34,7 +35,9 @@ def graded(layout: Layout, found: Violations) -> Iterator[Objection]:
     for keys, message, hint, unknown in found:
         if not unknown:
             yield Objection(keys, message, hint)
+        elif keys[:-1] == ("scenarios",):
+            yield Objection(keys, message, hint or f"a scenario is one of {', '.join(SCENARIOS)}")
         elif keys[-1] not in layout.extra_fields:
-            certain = bool(hint) or keys[:-1] == ("scenarios",)
+            certain = bool(hint)
             hint = hint or "if it is meant, list it under layout.extra-fields in govern.toml"
             yield Objection(keys, message, hint, certain)

@@ -7,7 +7,8 @@ from click import style
 
 from govern.changes.change import Change
 from govern.changes.events import Event
-from govern.changes.wording import concurrencies, difference_text, fold
+from govern.changes.topologies import concurrencies, which_points
+from govern.changes.wording import difference_text, fold
 from govern.model.points import Point, distinct
 from govern.output import gfm
 from govern.support.words import count, one_line, some
@@ -35,9 +36,15 @@ def table_rows(events: Sequence[Event], points: Sequence[Point] = ()) -> list[tu
     """Which points, and what happened to them. `points` are all that the config has afterwards."""
     changed = {event.after for event in events if event.after}
     unchanged = [point for point in distinct(points) if point not in changed]
-    rows = [(concurrencies(group), text) for text, group in fold(events).items()]
+    among = points or [event.point for event in events if event.point]
+    rows = []
+    for text, group in fold(events).items():
+        if all(point.shape in text.split() for point in group):
+            rows.append((concurrencies(group), text))
+        else:
+            rows.append((which_points(group, among), text))
     if unchanged:
-        rows.append((concurrencies(unchanged), f"unchanged ({count(len(unchanged), 'point')})"))
+        rows.append((which_points(unchanged, among), f"unchanged ({count(len(unchanged), 'point')})"))
     return rows
 
 
@@ -80,7 +87,7 @@ def config_rows(change: Change) -> Iterator[tuple[str, str, list[tuple[str, str]
 
 
 def aligned(rows: Sequence[tuple[str, str]], indent: str = "  ") -> Iterator[str]:
-    width = min(max((len(points) for points, _ in rows), default=0), 32)
+    width = min(max((len(points) for points, _ in rows), default=0), 56)
     return (f"{indent}{points:<{width}}  {one_line(text)}" for points, text in rows)
 
 
@@ -102,5 +109,5 @@ def diff_markdown(change: Change, cost: str) -> str:
         cells = [(gfm.text(points), gfm.text(what)) for points, what in rows]
         blocks += [f"### {gfm.text(key)}: {counts}", gfm.table(("Points", "Change"), cells)]
     others = [other_event_text(event) for event in change.events if not event.point]
-    blocks.append(gfm.bullets(map(gfm.text, [*others, *notes(change)])))
+    blocks.append(gfm.bullets(map(gfm.prose, [*others, *notes(change)])))
     return "\n\n".join(filter(None, blocks))

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from click import style
 
 from govern.changes.differences import Difference
-from govern.changes.wording import concurrencies, difference_text
+from govern.changes.topologies import concurrencies
+from govern.changes.wording import difference_text
 from govern.history.query import CommitEvents
 from govern.history.records import Json
 from govern.history.timeline import Step
@@ -38,6 +39,7 @@ class _Event(NamedTuple):
     point: _Point
     changes: list[Difference]
     entry: Any
+    before: None = None
     after: None = None
 
 
@@ -132,7 +134,7 @@ def _measurement_rows(config: str, events: Sequence[Json]) -> list[tuple[str, st
 def _measurement_text(measurement: Json) -> str:
     figures = []
     if measurement[THROUGHPUT.name]:
-        figures.append(f"{figure(measurement[THROUGHPUT.name])} {THROUGHPUT.unit} per GPU")
+        figures.append(f"{figure(measurement[THROUGHPUT.name])} {THROUGHPUT.unit} per device")
     if measurement[INTERACTIVITY.name]:
         unit = f"{INTERACTIVITY.unit} {measurement['statistic']}"
         figures.append(f"{figure(measurement[INTERACTIVITY.name])} {unit}")

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
-from govern.changes.wording import concurrencies
+from govern.changes.topologies import which_points
 from govern.model.points import Point
 from govern.output import cost as wording
 from govern.output.sweep import reason
@@ -87,9 +87,10 @@ def _reasons(plan: Plan, of_config: Sequence[SelectedPoint]) -> list[str]:
         else:
             text = status
         groups[text].append(selected.point)
+    among = [selected.point for selected in of_config]
     lines = []
     for text, points in groups.items():
-        line = f"{concurrencies(points)}: {text}"
+        line = f"{which_points(points, among)}: {text}"
         if len(line) > _WIDTH:
             line = f"{line[: _WIDTH - 3]}..."
         lines.append(line)

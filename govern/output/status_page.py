@@ -8,7 +8,7 @@ from govern.output import status as words
 from govern.output.report.markup import Markup, tag
 from govern.output.report.page import document
 from govern.output.trend_chart import chart, colours, revision_text
-from govern.report.metrics import INTERACTIVITY, THROUGHPUT
+from govern.report.metrics import DEVICE_THROUGHPUT, INTERACTIVITY
 from govern.support.words import figure
 from govern.sweep.status import ConfigStatus, Fleet
 from govern.sweep.trends import Trend, trend_of
@@ -82,7 +82,7 @@ def _section(status: ConfigStatus, trend: Trend) -> Iterator[Markup]:
 
     statistics = dict.fromkeys(line.spans[0].measurement.statistic for line in trend.series)
     figures = []
-    for metric in (THROUGHPUT, INTERACTIVITY):
+    for metric in (DEVICE_THROUGHPUT, INTERACTIVITY):
         caption = metric.label(" or ".join(statistics))
         figures.append(tag("figure", tag("figcaption", caption), chart(trend, metric)))
     yield tag("div", figures, class_="plots")
@@ -103,7 +103,15 @@ def _section(status: ConfigStatus, trend: Trend) -> Iterator[Markup]:
 
 def _figures(trend: Trend) -> Markup:
     """What the charts show, for those who cannot hover over a dot."""
-    headings = ("Point", "Version", THROUGHPUT.title, INTERACTIVITY.title, "Runs", "Origin", "Hardware")
+    headings = (
+        "Point",
+        "Version",
+        DEVICE_THROUGHPUT.title,
+        INTERACTIVITY.title,
+        "Runs",
+        "Origin",
+        "Hardware",
+    )
     rows = []
     for line in trend.series:
         for span in line.spans:

@@ -151,7 +151,7 @@ def finished_line(done: FinishedRun) -> str:
     )
     parts = [
         count(counts.get("completed_requests", 0), "request"),
-        f"{figure(metrics.get('tput_per_gpu'))} tok/s/GPU",
+        f"{figure(metrics.get('tput_per_gpu'))} tok/s/device",
         f"{statistic} {figure(metrics.get(f'{statistic}_intvty'))} tok/s/user",
     ]
     said = [", ".join(parts), *outcome.figures.remarks]

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from govern.changes.events import Event
-from govern.changes.wording import concurrencies, difference_text, field_name
+from govern.changes.topologies import which_points
+from govern.changes.wording import difference_text, field_name
 from govern.model.points import Point
 from govern.support.words import capped, count, some
 from govern.sweep.swept import Swept
@@ -44,7 +45,10 @@ def swept_lines(swept: Swept, points: Sequence[Point], *, everything: bool = Fal
             groups.setdefault((point.config, since_text(swept, point)), []).append(point)
     for point in swept.removed(points):
         groups.setdefault((point.config, f"removed since the sweep: {point.shape}"), []).append(point)
-    lines = [f"{key} {concurrencies(group)}: {text}" for (key, text), group in groups.items()]
+    lines = []
+    for (key, text), group in groups.items():
+        among = [point for point in points if point.config == key]
+        lines.append(f"{key} {which_points(group, among)}: {text}")
     if not everything:
         lines = list(capped(lines, _LINES_SHOWN, ", which --verbose lists"))
     for line in lines:

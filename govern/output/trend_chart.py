@@ -126,6 +126,6 @@ def _line(trend: Trend, line: Series, metric: Metric, frame: _Frame) -> Iterator
 
 
 def _value(measurement: Measurement, metric: Metric) -> float | None:
-    if metric is THROUGHPUT:
+    if metric.name == THROUGHPUT.name:
         return measurement.throughput
     return measurement.interactivity

@@ -41,7 +41,7 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
     compared: list[tuple[ComparedPoint, Metric, Samples]] = []
     for key in sorted(groups):
         statistic = settings.statistic or statistic_of(groups[key][0].point.scenario)
-        curves.append(curve := Curve(str(key), statistic, []))
+        curves.append(curve := Curve(str(key), statistic, [], on_cpu=key.gpu == "cpu"))
         labelled = _in_order(groups[key])
         gathered = [gather(stored, subject.base, subject.head) for _, subject in labelled]
         curve_runs = CurveRuns(gathered)
@@ -67,9 +67,20 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
     for curve in curves:
         for row in curve.rows:
             row.notes += _about_noise(row)
+            row.gains = _gains(row, settings)
         _judge_removals(curve)
         curve.warnings = cautions(curve, settings)
     return curves
+
+
+def _gains(row: ComparedPoint, settings: ReportSettings) -> list[Metric]:
+    """Only the two figures that a curve plots against each other can make up for a loss."""
+    gains = []
+    for metric in (THROUGHPUT, INTERACTIVITY):
+        delta = row.metrics[metric.name].delta_pct
+        if delta and metric.gain(delta) > settings.threshold_of(metric.name):
+            gains.append(metric)
+    return gains
 
 
 def _without_statistic(row: ComparedPoint, statistic: str) -> Iterator[str]:
@@ -111,6 +122,7 @@ def _row(subject: Subject, label: str, evidence: Evidence) -> ComparedPoint:
         head_runs=evidence.head,
         notes=notes,
         paired=evidence.paired,
+        model=point.launch.model,
     )
 
 

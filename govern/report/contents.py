@@ -8,7 +8,7 @@ from typing import Literal
 from govern.changes.differences import Difference
 from govern.report.comparison import Comparison
 from govern.report.frontier import Coordinates, frontier
-from govern.report.metrics import LATENCY, METRICS, THROUGHPUT, Metric
+from govern.report.metrics import DEVICE_THROUGHPUT, LATENCY, METRICS, THROUGHPUT, Metric
 from govern.report.settings import ReportSettings
 from govern.results.records import Run
 
@@ -39,6 +39,9 @@ class ComparedPoint:
     """Whether its sides are compared on interleaved runs."""
     fresh: bool = False
     """The sweep that prints this report has just measured it."""
+    model: str = ""
+    gains: list[Metric] = field(default_factory=list)
+    """Throughput or interactivity, where it is better by more than its threshold."""
 
     @property
     def source(self) -> FigureSource:
@@ -60,6 +63,10 @@ class ComparedPoint:
     @property
     def regressions(self) -> list[Metric]:
         return [metric for metric in METRICS if self.metrics[metric.name].regression]
+
+    @property
+    def is_trade_off(self) -> bool:
+        return bool(self.gains and self.regressions)
 
     def place(self, side: ReportSide, axis: Metric) -> Coordinates | None:
         across = self.metrics[axis.name]
@@ -96,6 +103,13 @@ class Curve:
     """Head's points."""
     removed: list[Removal] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    on_cpu: bool = False
+
+    @property
+    def throughput(self) -> Metric:
+        if self.on_cpu:
+            return DEVICE_THROUGHPUT
+        return THROUGHPUT
 
     @property
     def all_rows(self) -> list[ComparedPoint]:
@@ -107,6 +121,8 @@ class Curve:
         rows = self.all_rows
         present = []
         for metric in METRICS:
+            if metric is THROUGHPUT:
+                metric = self.throughput
             if any(row.metrics[metric.name].has_runs for row in rows):
                 present.append(metric)
         return present

@@ -1,6 +1,6 @@
 """The metrics that reports compare, and the stored name of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from govern.settings.scenarios import AGENTIC
@@ -18,6 +18,17 @@ class Metric:
     higher_is_better: bool
     stem: str | None = None
     """The stored name without its statistic, for a metric that has one value a request."""
+
+    @property
+    def plain_name(self) -> str:
+        """What a sentence calls it."""
+        return self.title.removesuffix(" per GPU").lower()
+
+    def gain(self, delta: float) -> float:
+        """A change, signed so that more is better."""
+        if self.higher_is_better:
+            return delta
+        return -delta
 
     def key(self, statistic: str) -> str:
         if self.stem:
@@ -39,6 +50,8 @@ INTERACTIVITY = Metric("interactivity", "Interactivity", "interactivity", "token
 TTFT = Metric("ttft", "Time to first token", "TTFT", "s", False, "ttft")
 LATENCY = Metric("e2el", "End-to-end latency", "E2E latency", "s", False, "e2el")
 METRICS = (THROUGHPUT, INTERACTIVITY, TTFT, LATENCY)
+DEVICE_THROUGHPUT = replace(THROUGHPUT, title="Throughput per device", short_title="tput/device")
+"""Its name where the devices may not be GPUs."""
 
 
 def statistic_of(scenario: str) -> str:

@@ -39,7 +39,10 @@ class ReportSettings(BaseModel):
         description="The chance that all the intervals of one report hold together.",
     )
     frontier_points: int = Field(
-        default=5, ge=0, description="Warn when a curve has fewer points than this on its Pareto frontier."
+        default=0,
+        ge=0,
+        description="Warn when a curve has fewer points than this on its Pareto frontier. "
+        "InferenceX's preset asks for 5.",
     )
     allow_unverified: bool = Field(
         default=False, description="Let imported and --endpoint results satisfy the results-missing rule."

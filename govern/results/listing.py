@@ -22,6 +22,12 @@ class Listing(NamedTuple):
     """`revoked`, `invalid`, `failed`, `outdated` or `valid`: the first that applies."""
     reason: str | None
 
+    @property
+    def is_baseline(self) -> bool:
+        """Whether it is outdated only because it was made to measure base."""
+        pairing = self.run.pairing
+        return self.state == "outdated" and not self.reason and pairing is not None and pairing.side == "base"
+
 
 class Revoked(NamedTuple):
     run: Run

@@ -174,5 +174,7 @@ def _validated(content: bytes, name: str) -> dict[str, Any]:
         cause = f"{name} has format {written['format']}, and this release reads {FORMAT}"
         raise GovernError(cause, "upgrade govern")
     for violation in validate(shipped_schema("settings"), written):
-        raise GovernError(f"{name}: {violation.message}", violation.hint or "see docs/settings.md")
+        raise GovernError(
+            f"{name}: {violation.message}", violation.hint or "correct it, or remove it to get the default"
+        )
     return written

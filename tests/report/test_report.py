@@ -94,7 +94,7 @@ def test_a_point_that_moves_to_other_hardware_leaves_its_curve_and_gets_no_verdi
 
 @pytest.mark.parametrize(("slow", "counted"), [((4,), 5), ((4, 8), 4)])
 def test_a_frontier_under_five_points_warns(lab, slow, counted):
-    lab.start().measure(*set(CONCS) - set(slow))
+    lab.start(settings="[report]\nfrontier-points = 5\n").measure(*set(CONCS) - set(slow))
     lab.measure(*slow, scales=[0.2])
     [curve] = lab.report("--all")["curves"]
     assert curve["frontier_points"] == counted

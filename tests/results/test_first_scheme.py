@@ -57,8 +57,11 @@ def squash(repo):
     repo.git("gc", "-q", "--prune=now")
 
 
-def test_the_report_is_the_same_and_nothing_is_run_or_rewritten(old):
-    report = old.json("report", "recipe", "script", "imported-*")
+def test_the_report_is_the_same_and_nothing_is_run_or_rewritten(old, tmp_path):
+    # That release asked every repository for five points on a frontier.
+    settings = tmp_path / "govern.toml"
+    settings.write_text(f"{old.read('govern.toml')}\n[report]\nfrontier-points = 5\n")
+    report = old.json("--config", settings, "report", "recipe", "script", "imported-*")
     earlier = without_fingerprints(json.loads((STORED / "report.json").read_text()))
     assert with_fields_of(earlier, report) == earlier
     assert {point["source"] for point in report["points"]} == {"measured", "carried"}

@@ -209,9 +209,9 @@ def test_log_shows_each_versions_measurement(fleet):
     assert (first["tput_per_gpu"], first["runs"]) == (pytest.approx(figures(4, 1.5)["tput_per_gpu"]), 2)
     assert (second, third["interactivity"]) == (None, figures(4)["median_intvty"])
     assert re.findall(r"c4  (.*result.*)", fleet.govern("log", point).stdout) == [
-        "result: 1,067 tokens/s per GPU, 133.3 tokens/s/user median (1 run on H100, imported, unverified)",
+        "result: 1,067 tokens/s per device, 133.3 tokens/s/user median (1 run on H100, imported, unverified)",
         "no result",
-        "result: 1,600 tokens/s per GPU, 200.0 tokens/s/user median (2 runs on H100)",
+        "result: 1,600 tokens/s per device, 200.0 tokens/s/user median (2 runs on H100)",
     ]
 
 

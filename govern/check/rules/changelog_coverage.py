@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from govern.changelog.entries import Entry, matching_keys
+from govern.changelog.links import PENDING
+from govern.changes.change import Change
 from govern.changes.events import Event
-from govern.changes.wording import concurrencies, fold
+from govern.changes.topologies import concurrencies
+from govern.changes.wording import fold
 from govern.check.review import Review
 from govern.check.rules import rule
 from govern.model.faults import Fault
@@ -65,7 +68,28 @@ def changelog_missing(review: Review) -> Iterator[Fault]:
         ]
         details = capped(lines, _SHOWN, ": see `govern diff`")
         message = f"{key} {verb}, but {_shortfall(key, affected, entries)}"
-        yield Fault(config.path, (key,), message, _ADD, key, details=details, soft=not affected)
+        hint = _ADD
+        if all(_only_relabels(change, config.path, event) for event in events):
+            hint = (
+                f"only labels changed. To start no sweep, add {change.head.layout.waivers}/{PENDING}.md with "
+                f"`rules: [changelog-missing]`, `configs: [{key}]` and a `reason` between two `---` lines. "
+                f"To measure again under the new labels, run `{_ADD}`"
+            )
+        yield Fault(config.path, (key,), message, hint, key, details=details, soft=not affected)
+
+
+def _only_relabels(change: Change, master: str, event: Event) -> bool:
+    """Whether the same engines get the same load. A launch script may act on any label."""
+    before, after = event.before, event.after
+    if not (before and after and after.launch.roles) or after.launch.scripts or after.unresolved:
+        return False
+    if before.launch.digest != after.launch.digest or before.labels.digest == after.labels.digest:
+        return False
+    old_load, new_load = dict(before.load.settings), dict(after.load.settings)
+    if not any(map(change.differs, change.paths - {master})):
+        # A variable that the recipe sets counts only while it contradicts a label, so it can seem edited.
+        old_load["env"] = new_load["env"] = None
+    return old_load == new_load
 
 
 def _unread_configs(review: Review) -> Iterator[Fault]:

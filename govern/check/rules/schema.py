@@ -97,7 +97,7 @@ def _entry_faults(snapshot: Snapshot, entry: Entry) -> Iterator[Fault]:
             if entry.says(switch) and entry.fields.get(field):
                 found.append(Objection((field,), f"{field} cannot go with {switch}", "remove one of them"))
     for keys, message, hint, certain in found:
-        hint = hint or "see docs/changelog.md"
+        hint = hint or "correct it; `govern changelog add` drafts a valid entry"
         yield Fault(
             entry.changelog.path, entry.line_of(keys), f"new entry: {message}", hint, soft=not certain
         )

@@ -70,7 +70,8 @@ def _mistyped(body: dict[str, Any]) -> Iterator[tuple[Keys, str, str]]:
 
     schema = shipped_schema("recipe")
     for violation in validate(schema, body):
-        yield violation.keys, violation.message, violation.hint or "see docs/configs.md"
+        hint = violation.hint or "correct it; `govern explain schema` says what is checked"
+        yield violation.keys, violation.message, hint
     shapes: dict[Keys, str] = {(): "Variant", ("benchmark",): "Benchmark"}
     for role in mapping(body, "roles"):
         shapes["roles", role] = "Role"

@@ -23,7 +23,7 @@ _LABEL_SIZE = 11
 _LOG_SCALE_RATIO = 30
 _MOST_STEPS = 6
 
-Ink = Literal["paper", "text", "faint", "grid", "base", "head", "worse"]
+Ink = Literal["paper", "text", "faint", "grid", "base", "head", "worse", "mixed"]
 Spot = tuple[float, float]
 
 
@@ -136,7 +136,7 @@ def lay_out(curve: Curve, axis: Metric) -> list[PlotShape]:
     base = {name: (across.pixel(x), up.pixel(y)) for name, (x, y) in base_places.items()}
     head = {name: (across.pixel(x), up.pixel(y)) for name, (x, y) in head_places.items()}
 
-    shapes = [*_axes(across, up, axis.label(curve.statistic)), *_legend()]
+    shapes = [*_axes(across, up, axis.label(curve.statistic), curve.throughput), *_legend()]
     for name, spot in head.items():
         if name in base:
             shapes.append(PlotLine([base[name], spot], "faint", 0.6))
@@ -162,7 +162,9 @@ def lay_out(curve: Curve, axis: Metric) -> list[PlotShape]:
         tip = _tip(row, "head", head_places[row.id], axis)
         dot_ink: Ink = "head"
         label_ink: Ink = "text"
-        if row.regressions:
+        if row.is_trade_off:
+            dot_ink = label_ink = "mixed"
+        elif row.regressions:
             dot_ink = label_ink = "worse"
         shapes.append(PlotDot(spot, dot_ink, hollow=row.source == "carried", tip=tip))
         labels.append(_Label(spot, f"c{row.conc}", label_ink))
@@ -179,7 +181,7 @@ def _tip(row: ComparedPoint, side: ReportSide, place: Coordinates, axis: Metric)
     return f"{row.id} ({side}, {wording.source(row)}): {figures}"
 
 
-def _axes(across: _Scale, up: _Scale, title: str) -> Iterator[PlotShape]:
+def _axes(across: _Scale, up: _Scale, title: str, throughput: Metric) -> Iterator[PlotShape]:
     for tick in across.ticks:
         x = across.pixel(tick)
         yield PlotLine([(x, _TOP), (x, _BOTTOM)], "grid")
@@ -192,11 +194,11 @@ def _axes(across: _Scale, up: _Scale, title: str) -> Iterator[PlotShape]:
     if across.is_log:
         title += ", log scale"
     yield PlotText(((_LEFT + _RIGHT) / 2, HEIGHT - 12), title, "text", 13)
-    yield PlotText((16, (_TOP + _BOTTOM) / 2), THROUGHPUT.label(""), "text", 13, upright=True)
+    yield PlotText((16, (_TOP + _BOTTOM) / 2), throughput.label(""), "text", 13, upright=True)
 
 
 def _legend() -> Iterator[PlotShape]:
-    left, middle = _LEFT, 20
+    left, middle = _LEFT, 12
     yield PlotLine([(left, middle), (left + 28, middle)], "base", 1.6, dashed=True)
     yield PlotDot((left + 14, middle), "base", 3.5)
     yield PlotText((left + 34, middle + 4), "base frontier", "text", anchor="start")
@@ -207,6 +209,11 @@ def _legend() -> Iterator[PlotShape]:
     yield PlotText((left + 279, middle + 4), "carried", "text", anchor="start")
     yield PlotDot((left + 348, middle), "worse")
     yield PlotText((left + 359, middle + 4), "regression", "text", anchor="start")
+    yield PlotDot((left + 440, middle), "mixed")
+    yield PlotText((left + 451, middle + 4), "trade-off", "text", anchor="start")
+    below = middle + 16
+    yield PlotLine([(left, below), (left + 28, below)], "faint", 0.6)
+    yield PlotText((left + 34, below + 4), "one point, from base to head", "text", anchor="start")
 
 
 def _placed_labels(labels: Sequence[_Label], dots: Sequence[Spot]) -> Iterator[PlotText]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from govern.output import gfm
 from govern.output.report import wording
 from govern.report.contents import ComparedPoint, Curve, Report, config_keys
+from govern.report.metrics import Metric
 
 LONGEST_COMMENT = 65_536
 """What GitHub takes in a pull request's body or a comment, in characters."""
@@ -17,7 +18,7 @@ def render(report: Report) -> str:
         changes += _changes(curve)
     if changes or report.descriptions:
         blocks.append("## Changes")
-        blocks.append(gfm.bullets(map(gfm.text, report.descriptions)))
+        blocks.append(gfm.bullets(map(gfm.prose, report.descriptions)))
         blocks += changes
 
     blocks.append("## Results")
@@ -60,16 +61,16 @@ def _results(curve: Curve) -> Iterator[str]:
     lines = []
     for row in curve.all_rows:
         cells = [gfm.text(row.label), gfm.text(wording.source(row)), gfm.text(wording.run_counts(row))]
-        cells += [_cell(row, metric.name) for metric in metrics]
+        cells += [_cell(row, metric) for metric in metrics]
         lines.append(tuple(cells))
     yield gfm.table(tuple(header), lines)
-    remarks = [gfm.text(f"{labels}: {note}") for labels, note in wording.notes(curve)]
+    remarks = [gfm.prose(f"{labels}: {note}") for labels, note in wording.notes(curve)]
     remarks += [_warning(warning) for warning in curve.warnings]
     yield gfm.bullets(remarks)
 
 
-def _cell(row: ComparedPoint, metric: str) -> str:
-    comparison = row.metrics[metric]
+def _cell(row: ComparedPoint, metric: Metric) -> str:
+    comparison = row.metrics[metric.name]
     if row.status == "unchanged" or not comparison.has_runs:
         return wording.figure(comparison.head)
     text = f"{wording.figure(comparison.base)} → {wording.figure(comparison.head)}"
@@ -77,14 +78,12 @@ def _cell(row: ComparedPoint, metric: str) -> str:
         change = wording.percent(comparison.delta_pct)
         if comparison.interval_pct:
             change += f", {wording.interval(comparison)}"
-        verdict: str = comparison.verdict
-        if verdict != "inconclusive":
+        verdict = wording.verdict(comparison, metric)
+        if comparison.regression or comparison.verdict != "inconclusive":
             verdict = f"**{verdict}**"
         text += f" ({change})<br>{verdict}"
-    if comparison.regression:
-        text += ", **regression**"
     return text
 
 
 def _warning(text: str) -> str:
-    return f"**Warning:** {gfm.text(text)}"
+    return f"**Warning:** {gfm.prose(text)}"

@@ -74,8 +74,10 @@ def _folded_if_long(summary: str, content: Markup, lines: int) -> Markup:
 
 def _link(number: int, curve: Curve) -> Markup:
     parts = [tag("a", curve.title, href=f"#curve-{number}"), " "]
-    if any(row.regressions for row in curve.rows):
+    if any(row.regressions and not row.is_trade_off for row in curve.rows):
         parts.append(tag("span", "regression", class_="pill worse"))
+    if any(row.is_trade_off for row in curve.rows):
+        parts.append(tag("span", "trade-off", class_="pill mixed"))
     return tag("li", parts)
 
 
@@ -83,11 +85,14 @@ def _section(number: int, curve: Curve) -> Markup:
     configs = ", ".join(config_keys(curve.all_rows))
     parts = [tag("h2", curve.title)]
     parts.append(tag("p", tag("code", configs), f" · {wording.coverage(curve)}", class_="sub"))
+    parts.append(tag("p", wording.software(curve), class_="sub"))
     parts += _warnings(curve.warnings)
     if curve.metrics:
         figures = [_figure(curve, axis) for axis in AXES]
         parts.append(tag("div", figures, class_="plots"))
     parts.append(tag("div", _results(curve), class_="scroll"))
+    if any(row.has_both_sides and row.status != "unchanged" for row in curve.rows):
+        parts.append(tag("small", "An arrow leads from base's figure to head's."))
     notes = [tag("li", tag("b", labels), f": {note}") for labels, note in wording.notes(curve)]
     parts.append(tag("ul", notes, class_="notes"))
     changes = wording.changes(curve)
@@ -137,11 +142,11 @@ def _cell(row: ComparedPoint, metric: Metric) -> Markup:
     parts += [" ", tag("b", wording.percent(comparison.delta_pct))]
     if comparison.interval_pct:
         parts.append(tag("small", wording.interval(comparison)))
-    judgement: list[str] = [comparison.verdict]
+    parts.append(tag("small", wording.verdict(comparison, metric)))
+    style: str = comparison.verdict
     if comparison.regression:
-        judgement.append("regression")
-    parts.append(tag("small", ", ".join(judgement)))
-    return tag("td", parts, class_=" ".join(judgement))
+        style += " regression"
+    return tag("td", parts, class_=style)
 
 
 def _changes(changes: list[tuple[str, list[str]]]) -> Markup:

@@ -37,6 +37,7 @@ COLOURS: Mapping[Ink, str] = {
     "base": "#8a93a3",
     "head": "#1f66d6",
     "worse": "#cf3a2b",
+    "mixed": "#b87800",
 }
 _DASH, _GAP = 5, 4
 _TITLE_HEIGHT = 28

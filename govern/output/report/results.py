@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from govern.output.report import wording
 from govern.output.report.text import table
-from govern.report.metrics import THROUGHPUT
+from govern.report.metrics import DEVICE_THROUGHPUT, THROUGHPUT
 from govern.results.importing import RowOutcome, RowStatus
 from govern.results.listing import Listing
 from govern.support.words import count, one_line, some
@@ -78,14 +78,18 @@ def listing_lines(found: Sequence[Listing]) -> Iterator[str]:
     if not found:
         yield "No stored result. `govern resweep` measures points, and `govern results import` reads files."
         return
-    cells = [("id", "point", "recorded", "origin", THROUGHPUT.short_title, "state", "reason")]
-    for run, point, state, reason in found:
+    title = DEVICE_THROUGHPUT.short_title
+    cells = [("id", "point", "recorded", "origin", title, "state", "reason")]
+    for listing in found:
+        run, point, state, reason = listing
+        if listing.is_baseline:
+            state, reason = "baseline", "base's side of `resweep --ab`"
         throughput = wording.figure(run.metrics.get(THROUGHPUT.name))
         recorded = f"{run.created:%Y-%m-%d %H:%M}"
         cells.append(
             (run.id, one_line(point), recorded, run.origin, throughput, state, one_line(reason or ""))
         )
-    yield from table(cells, figures={THROUGHPUT.short_title})
+    yield from table(cells, figures={title})
 
 
 def export_lines(rows: int, gaps: Mapping[str, Sequence[str]], side: str, *, partial: bool) -> Iterator[str]:

@@ -8,8 +8,9 @@ from govern.output.report import wording
 from govern.report.contents import ComparedPoint, Curve, Report, config_keys
 from govern.report.metrics import Metric
 
-_HEADER = ("point", "source", "runs", "metric", "base", "head", "change", "interval", "verdict", "")
-_COLOURS = {"better": "green", "worse": "red", "REGRESSION": "red", "missing": "yellow"}
+_HEADER = ("point", "source", "runs", "metric", "base", "head", "change", "interval", "verdict")
+_COLOURS = {"% better": "green", "% worse": "red", "% worse, not confirmed": "yellow", "missing": "yellow"}
+"""By how a cell ends."""
 
 
 def render(report: Report) -> str:
@@ -54,22 +55,19 @@ def _point_cells(row: ComparedPoint, metrics: list[Metric]) -> list[list[str]]:
         return [lead + blanks]
     lines = []
     for metric in metrics:
-        lines.append([*lead, metric.short_title, *_figures(row, metric.name)])
+        lines.append([*lead, metric.short_title, *_figures(row, metric)])
         lead = ["", "", ""]
     return lines
 
 
-def _figures(row: ComparedPoint, metric: str) -> list[str]:
-    comparison = row.metrics[metric]
+def _figures(row: ComparedPoint, metric: Metric) -> list[str]:
+    comparison = row.metrics[metric.name]
     base = wording.figure(comparison.base)
     head = wording.figure(comparison.head)
     if row.status == "unchanged":
-        return [base, head, "", "", "", ""]
-    flag = ""
-    if comparison.regression:
-        flag = "REGRESSION"
+        return [base, head, "", "", ""]
     change = wording.percent(comparison.delta_pct)
-    return [base, head, change, wording.interval(comparison), comparison.verdict or "", flag]
+    return [base, head, change, wording.interval(comparison), wording.verdict(comparison, metric)]
 
 
 def table(cells: Sequence[Sequence[str]], figures: Container[str]) -> Iterator[str]:
@@ -89,8 +87,9 @@ def _aligned(column: Sequence[str], *, to_the_right: bool) -> list[str]:
     for text in column:
         # Measured before it is coloured, since the colour's codes take no room.
         padding = " " * (width - len(text))
-        if text in _COLOURS:
-            text = click.style(text, fg=_COLOURS[text])
+        for ending, colour in _COLOURS.items():
+            if text.endswith(ending):
+                text = click.style(text, fg=colour)
         if to_the_right:
             aligned.append(padding + text)
         else:

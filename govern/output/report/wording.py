@@ -2,18 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from govern.changes.wording import difference_text
 from govern.report.comparison import Comparison
 from govern.report.contents import ComparedPoint, Curve, Removal, Report
-from govern.report.metrics import LATENCY, METRICS
+from govern.report.metrics import LATENCY, METRICS, Metric
 from govern.results.records import Run
 from govern.support import words
 from govern.support.words import count
 from govern.support.words import figure as figure
 
 NO_CURVES = "The change touches no curve. Name a config, or pass --all, to see stored results."
+_LEAST_TOLD = 2
+"""In percent. A smaller change that may be noise is given no direction."""
 _BREAKS = re.compile(r"[\t\r\n]+")
 
 
@@ -35,6 +37,54 @@ def interval(comparison: Comparison) -> str:
         return ""
     low, high = comparison.interval_pct
     return f"{percent(low)} to {percent(high)}"
+
+
+def verdict(comparison: Comparison, metric: Metric) -> str:
+    """One phrase for the size of a change, its direction, and whether it may be noise."""
+    if comparison.verdict is None or comparison.delta_pct is None:
+        return ""
+    size = abs(comparison.delta_pct)
+    if not comparison.regression:
+        if comparison.verdict == "same":
+            return "same"
+        if comparison.verdict == "inconclusive" and size < _LEAST_TOLD:
+            return "inconclusive"
+    direction = "worse"
+    if metric.gain(comparison.delta_pct) > 0:
+        direction = "better"
+    text = f"{size:,.0f}% {direction}"
+    if size < 1:
+        text = f"{size:.1f}% {direction}"
+    if comparison.verdict != direction:
+        text += ", not confirmed"
+    return text
+
+
+def _trade_off(row: ComparedPoint) -> str:
+    gained = " and ".join(metric.plain_name for metric in row.gains)
+    lost = ", ".join(metric.plain_name for metric in row.regressions)
+    return f"a trade-off, with better {gained} and worse {lost}"
+
+
+def software(curve: Curve) -> str:
+    """The models that the curve serves, and the engines that its figures come from."""
+    models = dict.fromkeys(row.model for row in curve.all_rows if row.model)
+    head = _engines(run for row in curve.rows for run in row.head_runs)
+    base = _engines(run for row in curve.all_rows if row.status != "unchanged" for run in row.base_runs)
+    text = f"Model: {', '.join(models) or 'not stated'}. Engine: {head or 'no result yet'}"
+    if base and base != head:
+        text += f"; base: {base}"
+    return f"{text}."
+
+
+def _engines(runs: Iterable[Run]) -> str:
+    names = set()
+    for run in runs:
+        if run.engine_version:
+            names.add(f"{run.engine or 'version'} {run.engine_version}")
+        else:
+            names.add(f"{run.image or run.engine or 'unknown'} (version not recorded)")
+    return ", ".join(sorted(names))
 
 
 def source(row: ComparedPoint) -> str:
@@ -74,6 +124,8 @@ def notes(curve: Curve) -> list[tuple[str, str]]:
     for row in curve.rows:
         if row.source == "carried":
             labels[f"carried from {provenance(row.head_runs)}"].append(row.label)
+        if row.is_trade_off:
+            labels[_trade_off(row)].append(row.label)
         for note in row.notes:
             labels[note].append(row.label)
     for removal in curve.removed:
@@ -128,6 +180,9 @@ def summary(report: Report) -> str:
     if any(row.has_both_sides for row in report.rows):
         regressions = count(totals["regressions"], "point")
         text += f"; {regressions} {over_threshold(report)}"
+        trade_offs = sum(row.is_trade_off for row in report.rows)
+        if trade_offs:
+            text += f", {trade_offs:,} of them in a trade-off"
     return text
 
 

@@ -18,7 +18,7 @@ from govern.support.errors import GovernError
 def config_faults(inspection: Inspection) -> Iterator[Fault]:
     for config in inspection.configs:
         for keys, message, hint, certain in _objections(inspection, config):
-            hint = hint or "see docs/configs.md"
+            hint = hint or "correct it; `govern explain schema` says what is checked"
             at = (config.key, *keys)
             yield Fault(config.path, at, f"{config.key}: {message}", hint, config.key, soft=not certain)
 

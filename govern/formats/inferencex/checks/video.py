@@ -35,7 +35,7 @@ def video_faults(inspection: Inspection) -> Iterator[Fault]:
         if recipe:
             messages += _of_recipe(recipe)
         for message in messages:
-            yield point_fault(point, (), message, "see docs/inferencex.md", per_point=False)
+            yield point_fault(point, (), message, "correct the row, or its spec or recipe", per_point=False)
 
 
 def _of_row(point: Point, frameworks: list[str]) -> Iterator[str]:
