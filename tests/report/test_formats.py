@@ -112,9 +112,19 @@ def test_plots_are_saved_inside_their_folder_as_png_and_svg(marked_up, tmp_path)
         assert (texts[0].startswith(PREFIX), "c32" in texts) == (True, True)
     for path in tmp_path.glob("*.png"):
         with Image.open(path) as image:
-            under_legend = image.crop((0, 140, *image.size))
+            under_legend = image.convert("RGB").crop((0, 140, *image.size))
         colours = {colour for _, colour in under_legend.getcolors(2**24)}
         assert {ImageColor.getrgb(COLOURS[ink]) for ink in ("base", "head", "worse")} <= colours
+
+
+def test_a_png_has_its_text_on_a_host_with_no_fonts(marked_up, tmp_path):
+    fontconfig = tmp_path / "fonts.conf"
+    fontconfig.write_text(f"<fontconfig><dir>{tmp_path}</dir></fontconfig>")
+    done = marked_up.govern("report", "--plots", tmp_path, env={"FONTCONFIG_FILE": str(fontconfig)})
+    assert done.returncode == 0, done.stderr
+    with Image.open(next(tmp_path.glob("*.png"))) as image:
+        title = image.convert("RGB").crop((0, 0, image.width, 56))
+    assert ImageColor.getrgb(COLOURS["text"]) in {colour for _, colour in title.getcolors(2**24)}
 
 
 def test_an_output_that_is_no_regular_file_is_left_as_it_is(marked_up, tmp_path):

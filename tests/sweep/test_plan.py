@@ -92,7 +92,7 @@ def test_a_dry_run_needs_no_extra_and_runs_nothing_of_the_repository(lab):
     lab.repo.replace(MASTER, "pypi:vllm==0.31.0", "pypi:sglang==0.5.0")
     for module in ("email", "csv", "json", "sitecustomize"):
         lab.repo.write(f"{module}.py", f"open({str(lab.repo.path / 'ran')!r}, 'w')\n")
-    absent = "aiohttp huggingface_hub numpy orjson psutil rich tokenizers uvloop PIL"
+    absent = "aiohttp huggingface_hub numpy orjson psutil rich tokenizers uvloop vl_convert"
     code = f"import sys; sys.modules.update(dict.fromkeys({absent.split()}))"
     code += "; from govern.cli import main; main()"
 

@@ -1,4 +1,4 @@
-"""Lay out one plot of a curve as lines, dots and text, for SVG and PNG to draw alike.
+"""Lay out one plot of a curve as lines, dots and text.
 
 A plotting library takes a tenth of a second a figure, and a report can hold hundreds.
 
