@@ -1,19 +1,27 @@
-"""AMD's GPUs, from the JSON of `amd-smi` and of `rocm-smi`, which it replaces."""
+"""AMD's GPUs, from the JSON of `amd-smi` and of `rocm-smi`, which it replaces.
+
+Both tools number the cards by their place on the bus. The runtime, which reads `HIP_VISIBLE_DEVICES`, numbers
+them by their node in the kernel's driver. On many hosts with eight cards, the two orders differ.
+"""
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
 class Card(NamedTuple):
     number: str
+    """As the tools count."""
     name: str
     used_mib: int
     total_mib: int | None
 
 
 def from_rocm_smi(output: str) -> list[Card]:
+    """From the output of `--showproductname --showmeminfo vram`, in the runtime's order."""
     cards = []
+    nodes = []
     for key, facts in (_document(output) or {}).items():
         if not key.startswith("card"):
             continue
@@ -21,18 +29,29 @@ def from_rocm_smi(output: str) -> list[Card]:
         used = int(facts.get("VRAM Total Used Memory (B)", 0)) >> 20
         total = int(facts.get("VRAM Total Memory (B)", 0)) >> 20
         cards.append(Card(key.removeprefix("card"), name, used, total or None))
-    return cards
+        nodes.append(facts.get("Node ID"))
+    return _by_node(cards, nodes)
 
 
-def from_amd_smi(static: str, metric: str) -> list[Card]:
-    """From the output of `static --asic` and of `metric --mem-usage`."""
+def from_amd_smi(static: str, metric: str, listed: str = "") -> list[Card]:
+    """From the output of `static --asic`, `metric --mem-usage` and `list`, in the runtime's order."""
     memory = {entry["gpu"]: entry.get("mem_usage") for entry in _entries(metric)}
+    node_of = {entry["gpu"]: entry.get("node_id") for entry in _entries(listed)}
     cards = []
+    nodes = []
     for entry in _entries(static):
         usage = memory.get(entry["gpu"])
         used, total = _mib(usage, "used_vram"), _mib(usage, "total_vram")
         cards.append(Card(str(entry["gpu"]), entry["asic"]["market_name"], used or 0, total))
-    return cards
+        nodes.append(node_of.get(entry["gpu"]))
+    return _by_node(cards, nodes)
+
+
+def _by_node(cards: list[Card], nodes: Sequence[Any]) -> list[Card]:
+    """Older releases of the tools name no nodes, and then their own order stays."""
+    if not all(str(node).isdecimal() for node in nodes):
+        return cards
+    return [card for _, card in sorted(zip(map(int, nodes), cards, strict=True))]
 
 
 def _entries(output: str) -> list[dict[str, Any]]:

@@ -14,8 +14,6 @@ from govern_runner.redaction import is_secret, redact, secrets_in
 
 # What a container needs from the host to fetch a model. Passed by name, so no value is in the command.
 _FORWARDED = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
-_ROCR = "ROCR_VISIBLE_DEVICES"
-_HIP = "HIP_VISIBLE_DEVICES"
 
 
 @dataclass(frozen=True)
@@ -126,19 +124,17 @@ def _script(launch: Script, site: Site) -> "_Inside":
         env |= environment.DEFAULT_ENV
     if launch.container and workdir != "/workspace":
         env["INFMAX_CONTAINER_WORKSPACE"] = workdir
-    return _Inside(
-        ["bash", launch.path], env | launch.env, [f"{site.workspace}:{workdir}"], workdir, is_script=True
-    )
+    return _Inside(["bash", launch.path], env | launch.env, [f"{site.workspace}:{workdir}"], workdir)
 
 
 def _on_host(launch: Serve | Script, inside: "_Inside", site: Site, secrets: list[str]) -> Command:
     is_launcher = isinstance(launch, Script) and not launch.pin
     if not is_launcher:
         argv = inside.argv
-        selection = _selection(inside, site)
-        if _HIP in selection:
-            argv = ["env", "-u", _ROCR, *argv]  # The worker itself is confined by it.
-        return Command(argv, inside.env | selection, secrets=secrets)
+        unset = _each("-u", gpus.rival_selectors(site.gpus))
+        if unset:
+            argv = ["env", *unset, *argv]
+        return Command(argv, inside.env | gpus.selection(site.gpus), secrets=secrets)
     # A launcher names its Slurm jobs after the runner, and they would outlive it.
     cleanup = []
     if shutil.which("scancel"):
@@ -152,7 +148,6 @@ class _Inside:
     env: dict[str, str]
     mounts: list[str]
     workdir: str | None
-    is_script: bool = False
 
     @property
     def assignments(self) -> list[str]:
@@ -168,30 +163,24 @@ class _Inside:
         return [name for name in _FORWARDED if name in os.environ and name not in self.env]
 
 
-def _selection(inside: _Inside, site: Site) -> dict[str, str]:
-    """The variables that leave a job its own GPUs, numbered from 0.
-
-    Launch scripts copy ROCR's list to HIP's, which counts among the GPUs that ROCR left: 4,5,6,7 twice over
-    would leave none. So a script gets HIP's list alone.
-    """
-    selection = gpus.selection(site.gpus)
-    if inside.is_script and _ROCR in selection:
-        return {_HIP: selection[_ROCR]}
-    return selection
+def _selection(site: Site) -> list[str]:
+    """The assignments that leave a job its own GPUs, numbered from 0."""
+    return [f"{name}={value}" for name, value in sorted(gpus.selection(site.gpus).items())]
 
 
 def _docker(container: Container, inside: _Inside, site: Site) -> Command:
     argv = ["docker", "run", "--rm", "--init", "--name", site.name, "--network", "host", "--ipc", "host"]
     assignments = inside.assignments
-    if site.gpus and site.gpus[0].vendor == "nvidia":
+    if gpus.are_amd(site.gpus):
+        argv += ["--device", "/dev/kfd", "--device", "/dev/dri", "--group-add", "video"]
+        assignments += _selection(site)
+    elif site.gpus:
         # Docker reads this value as CSV, so a list needs quotes of its own.
         argv += ["--gpus", f'"device={",".join(gpu.uuid for gpu in site.gpus)}"']
-    elif site.gpus:
-        argv += ["--device", "/dev/kfd", "--device", "/dev/dri", "--group-add", "video"]
-        assignments += [f"{name}={value}" for name, value in _selection(inside, site).items()]
     argv += _each("--volume", inside.mounts)
     argv += _each("--env", [*assignments, *inside.private, *inside.forwarded])
-    argv += ["--workdir", inside.workdir] if inside.workdir else []
+    if inside.workdir:
+        argv += ["--workdir", inside.workdir]
     argv += [*container.args, "--entrypoint", inside.argv[0], container.image, *inside.argv[1:]]
     return Command(argv, inside.private, cleanup=["docker", "rm", "--force", site.name])
 
@@ -200,19 +189,25 @@ def _apptainer(container: Container, inside: _Inside, site: Site) -> Command:
     # In the user's home, ~/.local would shadow the image's packages. In the tmpfs, which takes 64 MB by
     # default, the engine's compiled kernels would not fit.
     argv = ["apptainer", "exec", "--cleanenv", "--no-eval", "--home", str(site.home), "--writable-tmpfs"]
-    if site.gpus:
-        argv.append("--nv" if site.gpus[0].vendor == "nvidia" else "--rocm")
+    if gpus.are_amd(site.gpus):
+        argv.append("--rocm")
+    elif site.gpus:
+        argv.append("--nv")
     argv += _each("--bind", inside.mounts)
-    argv += ["--pwd", inside.workdir] if inside.workdir else []
-    devices = [f"{name}={value}" for name, value in _selection(inside, site).items()]
+    if inside.workdir:
+        argv += ["--pwd", inside.workdir]
     # `--env` splits its value at commas.
-    argv += [*container.args, container.image, "env", *inside.assignments, *devices, *inside.argv]
+    argv += [*container.args, container.image, "env", *inside.assignments, *_selection(site), *inside.argv]
     private = {**{name: os.environ[name] for name in inside.forwarded}, **inside.private}
     return Command(argv, {f"APPTAINERENV_{name}": value for name, value in private.items()})
 
 
 def _pyxis(container: Container, inside: _Inside, site: Site) -> Command:
     argv = ["srun", "--nodes=1", "--ntasks=1", "--overlap", "--export=ALL"]
+    # Slurm 22.05 does not hand the job's --cpus-per-task on to its steps.
+    cores = os.environ.get("SLURM_CPUS_PER_TASK")
+    if cores:
+        argv.append(f"--cpus-per-task={cores}")
     # Engines compile kernels into their home, and setup scripts install packages.
     mounts = [*inside.mounts, f"{site.home}:{site.home}"]
     inside = replace(inside, env={"HOME": str(site.home), **inside.env})
@@ -220,8 +215,13 @@ def _pyxis(container: Container, inside: _Inside, site: Site) -> Command:
     argv += ["--no-container-mount-home", "--no-container-entrypoint", "--container-writable"]
     if container.remap_root:
         argv.append("--container-remap-root")
-    argv += [f"--container-workdir={inside.workdir}"] if inside.workdir else []
-    return Command([*argv, *container.args, "env", *inside.assignments, *inside.argv], inside.private)
+    if inside.workdir:
+        argv.append(f"--container-workdir={inside.workdir}")
+    assignments = inside.assignments
+    # On NVIDIA's GPUs, the step's own CUDA_VISIBLE_DEVICES is right as it is.
+    if gpus.are_amd(site.gpus):
+        assignments = [*_each("-u", gpus.rival_selectors(site.gpus)), *assignments, *_selection(site)]
+    return Command([*argv, *container.args, "env", *assignments, *inside.argv], inside.private)
 
 
 def _each(flag: str, values: Sequence[str]) -> list[str]:

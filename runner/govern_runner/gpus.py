@@ -15,6 +15,9 @@ from typing import Literal
 from govern_runner import amd
 from govern_runner.job import Devices
 
+_CUDA = "CUDA_VISIBLE_DEVICES"
+_HIP = "HIP_VISIBLE_DEVICES"
+_ROCR = "ROCR_VISIBLE_DEVICES"
 _IDLE_MIB = 1024
 """What a driver and a display may hold on a GPU that nothing computes on."""
 _SETTLE_SECONDS = 3
@@ -28,6 +31,7 @@ _SLOWDOWNS = {0x08: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "powe
 class Gpu:
     vendor: Literal["nvidia", "amd"]
     index: str
+    """As the vendor's runtime counts. A MIG instance has its GPU's."""
     uuid: str
     name: str = ""
     used_mib: int = 0
@@ -37,33 +41,59 @@ class Gpu:
     def is_in_use(self) -> bool:
         return self.used_mib > _IDLE_MIB
 
+    @property
+    def is_mig_instance(self) -> bool:
+        return self.uuid.startswith("MIG-")
+
 
 def visible() -> list[Gpu]:
     """The GPUs that this process may use."""
-    gpus = _nvidia() or _amd()
-    allowed = os.environ.get(selector(gpus)) if gpus else None
-    if allowed is None:
-        return gpus
-    wanted = [word.strip() for word in allowed.split(",") if word.strip()]
-    return [
-        gpu
-        for word in wanted
-        for gpu in gpus
-        if word == gpu.index or (word.startswith("GPU-") and gpu.uuid.startswith(word))
-    ]
+    nvidia = _nvidia()
+    if nvidia:
+        return _allowed_by_cuda(nvidia)
+    return _allowed_by_rocm(_amd())
+
+
+def selector(gpus: Sequence[Gpu]) -> str:
+    """The variable that chooses among these GPUs. Ray, which vLLM may import, refuses ROCR's."""
+    if are_amd(gpus):
+        return _HIP
+    return _CUDA
 
 
 def selection(gpus: Sequence[Gpu]) -> dict[str, str]:
     """The environment that confines a process to these GPUs, or to none."""
-    chosen = {selector(gpus): ",".join(gpu.index for gpu in gpus)}
-    # CUDA numbers devices by speed unless told otherwise; nvidia-smi numbers them by bus.
-    return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", **chosen} if gpus and gpus[0].vendor == "nvidia" else chosen
+    names = [gpu.uuid if gpu.is_mig_instance else gpu.index for gpu in gpus]
+    chosen = {selector(gpus): ",".join(names)}
+    if gpus and not are_amd(gpus):
+        # CUDA numbers devices by speed unless told otherwise; nvidia-smi numbers them by bus.
+        chosen["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+    return chosen
+
+
+def rival_selectors(gpus: Sequence[Gpu]) -> tuple[str, ...]:
+    """The variables that must be unset for `selection` to hold.
+
+    ROCm applies each list to the GPUs that the one before it left, so 4,5,6,7 twice over leaves none.
+    Slurm sets all of these by default, and launch scripts copy ROCR's list to HIP's.
+    """
+    if are_amd(gpus):
+        return (_ROCR, _CUDA, "GPU_DEVICE_ORDINAL")
+    return ()
+
+
+def are_amd(gpus: Sequence[Gpu]) -> bool:
+    return any(gpu.vendor == "amd" for gpu in gpus)
 
 
 def fits(gpu: Gpu, hardware: Devices) -> bool:
     """Whole words only: a GH200 is not an H200, but an `RTX PRO 6000` is an `rtx6000pro`."""
-    if hardware.device_name:
-        return hardware.device_name.lower() in gpu.name.lower()
+    stated = (hardware.device_name or "").lower()
+    # A part of a GPU would otherwise pass for the whole of one.
+    if gpu.is_mig_instance and "mig" not in stated:
+        return False
+    if stated:
+        return stated in gpu.name.lower()
     family = hardware.family.lower()
     words = [word for word in re.findall(r"[a-z0-9]+", gpu.name.lower()) if word in family]
     return any("".join(some) == family for size in (1, 2, 3) for some in permutations(words, size))
@@ -104,7 +134,7 @@ def in_use(chosen: Sequence[Gpu]) -> list[Gpu]:
 
 def slowdowns(gpus: Sequence[Gpu]) -> set[str] | None:
     """Why any of these GPUs is slowed down now. None where that cannot be told."""
-    if gpus[0].vendor != "nvidia":
+    if are_amd(gpus):
         return None
     output = _ask("nvidia-smi", "--query-gpu=uuid,clocks_throttle_reasons.active", "--format=csv,noheader")
     masks = dict(re.findall(r"^(\S+), (0x[0-9A-Fa-f]+)\s*$", output, re.MULTILINE))
@@ -116,31 +146,68 @@ def slowdowns(gpus: Sequence[Gpu]) -> set[str] | None:
     return causes
 
 
-def selector(gpus: Sequence[Gpu]) -> str:
-    return "ROCR_VISIBLE_DEVICES" if gpus and gpus[0].vendor == "amd" else "CUDA_VISIBLE_DEVICES"
-
-
 def _nvidia() -> list[Gpu]:
     query = "--query-gpu=index,uuid,name,memory.used,memory.total"
-    gpus = []
+    whole = []
     for line in _ask("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines():
         match [cell.strip() for cell in line.split(",")]:
             case [index, uuid, name, *memory] if memory:
-                # Boards with unified memory report `[N/A]`.
+                # Unified memory reads `[N/A]`, and a GPU in MIG mode may read `[Insufficient Permissions]`.
                 sizes = map(int, takewhile(str.isdigit, memory[:2]))
-                gpus.append(Gpu("nvidia", index, uuid, name, *sizes))
+                whole.append(Gpu("nvidia", index, uuid, name, *sizes))
+    if not whole:
+        return []
+    listing = _ask("nvidia-smi", "--list-gpus")
+    gpus = []
+    for gpu in whole:
+        gpus += _mig_instances(gpu, listing) or [gpu]
     return gpus
+
+
+def _mig_instances(gpu: Gpu, listing: str) -> list[Gpu]:
+    """A query names only whole GPUs. The listing has each instance on a line under its GPU."""
+    below = listing.partition(f"(UUID: {gpu.uuid})")[2].partition("\nGPU ")[0]
+    instances = []
+    for profile, uuid in re.findall(r"(MIG \S+) +Device +\d+: \(UUID: (MIG-\S+)\)", below):
+        instances.append(Gpu("nvidia", gpu.index, uuid, f"{gpu.name} {profile}"))
+    return instances
+
+
+def _allowed_by_cuda(gpus: list[Gpu]) -> list[Gpu]:
+    if _CUDA not in os.environ:
+        return gpus
+    allowed = []
+    for word in _words(os.environ[_CUDA]):
+        if word.startswith(("GPU-", "MIG-")):
+            allowed += [gpu for gpu in gpus if gpu.uuid.startswith(word)]
+        else:
+            allowed += [gpu for gpu in gpus if gpu.index == word]
+    return allowed
 
 
 def _amd() -> list[Gpu]:
     cards = amd.from_rocm_smi(_ask("rocm-smi", "--showproductname", "--showmeminfo", "vram", "--json"))
     if not cards:
         static = _ask("amd-smi", "static", "--asic", "--json")
-        cards = amd.from_amd_smi(static, _ask("amd-smi", "metric", "--mem-usage", "--json"))
+        metric = _ask("amd-smi", "metric", "--mem-usage", "--json")
+        cards = amd.from_amd_smi(static, metric, _ask("amd-smi", "list", "--json"))
     return [
-        Gpu("amd", card.number, f"card{card.number}", card.name, card.used_mib, card.total_mib)
-        for card in cards
+        Gpu("amd", str(index), f"card{card.number}", card.name, card.used_mib, card.total_mib)
+        for index, card in enumerate(cards)
     ]
+
+
+def _allowed_by_rocm(gpus: list[Gpu]) -> list[Gpu]:
+    """HIP's list counts among the GPUs that ROCR's left, unless it is only a copy of that."""
+    lists = [os.environ[name] for name in (_ROCR, _HIP) if name in os.environ]
+    for numbers in dict.fromkeys(lists):
+        by_number = {str(number): gpu for number, gpu in enumerate(gpus)}
+        gpus = [by_number[word] for word in _words(numbers) if word in by_number]
+    return gpus
+
+
+def _words(listed: str) -> list[str]:
+    return [word.strip() for word in listed.split(",")]
 
 
 def _ask(*command: str) -> str:

@@ -60,11 +60,16 @@ class LocalRun:
         self.folder = folder
         running = locks.claim(folder.path / RUNNING)
         assert running is not None
+        env = dict(os.environ)
+        if reservation.devices:
+            env |= gpus.selection(reservation.devices)
+        for name in gpus.rival_selectors(reservation.devices):
+            env.pop(name, None)
         with folder.log.open("ab") as log:
             self._worker = subprocess.Popen(
                 [*worker_command(folder), "--tied"],
                 cwd=folder.path,
-                env={**os.environ, **(gpus.selection(reservation.devices) if reservation.devices else {})},
+                env=env,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=subprocess.STDOUT,

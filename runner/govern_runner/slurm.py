@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import time
@@ -21,7 +22,9 @@ _QUESTION_SECONDS = 30
 _POLL_SECONDS = 2
 # How long a shared file system may take to show here what a finished job wrote.
 _FILE_LAG_SECONDS = 60
-_CORE_OPTIONS = ("-c", "--cpus-per-", "--exclusive", "--mincpus", "--oversubscribe")
+_GPU_OPTION = re.compile(r"-G|--gpus|--gres(=|$)")
+_CORE_OPTION = re.compile(r"-c|-s$|--cpus-per-|--exclusive|--mincpus|--oversubscribe")
+_MEMORY_OPTION = re.compile(r"--mem(=|$|-per-)")
 _ENDED = {
     "BOOT_FAIL",
     "CANCELLED",
@@ -95,22 +98,18 @@ def srtctl_takes_json() -> bool:
 
 
 def sbatch_command(name: str, hardware: Devices | None, options: Sequence[str]) -> list[str]:
-    gpus = [f"--gpus-per-node={hardware.gpus}"] if hardware and hardware.gpus else []
+    command = ["sbatch", "--parsable", f"--job-name={name}", "--nodes=1", "--no-requeue"]
     # A cluster that counts GPUs another way says so in its own options.
-    if any(option.startswith(("--gres", "--gpus")) for option in options):
-        gpus = []
+    if hardware and hardware.gpus and not any(map(_GPU_OPTION.match, options)):
+        command.append(f"--gpus-per-node={hardware.gpus}")
+    command += options
     # Slurm's default is one core, which the engine and the client would have to share.
-    cores = [] if any(option.startswith(_CORE_OPTIONS) for option in options) else ["--exclusive"]
-    return [
-        "sbatch",
-        "--parsable",
-        f"--job-name={name}",
-        "--nodes=1",
-        "--no-requeue",
-        *gpus,
-        *options,
-        *cores,
-    ]
+    if not any(map(_CORE_OPTION.match, options)):
+        command.append("--exclusive")
+        # An exclusive job gets all of a node's cores, but only the default share of its memory.
+        if not any(map(_MEMORY_OPTION.match, options)):
+            command.append("--mem=0")
+    return command
 
 
 def srtctl_command(recipe: str, output: str) -> list[str]:

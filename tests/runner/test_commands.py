@@ -68,7 +68,7 @@ def test_a_recipe_cannot_move_an_engine_off_its_loopback_port(engine, command):
     ("devices", "selection", "variable"),
     [
         (NVIDIA, """--gpus '"device=GPU-c,GPU-d"'""", ""),
-        (AMD, "--device /dev/kfd --device /dev/dri --group-add video", "--env ROCR_VISIBLE_DEVICES=4 "),
+        (AMD, "--device /dev/kfd --device /dev/dri --group-add video", "--env HIP_VISIBLE_DEVICES=4 "),
     ],
 )
 def test_docker_gets_its_gpus_and_the_token_only_by_name(devices, selection, variable):
@@ -114,8 +114,28 @@ def test_a_launch_script_sees_the_repository_at_workspace():
 def test_sbatch_asks_for_the_points_gpus_and_the_whole_node_unless_settings_do():
     hardware = Devices(family="h100", gpus=4)
     usual, stated = ["--partition=p"], ["--gres=gpu:4", "--cpus-per-gpu=8"]
-    assert slurm.sbatch_command("job", hardware, usual)[5:] == ["--gpus-per-node=4", *usual, "--exclusive"]
+    whole_node = ["--gpus-per-node=4", *usual, "--exclusive", "--mem=0"]
+    assert slurm.sbatch_command("job", hardware, usual)[5:] == whole_node
     assert slurm.sbatch_command("job", hardware, stated)[5:] == stated
+
+
+@pytest.mark.parametrize(
+    ("options", "added"),
+    [
+        ("--gres-flags=enforce-binding --mem-bind=local", "--gpus-per-node=4 --exclusive --mem=0"),
+        ("-G 4 --mem 500G", "--exclusive"),
+        ("--gres gpu:4 --mem-per-gpu=100G", "--exclusive"),
+        ("-s", "--gpus-per-node=4"),
+    ],
+)
+def test_only_an_option_for_the_same_resource_replaces_one_of_governs(options, added):
+    command = slurm.sbatch_command("job", Devices(family="h100", gpus=4), options.split())
+    assert [word for word in command[5:] if word not in options.split()] == added.split()
+
+
+def test_a_pyxis_step_asks_again_for_the_cores_of_its_job(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "16")
+    assert "--cpus-per-task=16" in build(contained("pyxis", "img")).argv
 
 
 @pytest.mark.parametrize(
