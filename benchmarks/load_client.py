@@ -149,7 +149,7 @@ def real_vllm() -> Iterator[str]:
     launch = serving(VLLM.role("agg", ROLE["args"] | {"max-num-seqs": 4}, ROLE["env"]), MODEL)
     with tempfile.TemporaryDirectory() as scratch, locks.free_port() as port:
         folder, url = Path(scratch), f"http://127.0.0.1:{port}"
-        command = commands.build(launch, commands.Site("benchmark", str(port), [], folder))
+        command = commands.build(launch, commands.LaunchSite("benchmark", str(port), [], folder))
         with Process(command, folder, folder / "log") as engine:
             while not answers(url):
                 assert engine.code is None, engine.describe_exit()

@@ -12,8 +12,8 @@ from govern.output.report.chart import linear_ticks
 from govern.output.report.markup import Markup, tag
 from govern.report.metrics import THROUGHPUT, Metric
 from govern.support.words import figure
-from govern.sweep.measurements import Measurement
-from govern.sweep.trends import Series, Trend
+from govern.sweep.measurements import MeanFigures
+from govern.sweep.trends import Trend, TrendLine
 
 _WIDTH, _HEIGHT = 440, 280
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, _WIDTH - 8, 24, _HEIGHT - 40
@@ -96,7 +96,7 @@ def _image_marks(trend: Trend, frame: _Frame) -> Iterator[Markup]:
         )
 
 
-def _line(trend: Trend, line: Series, metric: Metric, frame: _Frame) -> Iterator[Markup]:
+def _line(trend: Trend, line: TrendLine, metric: Metric, frame: _Frame) -> Iterator[Markup]:
     dots = []
     previous: tuple[int, float] | None = None
     for span in line.spans:
@@ -125,7 +125,7 @@ def _line(trend: Trend, line: Series, metric: Metric, frame: _Frame) -> Iterator
     yield from dots
 
 
-def _value(measurement: Measurement, metric: Metric) -> float | None:
+def _value(measurement: MeanFigures, metric: Metric) -> float | None:
     if metric.name == THROUGHPUT.name:
         return measurement.throughput
     return measurement.interactivity

@@ -15,7 +15,7 @@ from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, M
 from govern.report.sampling import CurveRuns
 from govern.report.settings import ReportSettings
 from govern.results.evidence import Evidence, gather
-from govern.results.records import Need, Run
+from govern.results.records import ResultNeed, Run
 from govern.results.store import Stored
 from govern.support.words import count
 
@@ -26,8 +26,8 @@ class Subject(NamedTuple):
     point: Point
     """Head's, unless it is removed."""
     status: ChangeStatus
-    base: Need | None
-    head: Need | None
+    base: ResultNeed | None
+    head: ResultNeed | None
     changes: Sequence[Difference] = ()
     notes: Sequence[str] = ()
 

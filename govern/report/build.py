@@ -12,7 +12,7 @@ from govern.report.assemble import Subject, assemble
 from govern.report.contents import Report
 from govern.report.settings import ReportSettings
 from govern.results.lookup import SidePoints, on_disk_or_in_head
-from govern.results.records import Need, masked
+from govern.results.records import ResultNeed, masked
 
 
 def report_on(
@@ -57,9 +57,9 @@ def report_on(
 
 
 def _subjects(change: Change, points: Sequence[Point], include_shared: bool) -> Iterator[Subject]:
-    def need(side: Snapshot, point: Point) -> Need:
+    def need(side: Snapshot, point: Point) -> ResultNeed:
         shared = side.shared_hash(point) if include_shared else None
-        return Need(point.fingerprint, shared_inputs=shared, allow_unverified=True)
+        return ResultNeed(point.fingerprint, shared_inputs=shared, allow_unverified=True)
 
     events = {event.after.id: event for event in change.point_events if event.after}
     edits = [

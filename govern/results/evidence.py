@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from govern.results.records import Need, Run
+from govern.results.records import ResultNeed, Run
 from govern.results.store import Stored
 from govern.support.words import count
 
@@ -30,7 +30,7 @@ class Evidence:
     notes: list[str] = field(default_factory=list)
 
 
-def gather(stored: Stored, base: Need | None, head: Need | None) -> Evidence:
+def gather(stored: Stored, base: ResultNeed | None, head: ResultNeed | None) -> Evidence:
     """A point that is unchanged, added or removed gives only one need."""
     found = Evidence()
     if head:
@@ -57,7 +57,7 @@ def gather(stored: Stored, base: Need | None, head: Need | None) -> Evidence:
     return found
 
 
-def _alike(stored: Stored, need: Need, other: Run | None, side: str, notes: list[str]) -> list[Run]:
+def _alike(stored: Stored, need: ResultNeed, other: Run | None, side: str, notes: list[str]) -> list[Run]:
     """The runs made under one set of conditions: the other side's hardware, then verified, then newest."""
     runs = stored.satisfying(need)
     if not runs:

@@ -11,7 +11,7 @@ from govern.model.curves import curve_of, whole_curves
 from govern.model.points import Point
 from govern.results.evidence import gather
 from govern.results.lookup import SidePoints, on_disk
-from govern.results.records import Need, Result, Run
+from govern.results.records import Result, ResultNeed, Run
 from govern.results.rows import write_row
 from govern.results.store import Store, Stored
 
@@ -38,7 +38,7 @@ def export(store: Store, snapshot: Snapshot, names: Sequence[str]) -> Export:
     missing: defaultdict[str, list[str]] = defaultdict(list)
     present = set()
     for point in points:
-        runs = gather(stored, None, Need(point.fingerprint, allow_unverified=True)).head
+        runs = gather(stored, None, ResultNeed(point.fingerprint, allow_unverified=True)).head
         if runs:
             present.add(str(curve_of(point)))
         else:

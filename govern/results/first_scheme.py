@@ -46,7 +46,7 @@ def adopt(stored: Stored, snapshot: Snapshot, points: Iterable[Point]) -> None:
     for run in stored.of_first_scheme:
         by_fingerprint[run.fingerprint].append(run)
         by_config[run.config, run.conc].append(run)
-    past = _Past(snapshot, stored)
+    past = _PastCommits(snapshot, stored)
     for point in points:
         earlier = snapshot.reader.first_scheme(point)
         if earlier is None:
@@ -64,14 +64,14 @@ def adopt_earlier(stored: Stored, snapshot: Snapshot, points: Iterable[Point]) -
     Only `adopt` may tie a result to a point as it is now, since only it can tell whether that is outdated.
     """
     present = {point.fingerprint for point in points}
-    past = _Past(snapshot, stored)
+    past = _PastCommits(snapshot, stored)
     for run in stored.of_first_scheme:
         measured = past.fingerprint_of(run)
         if measured and measured not in present:
             stored.file_under(measured, run, None)
 
 
-class _Past:
+class _PastCommits:
     """The commits that results were made at."""
 
     def __init__(self, snapshot: Snapshot, stored: Stored) -> None:

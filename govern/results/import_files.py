@@ -18,7 +18,7 @@ _AIPERF_SIDE_FILES = ("inputs.json", "profile_export.jsonl")
 _REPETITION = re.compile(r"(.+)-run-\d+\.json")
 
 
-class Unreadable(NamedTuple):
+class DamagedFile(NamedTuple):
     """Stands for the rows of a damaged file in a folder."""
 
     reason: str
@@ -26,7 +26,7 @@ class Unreadable(NamedTuple):
 
 class ImportFiles(NamedTuple):
     rows: dict[str, list[Any]]
-    """By file. Each is a row of result JSON, a `ClientRun` or `Unreadable`."""
+    """By file. Each is a row of result JSON, a `ClientRun` or `DamagedFile`."""
     passed_over: list[str]
     """The files that hold no result of their own."""
 
@@ -61,7 +61,7 @@ def _read_folder(directory: Path, folder: Path, found: ImportFiles) -> None:
         try:
             rows = _rows(path)
         except GovernError as error:
-            rows = [Unreadable(error.cause.removeprefix(str(path)).lstrip(": "))]
+            rows = [DamagedFile(error.cause.removeprefix(str(path)).lstrip(": "))]
         if rows and not _is_stored_result(rows[0]):
             found.rows[name] = rows
             has_rows = True

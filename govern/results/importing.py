@@ -10,7 +10,7 @@ from govern.changes.snapshot import Snapshot
 from govern.model.points import SCHEME, Point, distinct
 from govern.results import client_fit
 from govern.results.client_runs import ClientRun
-from govern.results.import_files import Unreadable
+from govern.results.import_files import DamagedFile
 from govern.results.lookup import SidePoints, everything, store_of
 from govern.results.records import Result, masked
 from govern.results.rows import read_metrics, scenario_of, unreadable_metrics
@@ -97,7 +97,7 @@ class Importer:
         seen: Counter[str] = Counter()
         outcomes = []
         for number, row in enumerate(rows, 1):
-            if isinstance(row, Unreadable):
+            if isinstance(row, DamagedFile):
                 outcomes.append(RowOutcome(number, "unusable", row.reason))
             elif isinstance(row, ClientRun):
                 outcomes.append(self._join_run(number, row, _digest(row.written, seen)))

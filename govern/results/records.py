@@ -184,7 +184,7 @@ def masked(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Need:
+class ResultNeed:
     """What a point asks of a result. None means unknown, which expires nothing."""
 
     fingerprint: str
@@ -195,7 +195,7 @@ class Need:
     allow_unverified: bool = False
 
 
-def objection(run: Run, need: Need, revocations: Mapping[str, Revocation]) -> str | None:
+def objection(run: Run, need: ResultNeed, revocations: Mapping[str, Revocation]) -> str | None:
     """Why a result that is filed under a point's fingerprint does not satisfy it, or None when it does."""
     because = ""
     if run.reasons:

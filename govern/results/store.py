@@ -16,7 +16,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from govern.git.repository import TooLarge
 from govern.git.trees import Tree
-from govern.results.records import FORMAT, Name, Need, Result, Revocation, Run, objection
+from govern.results.records import FORMAT, Name, Result, ResultNeed, Revocation, Run, objection
 from govern.support import limits
 from govern.support.errors import GovernError
 from govern.support.files import write_atomically
@@ -46,7 +46,7 @@ class FirstSchemeRun(_Written):
 
 
 @dataclass(frozen=True)
-class Damaged:
+class SkippedFile:
     """A file that was skipped."""
 
     path: str
@@ -66,7 +66,7 @@ class Stored:
     """By result id."""
     revocations: dict[str, Revocation] = field(default_factory=dict)
     """By result id."""
-    damaged: list[Damaged] = field(default_factory=list)
+    damaged: list[SkippedFile] = field(default_factory=list)
     of_first_scheme: list[FirstSchemeRun] = field(default_factory=list)
     outdated: dict[tuple[str, str], str] = field(default_factory=dict)
     """By fingerprint and result id, why a result of scheme 1 that is filed there does not count."""
@@ -88,17 +88,17 @@ class Stored:
         """A warning for each damaged file, with its path from the top of the repository."""
         return [str(damaged).removeprefix(f"{top}{os.sep}") for damaged in self.damaged]
 
-    def objection(self, run: Run, need: Need) -> str | None:
+    def objection(self, run: Run, need: ResultNeed) -> str | None:
         found = objection(run, need, self.revocations)
         outdated = self.outdated.get((need.fingerprint, run.id))
         if found is None and outdated:
             return f"outdated: {outdated}"
         return found
 
-    def satisfying(self, need: Need) -> list[Run]:
+    def satisfying(self, need: ResultNeed) -> list[Run]:
         return [run for run in self.runs.get(need.fingerprint, []) if self.objection(run, need) is None]
 
-    def objections(self, need: Need) -> list[str]:
+    def objections(self, need: ResultNeed) -> list[str]:
         """Why results with the right fingerprint do not count, newest first, each reason once."""
         reasons = [self.objection(run, need) for run in reversed(self.runs.get(need.fingerprint, []))]
         return list(dict.fromkeys(filter(None, reasons)))
@@ -187,7 +187,7 @@ def parse(files: ResultFiles) -> Stored:
         problem = _add(stored, path, content)
         if problem is None:
             continue
-        stored.damaged.append(Damaged(path, problem))
+        stored.damaged.append(SkippedFile(path, problem))
         # Skipping a revocation would bring a bad result back, and its name says which.
         named = _REVOCATION_NAME.search(path)
         if named:

@@ -28,7 +28,7 @@ class OwedRun(NamedTuple):
     """The one that runs: under `--ab`, it may be base's."""
 
 
-class Choice(NamedTuple):
+class BudgetSplit(NamedTuple):
     kept: list[Point]
     """What tells most comes first."""
     left_out: dict[Point, float | None]
@@ -94,7 +94,7 @@ class _Curve:
         return min(abs(_place(point) - place) for place in self.known)
 
 
-def choose(purse: Purse, known: Iterable[Point]) -> Choice:
+def choose(purse: Purse, known: Iterable[Point]) -> BudgetSplit:
     """`known` are the points that have their results already, so that a later sweep fills the gaps."""
     by_name: dict[tuple[str, str], _Curve] = defaultdict(_Curve)
     for point in purse.runs:
@@ -122,7 +122,7 @@ def choose(purse: Purse, known: Iterable[Point]) -> Choice:
         else:
             passed_over.append(point)
         enqueue(number)
-    return Choice(kept, {point: purse.price(point) for point in passed_over})
+    return BudgetSplit(kept, {point: purse.price(point) for point in passed_over})
 
 
 def _place(point: Point) -> float:

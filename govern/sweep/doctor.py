@@ -19,7 +19,7 @@ from govern.sweep.resweep import RUNNER_MODULES, work_folder
 from govern.sweep.settings import SweepSettings
 from govern.sweep.starts import PointSetup
 from govern_runner import gpus, host, hub
-from govern_runner.job import Devices, Pin, Runtime, Script, Serve, TraceLoad
+from govern_runner.job import Devices, LaunchScript, PackagePin, Runtime, Serve, TraceLoad
 
 _LEAST_FREE_GIB = 2
 _MOST_REASONS = 5
@@ -103,8 +103,8 @@ def _gpus(setups: Sequence[PointSetup], devices: Sequence[gpus.Gpu]) -> Iterator
         )
 
 
-def _started_here(setups: Iterable[PointSetup]) -> list[Serve | Script]:
-    return [setup.method for setup in setups if isinstance(setup.method, Serve | Script)]
+def _started_here(setups: Iterable[PointSetup]) -> list[Serve | LaunchScript]:
+    return [setup.method for setup in setups if isinstance(setup.method, Serve | LaunchScript)]
 
 
 def _runtimes(setups: Sequence[PointSetup], only: Runtime | None = None) -> Iterator[Diagnosis]:
@@ -120,7 +120,7 @@ def _runtimes(setups: Sequence[PointSetup], only: Runtime | None = None) -> Iter
 
 
 def _pins(setups: Sequence[PointSetup]) -> Iterator[Diagnosis]:
-    pins: dict[Pin, None] = {method.pin: None for method in _started_here(setups) if method.pin}
+    pins: dict[PackagePin, None] = {method.pin: None for method in _started_here(setups) if method.pin}
     for pin in pins:
         version = host.installed_version(pin)
         remedy = f"install {pin.package}=={pin.version}, or activate its environment"

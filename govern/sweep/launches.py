@@ -27,7 +27,7 @@ from govern.sweep.settings import SweepSettings
 from govern.sweep.software import for_enroot, software
 from govern.yaml.document import dig
 from govern_runner import commands, gpus, slurm
-from govern_runner.job import Devices, Dialect, Endpoint, Script, Serve, Srtctl, StartMethod
+from govern_runner.job import Devices, Endpoint, LaunchScript, Serve, ServerDialect, Srtctl, StartMethod
 from govern_runner.redaction import secrets_in
 
 _PORT = "PORT"
@@ -54,13 +54,13 @@ def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequ
     if not launch.multinode:
         concs = [point.conc]
     if launch.multinode and (launch.scripts or not _has_recipe(point)):
-        return Script(path=_launcher(point, layout), env=side.reader.job_variables(point, concs))
+        return LaunchScript(path=_launcher(point, layout), env=side.reader.job_variables(point, concs))
     if not _has_recipe(point):
         if not launch.scripts:
             raise CannotRun(_first_problem(point, "its recipe cannot be read"))
         path = in_project(launch.scripts[0], layout)
         env = side.reader.job_variables(point, concs)
-        return Script(path=path, env=env, **software(point.image, execution, may_stand_in=False))
+        return LaunchScript(path=path, env=env, **software(point.image, execution, may_stand_in=False))
     if why_cluster(point):
         recipe = _with_fabric(side.reader.cluster_recipe(point, concs), execution.settings.fabric)
         recipe = _with_enroot_images(recipe)
@@ -98,12 +98,12 @@ def shown_command(method: StartMethod, devices: Devices | None) -> tuple[str, ..
     if isinstance(method, Srtctl):
         return tuple(slurm.srtctl_command("recipe.yaml", "outputs"))
     imagined = gpus.imagined(devices) if devices else []
-    return commands.build(method, commands.Site("NAME", _PORT, imagined, Path("WORKSPACE"))).shown()
+    return commands.build(method, commands.LaunchSite("NAME", _PORT, imagined, Path("WORKSPACE"))).shown()
 
 
 def asks_slurm(method: StartMethod) -> bool:
     """Whether it gets its own nodes, so that govern reserves nothing for it."""
-    if isinstance(method, Script):
+    if isinstance(method, LaunchScript):
         return method.pin is None and method.container is None
     return isinstance(method, Srtctl)
 
@@ -153,8 +153,8 @@ def _first_problem(point: Point, otherwise: str) -> str:
     return next((problem.message for problem in point.problems), otherwise)
 
 
-def _dialect(engine: Engine) -> Dialect:
-    return Dialect(**engine.dialect._asdict())
+def _dialect(engine: Engine) -> ServerDialect:
+    return ServerDialect(**engine.dialect._asdict())
 
 
 def _endpoint(point: Point, url: str) -> Endpoint:

@@ -11,10 +11,10 @@ from govern.report.metrics import INTERACTIVITY, THROUGHPUT, statistic_of
 from govern.results.evidence import condition, gather
 from govern.results.first_scheme import adopt, adopt_earlier
 from govern.results.lookup import store_of
-from govern.results.records import Need, Run, objection
+from govern.results.records import ResultNeed, Run, objection
 
 
-class Measurement(NamedTuple):
+class MeanFigures(NamedTuple):
     """The means that a report would show."""
 
     throughput: float | None
@@ -50,14 +50,14 @@ class Measurements:
         for run in self.stored:
             self._by_id[run.point].append(run)
 
-    def of(self, fingerprint: str, scenario: str) -> Measurement | None:
+    def of(self, fingerprint: str, scenario: str) -> MeanFigures | None:
         if fingerprint not in self.stored.runs:
             return None
-        runs = gather(self.stored, None, Need(fingerprint, allow_unverified=True)).head
+        runs = gather(self.stored, None, ResultNeed(fingerprint, allow_unverified=True)).head
         if not runs:
             return None
         statistic = statistic_of(scenario)
-        return Measurement(
+        return MeanFigures(
             throughput=_mean(runs, THROUGHPUT.key(statistic)),
             interactivity=_mean(runs, INTERACTIVITY.key(statistic)),
             statistic=statistic,
@@ -73,7 +73,7 @@ class Measurements:
         for fingerprint in fingerprints:
             runs += self.stored.runs.get(fingerprint, ())
         for run in runs:
-            need = Need(run.fingerprint, allow_unverified=True)
+            need = ResultNeed(run.fingerprint, allow_unverified=True)
             if objection(run, need, self.stored.revocations) is None:
                 return True
         return False

@@ -8,7 +8,7 @@ from pathlib import Path
 from govern.sweep.diagnosis import Diagnosis, lacking, sound, unknown
 from govern.sweep.starts import PointSetup
 from govern_runner import hub
-from govern_runner.job import Script, Serve
+from govern_runner.job import LaunchScript, Serve
 
 _TIMEOUT_SECONDS = 5
 _AT_ONCE = 16
@@ -21,7 +21,7 @@ def diagnose(setups: Iterable[PointSetup]) -> list[Diagnosis]:
     for setup in setups:
         if isinstance(setup.method, Serve):
             models[setup.method.model, setup.method.revision] = None
-        elif isinstance(setup.method, Script) and setup.devices:
+        elif isinstance(setup.method, LaunchScript) and setup.devices:
             models[setup.point.launch.model, None] = None
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(lambda model: _access(*model), models))

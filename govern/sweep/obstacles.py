@@ -17,7 +17,7 @@ from govern.sweep.launches import Execution
 from govern.sweep.loads import CannotRun
 from govern.yaml.document import leaves, unnumbered
 from govern_runner import gpus, host, hub
-from govern_runner.job import Job, Script, Serve, Srtctl, StartMethod
+from govern_runner.job import Job, LaunchScript, Serve, Srtctl, StartMethod
 
 
 def require_settled(point: Point, side: Snapshot) -> None:
@@ -61,7 +61,7 @@ class Host:
 
     def image_digest(self, method: StartMethod) -> str | None:
         """What the image's tag stands for here."""
-        if self._execution.slurm or not isinstance(method, Serve | Script) or method.container is None:
+        if self._execution.slurm or not isinstance(method, Serve | LaunchScript) or method.container is None:
             return None
         return self._digests(method.container)
 

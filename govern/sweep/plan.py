@@ -16,7 +16,7 @@ from govern.changes.snapshot import Snapshot
 from govern.model.points import Point
 from govern.report.stopping import MOST_PAIRS
 from govern.results.lookup import SidePoints, on_disk
-from govern.results.records import Need, Pairing, Result, Run
+from govern.results.records import Pairing, Result, ResultNeed, Run
 from govern.results.store import Store
 from govern.support.hashing import hash_value
 from govern.sweep import filing, starts
@@ -291,7 +291,7 @@ class Plan:
         image_digest = None
         if setup and any(run.image_digest for run in stored):
             image_digest = self._host.image_digest(setup.method)
-        need = Need(
+        need = ResultNeed(
             point.fingerprint,
             image_digest=image_digest,
             model_revision=self._host.model_revision(point),

@@ -32,7 +32,7 @@ from govern.sweep.settings import SweepSettings
 from govern.sweep.starts import withheld_variables
 from govern.sweep.swept import Swept
 from govern.sweep.timing import Timings, stored_timings
-from govern_runner.job import RunnerError, Script, Serve
+from govern_runner.job import LaunchScript, RunnerError, Serve
 
 RUNNER_MODULES = ("aiohttp", "huggingface_hub", "numpy", "orjson", "psutil", "rich", "tokenizers", "uvloop")
 
@@ -199,7 +199,8 @@ class Resweep:
                 )
         methods = [start.launch for planned in plan.runnable for start in planned.job.starts]
         inherits = any(
-            asks_slurm(one) or (isinstance(one, Serve | Script) and not one.container) for one in methods
+            asks_slurm(one) or (isinstance(one, Serve | LaunchScript) and not one.container)
+            for one in methods
         )
         if inherits and withheld_variables():
             names = some(withheld_variables())

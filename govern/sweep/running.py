@@ -24,14 +24,14 @@ from govern.sweep.spending import Spending
 from govern.sweep.starts import PlannedJob
 from govern_runner import gpus, local, locks, slurm
 from govern_runner.folder import JobFolder
-from govern_runner.job import Job, Measurement, Outcome, Provenance, RunnerError, Script
+from govern_runner.job import Job, LaunchScript, Measurement, Outcome, Provenance, RunnerError
 
 _CLOSED = "closed"
 _POLL_SECONDS = 0.1
 
 
 @dataclass
-class _Followed:
+class _FollowedJob:
     folder: JobFolder
     run: local.LocalRun | slurm.SlurmRun
     claim: int
@@ -67,7 +67,7 @@ class Sweep:
         self._execution = execution
         self._queue = slurm.Queue()
         self._waiting: list[PlannedJob] = []
-        self._followed: list[_Followed] = []
+        self._followed: list[_FollowedJob] = []
         self._exported: dict[Tree, Path] = {}
         self._spending = Spending()
         self.stopping = threading.Event()
@@ -96,7 +96,7 @@ class Sweep:
                 continue
             if (claim := locks.claim(folder.path / "followed.lock")) is None:
                 continue
-            followed = _Followed(folder, slurm.SlurmRun(folder, self._queue), claim)
+            followed = _FollowedJob(folder, slurm.SlurmRun(folder, self._queue), claim)
             running = folder.marked(slurm.SUBMITTED) and not followed.run.ended()
             list(self._harvest(followed))
             if running:
@@ -185,9 +185,11 @@ class Sweep:
                 shutil.copytree(self._exported[tree], copy, symlinks=True)
         folder.write_job(task.job)
         if reservation:
-            self._followed.append(_Followed(folder, local.LocalRun(folder, reservation), claim, reservation))
+            self._followed.append(
+                _FollowedJob(folder, local.LocalRun(folder, reservation), claim, reservation)
+            )
             return
-        followed = _Followed(folder, slurm.SlurmRun(folder, self._queue), claim)
+        followed = _FollowedJob(folder, slurm.SlurmRun(folder, self._queue), claim)
         settings = self._execution.settings.slurm
         try:
             python, checkout = settings.python or sys.executable, settings.srtctl_dir or folder.path
@@ -221,7 +223,7 @@ class Sweep:
             self._followed.remove(followed)
             self._close(followed)
 
-    def _go_on_or_cut(self, followed: _Followed) -> None:
+    def _go_on_or_cut(self, followed: _FollowedJob) -> None:
         """Between two runs of a job. A run that is well under way is never cancelled for its cost."""
         coming = _next_commitment(followed.folder.job, followed.pending)
         if followed.cut or self._spending.is_underway(coming[0]):
@@ -233,7 +235,7 @@ class Sweep:
         self._spending.refuse(followed.pending)
         followed.run.cancel()
 
-    def _harvest(self, followed: _Followed) -> Iterator[FinishedRun]:
+    def _harvest(self, followed: _FollowedJob) -> Iterator[FinishedRun]:
         for measurement in list(followed.pending):
             if outcome := followed.folder.outcome(measurement.id):
                 path = None
@@ -245,7 +247,7 @@ class Sweep:
                 followed.sound &= outcome.status in ("valid", "skipped")
                 yield FinishedRun(measurement, outcome, path)
 
-    def _close(self, followed: _Followed) -> None:
+    def _close(self, followed: _FollowedJob) -> None:
         folder = followed.folder
         if followed.reservation:
             followed.reservation.release()
@@ -282,4 +284,4 @@ def _next_commitment(job: Job, pending: Sequence[Measurement]) -> Sequence[Measu
 def _is_launcher(job: Job) -> bool:
     """A script that asks Slurm for nodes itself, and so runs here."""
     launch = job.starts[0].launch
-    return isinstance(launch, Script) and asks_slurm(launch)
+    return isinstance(launch, LaunchScript) and asks_slurm(launch)

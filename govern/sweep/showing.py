@@ -76,7 +76,7 @@ def _results(
     if not folder.is_dir():
         return []
     from govern.results.lookup import SidePoints, on_disk
-    from govern.results.records import Need
+    from govern.results.records import ResultNeed
     from govern.results.store import Store
 
     stored = on_disk(Store(folder), SidePoints(snapshot, [point]))
@@ -86,6 +86,6 @@ def _results(
     for run in stored.runs.get(point.fingerprint, []):
         fields = run.model_dump(mode="json", include=_RESULT_FIELDS)
         fields["path"] = os.path.relpath(stored.paths[run.id], top)
-        fields["objection"] = stored.objection(run, Need(point.fingerprint))
+        fields["objection"] = stored.objection(run, ResultNeed(point.fingerprint))
         described.append(fields)
     return described

@@ -8,7 +8,7 @@ from govern.engines import engine_named
 from govern.model import reference
 from govern.sweep.loads import CannotRun
 from govern_runner import host
-from govern_runner.job import Container, Pin, Runtime
+from govern_runner.job import Container, PackagePin, Runtime
 
 if TYPE_CHECKING:
     from govern.sweep.launches import Execution
@@ -47,15 +47,17 @@ def _workspace_mount(image: str, mounts: dict[str, str]) -> str:
     return "/workspace"
 
 
-def _pin(image: str) -> Pin:
+def _pin(image: str) -> PackagePin:
     pinned = re.fullmatch(reference.PYPI, image)
     if pinned is None:
         raise CannotRun(f"the image {image} pins no version; write it as pypi:NAME==VERSION")
     package, version = pinned.groups()
     engine = engine_named(package)
     if not engine.program:
-        return Pin(package=package, version=version)
-    return Pin(package=package, version=version, program=engine.program[0], version_args=engine.version_args)
+        return PackagePin(package=package, version=version)
+    return PackagePin(
+        package=package, version=version, program=engine.program[0], version_args=engine.version_args
+    )
 
 
 def _runtime(execution: "Execution") -> Runtime:

@@ -20,7 +20,7 @@ from govern.history.versions import Version, Versions, versions_until
 from govern.support.hashing import hash_value
 from govern.sweep.cost import price
 from govern.sweep.cost_total import CostTotal
-from govern.sweep.measurements import Measurement, Measurements
+from govern.sweep.measurements import MeanFigures, Measurements
 from govern.sweep.timing import Timings
 
 Freshness = Literal["measured", "stale", "missing"]
@@ -29,7 +29,7 @@ Freshness = Literal["measured", "stale", "missing"]
 class PointStatus(NamedTuple):
     point: PointSummary
     freshness: Freshness
-    measurement: Measurement | None
+    measurement: MeanFigures | None
     """Of its present version."""
     lineage: Sequence[Version]
 

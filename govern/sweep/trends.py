@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from govern.changes.summaries import PointSummary
 from govern.history.timeline import Step
-from govern.sweep.measurements import Measurement
+from govern.sweep.measurements import MeanFigures
 from govern.sweep.status import ConfigStatus, Fleet
 
 
@@ -22,10 +22,10 @@ class Span(NamedTuple):
 
     first: int
     last: int
-    measurement: Measurement
+    measurement: MeanFigures
 
 
-class Series(NamedTuple):
+class TrendLine(NamedTuple):
     conc: int
     label: str
     spans: list[Span]
@@ -34,13 +34,13 @@ class Series(NamedTuple):
 class Trend(NamedTuple):
     revisions: Sequence[Revision]
     """Oldest first, from the first that has a result."""
-    series: Sequence[Series]
+    series: Sequence[TrendLine]
     """Of the points that have a result for some version, by concurrency."""
 
 
 def trend_of(status: ConfigStatus, fleet: Fleet) -> Trend | None:
     """None where no version of any point was measured."""
-    measured: dict[tuple[PointSummary, int], Measurement] = {}
+    measured: dict[tuple[PointSummary, int], MeanFigures] = {}
     new_images: dict[int, dict[str, None]] = {}
     for one in status.points:
         image = one.lineage[0].image
@@ -71,7 +71,7 @@ def trend_of(status: ConfigStatus, fleet: Fleet) -> Trend | None:
                 spans.insert(0, Span(first, last, measured[one.point, version.step]))
             last = first - 1
         if spans:
-            series.append(Series(one.point.conc, label, spans))
+            series.append(TrendLine(one.point.conc, label, spans))
     series.sort(key=lambda line: line.conc)
     revisions = [Revision(fleet.versions.step_at(step), list(new_images[step])) for step in steps]
     return Trend(revisions, series)

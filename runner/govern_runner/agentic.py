@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from govern_runner import hub, reports
-from govern_runner.commands import Command
+from govern_runner.commands import HostCommand
 from govern_runner.environment import DEFAULT_ENV
 from govern_runner.job import Figures, Measurement, RunnerError, TraceLoad
 from govern_runner.process import Process
@@ -30,7 +30,7 @@ def command(
     load: TraceLoad,
     workspace: Path,
     out: Path,
-) -> Command:
+) -> HostCommand:
     tokenizer, hub_env = _tokenizer(model, out)
     argv = [*load.aiperf, "profile", "--url", server.url, "--model", name, "--tokenizer", tokenizer]
     if load.trust_remote_code:
@@ -51,7 +51,7 @@ def command(
         argv += ["--scenario", "inferencex-agentx-mvp", "--public-dataset", str(load.dataset)]
         argv += ["--trajectory-start-min-ratio", "0.25", "--trajectory-start-max-ratio", "0.75"]
     secrets = secrets_in(os.environ, load.env, {"api-key": server.api_key or ""})
-    return Command([*argv, *load.args], _DEFAULT_ENV | hub_env | load.env, secrets=secrets)
+    return HostCommand([*argv, *load.args], _DEFAULT_ENV | hub_env | load.env, secrets=secrets)
 
 
 def _tokenizer(model: str, out: Path) -> tuple[str, dict[str, str]]:
@@ -69,7 +69,7 @@ def _tokenizer(model: str, out: Path) -> tuple[str, dict[str, str]]:
 
 
 async def measure(
-    replay: Command,
+    replay: HostCommand,
     measurement: Measurement,
     load: TraceLoad,
     out: Path,

@@ -18,7 +18,7 @@ _TICK_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class LoadRequest:
     body: bytes
     input_tokens: int
     output_tokens: int
@@ -29,7 +29,7 @@ class Request:
     may_stop: bool = False
 
 
-class Sent(NamedTuple):
+class SentLoad(NamedTuple):
     samples: list[Sample]
     began: float
     seconds: float
@@ -45,8 +45,8 @@ class Client:
         self._in_flight = 0
 
     async def run(
-        self, requests: Iterator[Request], conc: int, progress: Callable[[int], None] = lambda _: None
-    ) -> Sent:
+        self, requests: Iterator[LoadRequest], conc: int, progress: Callable[[int], None] = lambda _: None
+    ) -> SentLoad:
         """Send each request when it is due and fewer than `conc` are in flight."""
         samples: list[Sample] = []
         self._last_chunk = began = perf_counter()
@@ -59,18 +59,18 @@ class Client:
                 # Judged over all streams: under load, one request may rightly queue for a long time.
                 if perf_counter() - self._last_chunk > self._stall:
                     raise RunnerError(f"the engine stalled: no token for {self._stall:g} s")
-            return Sent(samples, began, sending.result() - began)
+            return SentLoad(samples, began, sending.result() - began)
         finally:
             sending.cancel()
 
     async def _send_all(
-        self, requests: Iterator[Request], conc: int, began: float, samples: list[Sample]
+        self, requests: Iterator[LoadRequest], conc: int, began: float, samples: list[Sample]
     ) -> float:
         """Returns the time at which the last answer ended."""
         places = asyncio.Semaphore(conc)
         failed = False
 
-        async def send(request: Request) -> None:
+        async def send(request: LoadRequest) -> None:
             nonlocal failed
             sample = await self._send(request)
             samples.append(sample)
@@ -89,7 +89,7 @@ class Client:
                 group.create_task(send(request))
         return perf_counter()
 
-    async def _send(self, request: Request) -> Sample:
+    async def _send(self, request: LoadRequest) -> Sample:
         sample = Sample(request.input_tokens, request.output_tokens, request.may_grow, request.may_stop)
         url = self._url + request.path
         self._in_flight += 1

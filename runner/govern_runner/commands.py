@@ -9,7 +9,7 @@ from string import Template
 
 from govern_runner import environment, gpus, hub
 from govern_runner.gpus import Gpu
-from govern_runner.job import Container, Script, Serve
+from govern_runner.job import Container, LaunchScript, Serve
 from govern_runner.redaction import is_secret, redact, secrets_in
 
 # What a container needs from the host to fetch a model. Passed by name, so no value is in the command.
@@ -17,7 +17,7 @@ _FORWARDED = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
 
 
 @dataclass(frozen=True)
-class Site:
+class LaunchSite:
     """What is only known where the launch runs."""
 
     name: str
@@ -37,7 +37,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Command:
+class HostCommand:
     argv: list[str]
     env: dict[str, str] = field(default_factory=dict)
     """Added to the host's environment."""
@@ -52,15 +52,15 @@ class Command:
         return tuple(redact(word, self.secrets) for word in words)
 
 
-def bare(launch: Serve, port: str, config_file: str = "CONFIG.yaml") -> Command:
+def bare(launch: Serve, port: str, config_file: str = "CONFIG.yaml") -> HostCommand:
     """The engine's own command, with nothing around it."""
     argv = [port if word is None else word for word in launch.argv]
     if launch.config_flag:
         argv += [launch.config_flag, config_file]
-    return Command(argv, launch.env, secrets=_secrets(launch, launch.env))
+    return HostCommand(argv, launch.env, secrets=_secrets(launch, launch.env))
 
 
-def build(launch: Serve | Script, site: Site) -> Command:
+def build(launch: Serve | LaunchScript, site: LaunchSite) -> HostCommand:
     if isinstance(launch, Serve):
         inside = _engine(launch, site)
     else:
@@ -76,7 +76,7 @@ def build(launch: Serve | Script, site: Site) -> Command:
     return replace(command, secrets=secrets)
 
 
-def _secrets(launch: Serve | Script, *environments: Mapping[str, str]) -> list[str]:
+def _secrets(launch: Serve | LaunchScript, *environments: Mapping[str, str]) -> list[str]:
     """Longest first, so that no part of one is left."""
     secrets = secrets_in(*environments)
     if isinstance(launch, Serve):
@@ -84,7 +84,7 @@ def _secrets(launch: Serve | Script, *environments: Mapping[str, str]) -> list[s
     return sorted(secrets, key=len, reverse=True)
 
 
-def _engine(launch: Serve, site: Site) -> "_Inside":
+def _engine(launch: Serve, site: LaunchSite) -> "_InnerCommand":
     argv = bare(launch, site.port, str(site.config_file)).argv
     mounts = [f"{site.workspace / folder}:{place}" for place, folder in launch.binds.items()]
     mounts += [_expanded(mount, site) for mount in launch.mounts]
@@ -99,17 +99,17 @@ def _engine(launch: Serve, site: Site) -> "_Inside":
         script = f"/configs/{setup.name}" if launch.container else str(setup)
         argv = ["bash", "-c", 'bash "$0" && exec "$@"', script, *argv]
     workdir = next(iter(launch.binds), None)
-    return _Inside(argv, {**environment.DEFAULT_ENV, **launch.env}, mounts, workdir)
+    return _InnerCommand(argv, {**environment.DEFAULT_ENV, **launch.env}, mounts, workdir)
 
 
-def _expanded(mount: str, site: Site) -> str:
+def _expanded(mount: str, site: LaunchSite) -> str:
     """As srt-slurm reads an `extra_mount`."""
     outside, _, inside = mount.partition(":")
     outside = Template(outside).safe_substitute(os.environ, INFMAX_WORKSPACE=".")
     return f"{site.workspace / Path(outside).expanduser()}:{inside}"
 
 
-def _script(launch: Script, site: Site) -> "_Inside":
+def _script(launch: LaunchScript, site: LaunchSite) -> "_InnerCommand":
     workdir = str(site.workspace)
     if launch.container:
         workdir = launch.container.workspace_mount
@@ -124,26 +124,28 @@ def _script(launch: Script, site: Site) -> "_Inside":
         env |= environment.DEFAULT_ENV
     if launch.container and workdir != "/workspace":
         env["INFMAX_CONTAINER_WORKSPACE"] = workdir
-    return _Inside(["bash", launch.path], env | launch.env, [f"{site.workspace}:{workdir}"], workdir)
+    return _InnerCommand(["bash", launch.path], env | launch.env, [f"{site.workspace}:{workdir}"], workdir)
 
 
-def _on_host(launch: Serve | Script, inside: "_Inside", site: Site, secrets: list[str]) -> Command:
-    is_launcher = isinstance(launch, Script) and not launch.pin
+def _on_host(
+    launch: Serve | LaunchScript, inside: "_InnerCommand", site: LaunchSite, secrets: list[str]
+) -> HostCommand:
+    is_launcher = isinstance(launch, LaunchScript) and not launch.pin
     if not is_launcher:
         argv = inside.argv
         unset = _each("-u", gpus.rival_selectors(site.gpus))
         if unset:
             argv = ["env", *unset, *argv]
-        return Command(argv, inside.env | gpus.selection(site.gpus), secrets=secrets)
+        return HostCommand(argv, inside.env | gpus.selection(site.gpus), secrets=secrets)
     # A launcher names its Slurm jobs after the runner, and they would outlive it.
     cleanup = []
     if shutil.which("scancel"):
         cleanup = ["scancel", f"--name={site.name}"]
-    return Command(inside.argv, inside.env, cleanup, secrets)
+    return HostCommand(inside.argv, inside.env, cleanup, secrets)
 
 
 @dataclass(frozen=True)
-class _Inside:
+class _InnerCommand:
     argv: list[str]
     env: dict[str, str]
     mounts: list[str]
@@ -163,12 +165,12 @@ class _Inside:
         return [name for name in _FORWARDED if name in os.environ and name not in self.env]
 
 
-def _selection(site: Site) -> list[str]:
+def _selection(site: LaunchSite) -> list[str]:
     """The assignments that leave a job its own GPUs, numbered from 0."""
     return [f"{name}={value}" for name, value in sorted(gpus.selection(site.gpus).items())]
 
 
-def _docker(container: Container, inside: _Inside, site: Site) -> Command:
+def _docker(container: Container, inside: _InnerCommand, site: LaunchSite) -> HostCommand:
     argv = ["docker", "run", "--rm", "--init", "--name", site.name, "--network", "host", "--ipc", "host"]
     assignments = inside.assignments
     if gpus.are_amd(site.gpus):
@@ -182,10 +184,10 @@ def _docker(container: Container, inside: _Inside, site: Site) -> Command:
     if inside.workdir:
         argv += ["--workdir", inside.workdir]
     argv += [*container.args, "--entrypoint", inside.argv[0], container.image, *inside.argv[1:]]
-    return Command(argv, inside.private, cleanup=["docker", "rm", "--force", site.name])
+    return HostCommand(argv, inside.private, cleanup=["docker", "rm", "--force", site.name])
 
 
-def _apptainer(container: Container, inside: _Inside, site: Site) -> Command:
+def _apptainer(container: Container, inside: _InnerCommand, site: LaunchSite) -> HostCommand:
     # In the user's home, ~/.local would shadow the image's packages. In the tmpfs, which takes 64 MB by
     # default, the engine's compiled kernels would not fit.
     argv = ["apptainer", "exec", "--cleanenv", "--no-eval", "--home", str(site.home), "--writable-tmpfs"]
@@ -199,10 +201,10 @@ def _apptainer(container: Container, inside: _Inside, site: Site) -> Command:
     # `--env` splits its value at commas.
     argv += [*container.args, container.image, "env", *inside.assignments, *_selection(site), *inside.argv]
     private = {**{name: os.environ[name] for name in inside.forwarded}, **inside.private}
-    return Command(argv, {f"APPTAINERENV_{name}": value for name, value in private.items()})
+    return HostCommand(argv, {f"APPTAINERENV_{name}": value for name, value in private.items()})
 
 
-def _pyxis(container: Container, inside: _Inside, site: Site) -> Command:
+def _pyxis(container: Container, inside: _InnerCommand, site: LaunchSite) -> HostCommand:
     argv = ["srun", "--nodes=1", "--ntasks=1", "--overlap", "--export=ALL"]
     # Slurm 22.05 does not hand the job's --cpus-per-task on to its steps.
     cores = os.environ.get("SLURM_CPUS_PER_TASK")
@@ -221,7 +223,7 @@ def _pyxis(container: Container, inside: _Inside, site: Site) -> Command:
     # On NVIDIA's GPUs, the step's own CUDA_VISIBLE_DEVICES is right as it is.
     if gpus.are_amd(site.gpus):
         assignments = [*_each("-u", gpus.rival_selectors(site.gpus)), *assignments, *_selection(site)]
-    return Command([*argv, *container.args, "env", *assignments, *inside.argv], inside.private)
+    return HostCommand([*argv, *container.args, "env", *assignments, *inside.argv], inside.private)
 
 
 def _each(flag: str, values: Sequence[str]) -> list[str]:

@@ -23,12 +23,12 @@ class TextPrompt(NamedTuple):
     answer_limit: int
 
 
-class Choice(NamedTuple):
+class ChosenPrompts(NamedTuple):
     prompts: list[TextPrompt]
     file_digest: str
 
 
-def choose(path: Path, tokenizer: Any, count: int, answer_limit: int | None, seed: int) -> Choice:
+def choose(path: Path, tokenizer: Any, count: int, answer_limit: int | None, seed: int) -> ChosenPrompts:
     """`answer_limit` replaces the length of each conversation's own answer."""
     if tokenizer is None:
         raise RunnerError(f"the prompts of {path.name} cannot be counted, as the model has no tokenizer.json")
@@ -50,7 +50,7 @@ def choose(path: Path, tokenizer: Any, count: int, answer_limit: int | None, see
             f"an answer of {_FEWEST_TOKENS} or more, and at most {_LONGEST_EXCHANGE} in all"
         )
     prompts += rng.choices(prompts, k=count - len(prompts))
-    return Choice(prompts, f"sha256:{hashlib.sha256(content).hexdigest()}")
+    return ChosenPrompts(prompts, f"sha256:{hashlib.sha256(content).hexdigest()}")
 
 
 def _fits(prompt: TextPrompt) -> bool:

@@ -10,13 +10,13 @@ from statistics import median
 import numpy as np
 
 from govern_runner import arrivals, bursts, conversations, metrics
-from govern_runner.client import Request, Sent
+from govern_runner.client import LoadRequest, SentLoad
 from govern_runner.gpus import Gpu
 from govern_runner.job import Figures, FixedLoad, GpuCounts, Measurement
 from govern_runner.prompts import Prompts, Template
 from govern_runner.remarks import shortfall
 from govern_runner.server import Server
-from govern_runner.strain import Strain
+from govern_runner.strain import StrainWatch
 from govern_runner.stream import Sample
 
 CLIENT_VERSION = f"govern {version('perf-govern')}"
@@ -37,11 +37,11 @@ class FixedRun:
         self._load = load
         self._report = report
         self._template = Template()
-        self._choice: conversations.Choice | None = None
+        self._choice: conversations.ChosenPrompts | None = None
 
     async def measure(self, workspace: Path, devices: Sequence[Gpu]) -> Figures:
         await self._prepare(workspace)
-        strain = Strain(devices)
+        strain = StrainWatch(devices)
         rounds = []
         for repetition in range(self._load.repetitions):
             # Other tokens each time, or the prefix cache would serve every round but the first.
@@ -71,7 +71,7 @@ class FixedRun:
         elif load.chat_template:
             self._template = await self._server.template(prompts)
 
-    async def _round(self, seed: int, strain: Strain) -> Figures:
+    async def _round(self, seed: int, strain: StrainWatch) -> Figures:
         load = self._load
         warmup = await self._send("warming up", self._warmups(seed), load.warmups)
         spoiled = faults(warmup.samples)
@@ -91,7 +91,7 @@ class FixedRun:
             hits = max(hits or 0, after - before)
         return self._judge(sent, hits)
 
-    def _warmups(self, seed: int) -> Iterator[Request]:
+    def _warmups(self, seed: int) -> Iterator[LoadRequest]:
         load = self._load
         if self._choice:
             # Random tokens of a real prompt's size, which leave none of the real ones in the prefix cache.
@@ -99,7 +99,7 @@ class FixedRun:
             load = load.model_copy(update={"isl": first.tokens, "osl": first.answer_limit})
         return self._prompts.requests(load, seed, self._template, warmup=True)
 
-    def _requests(self, seed: int) -> Iterator[Request]:
+    def _requests(self, seed: int) -> Iterator[LoadRequest]:
         load = self._load
         if self._choice:
             requests = self._prompts.of_conversations(load, self._choice.prompts, self._template)
@@ -112,14 +112,14 @@ class FixedRun:
         due = arrivals.due_times(load.requests, load.rate, load.burstiness, seed)
         return (replace(request, due=time) for request, time in zip(requests, due, strict=True))
 
-    async def _send(self, title: str, requests: Iterator[Request], count: int) -> Sent:
+    async def _send(self, title: str, requests: Iterator[LoadRequest], count: int) -> SentLoad:
         def progress(done: int) -> None:
             self._report(f"{title}: {done}/{count}")
 
         progress(0)
         return await self._server.client.run(requests, self._measurement.conc or count, progress)
 
-    def _judge(self, sent: Sent, hits: int | None) -> Figures:
+    def _judge(self, sent: SentLoad, hits: int | None) -> Figures:
         load = self._load
         completed = [sample for sample in sent.samples if sample.error is None]
         counts = {

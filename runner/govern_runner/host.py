@@ -13,7 +13,17 @@ from pathlib import Path
 
 from govern_runner import gpus
 from govern_runner.gpus import Gpu
-from govern_runner.job import Container, Devices, Job, Pin, Runtime, Script, Serve, Start, TraceLoad
+from govern_runner.job import (
+    Container,
+    Devices,
+    Job,
+    LaunchScript,
+    PackagePin,
+    Runtime,
+    Serve,
+    Start,
+    TraceLoad,
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +81,7 @@ def hardware_obstacles(hardware: Devices | None, devices: Sequence[Gpu]) -> list
 def software_obstacles(start: Start) -> list[Obstacle]:
     launch = start.launch
     found = []
-    if isinstance(launch, Serve | Script):
+    if isinstance(launch, Serve | LaunchScript):
         if launch.container:
             problem = runtime_problem(launch.container.runtime)
             found += [Obstacle(f"needs the image {launch.container.image}, and {problem}")] if problem else []
@@ -101,7 +111,7 @@ def runtime_problem(runtime: Runtime) -> str | None:
 
 
 @cache
-def installed_version(pin: Pin) -> str | None:
+def installed_version(pin: PackagePin) -> str | None:
     """The version behind the package's command, or None when that cannot be told."""
     package = pin.package
     program = which(pin.program)
@@ -128,7 +138,7 @@ def image_digest(container: Container | None) -> str | None:
     return digests.pop() if len(digests) == 1 else None
 
 
-def satisfies(version: str, pin: Pin) -> bool:
+def satisfies(version: str, pin: PackagePin) -> bool:
     """As pip reads `==`: a local label such as `+cpu` counts only if the pin has one."""
     from packaging.specifiers import InvalidSpecifier, Specifier
     from packaging.version import InvalidVersion
@@ -139,11 +149,11 @@ def satisfies(version: str, pin: Pin) -> bool:
         return version == pin.version
 
 
-def version_mismatch(pin: Pin, version: str) -> str:
+def version_mismatch(pin: PackagePin, version: str) -> str:
     return f"needs {pin.package}=={pin.version}, and this host has {version}"
 
 
-def _pin_obstacles(pin: Pin, will_be_asked: bool) -> list[Obstacle]:
+def _pin_obstacles(pin: PackagePin, will_be_asked: bool) -> list[Obstacle]:
     version = installed_version(pin)
     if version is not None:
         return [] if satisfies(version, pin) else [Obstacle(version_mismatch(pin, version), True)]

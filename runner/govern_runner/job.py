@@ -29,7 +29,7 @@ class Container(_Frozen):
     """Under pyxis, be root inside it."""
 
 
-class Pin(_Frozen):
+class PackagePin(_Frozen):
     """A package that must be installed on the host."""
 
     package: str
@@ -39,7 +39,7 @@ class Pin(_Frozen):
     version_args: tuple[str, ...] = ("--version",)
 
 
-class Dialect(_Frozen):
+class ServerDialect(_Frozen):
     """How a server is spoken to."""
 
     token_ids: bool = True
@@ -59,7 +59,7 @@ class Serve(_Frozen):
     kind: Literal["serve"] = "serve"
     engine: str
     """Its name, for messages."""
-    dialect: Dialect = Dialect()
+    dialect: ServerDialect = ServerDialect()
     model: str
     argv: tuple[str | None, ...]
     """The finished command. None stands for the port."""
@@ -80,17 +80,17 @@ class Serve(_Frozen):
     """For each place in a container, the folder of the workspace that it shows. It works in the first."""
     mounts: tuple[str, ...] = ()
     """The recipe's own, as `host:inside`. The host's part may hold variables."""
-    pin: Pin | None = None
+    pin: PackagePin | None = None
     container: Container | None = None
 
 
-class Script(_Frozen):
+class LaunchScript(_Frozen):
     """Run a script of the workspace, which starts its own engine and its own client."""
 
     kind: Literal["script"] = "script"
     path: str
     env: dict[str, str] = {}
-    pin: Pin | None = None
+    pin: PackagePin | None = None
     container: Container | None = None
 
 
@@ -99,7 +99,7 @@ class Endpoint(_Frozen):
 
     kind: Literal["endpoint"] = "endpoint"
     url: str
-    dialect: Dialect = Dialect()
+    dialect: ServerDialect = ServerDialect()
     model: str
     served_names: tuple[str, ...]
 
@@ -112,7 +112,7 @@ class Srtctl(_Frozen):
     env: dict[str, str] = {}
 
 
-StartMethod = Annotated[Serve | Script | Endpoint | Srtctl, Field(discriminator="kind")]
+StartMethod = Annotated[Serve | LaunchScript | Endpoint | Srtctl, Field(discriminator="kind")]
 
 
 class FixedLoad(_Frozen):

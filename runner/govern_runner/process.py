@@ -12,11 +12,11 @@ from pathlib import Path
 import psutil
 
 from govern_runner import host, logs
-from govern_runner.commands import Command
+from govern_runner.commands import HostCommand
 
 
 class Process:
-    def __init__(self, command: Command, cwd: Path, log: Path) -> None:
+    def __init__(self, command: HostCommand, cwd: Path, log: Path) -> None:
         self.log = log
         # A hook's git variables would point the command's own git calls at the user's index.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}

@@ -14,9 +14,9 @@ import orjson
 from tokenizers import Tokenizer
 
 from govern_runner import hub
-from govern_runner.client import CHAT, COMPLETIONS, Request
+from govern_runner.client import CHAT, COMPLETIONS, LoadRequest
 from govern_runner.conversations import TextPrompt
-from govern_runner.job import Dialect, FixedLoad, RunnerError
+from govern_runner.job import FixedLoad, RunnerError, ServerDialect
 
 # For a model without tokenizer.json: ids that every production vocabulary holds, above its control tokens.
 _COMMON_IDS = (1000, 30000)
@@ -69,7 +69,7 @@ def lengths(rng: np.random.Generator, length: int, ratio: float, count: int, top
 
 
 class Prompts:
-    def __init__(self, dialect: Dialect, served_name: str, tokenizer: Any) -> None:
+    def __init__(self, dialect: ServerDialect, served_name: str, tokenizer: Any) -> None:
         self._dialect = dialect
         self.served_name = served_name
         self.tokenizer = tokenizer
@@ -82,7 +82,9 @@ class Prompts:
                 np.arange(tokenizer.get_vocab_size(with_added_tokens=False)), added
             )
 
-    def requests(self, load: FixedLoad, seed: int, template: Template, *, warmup: bool) -> Iterator[Request]:
+    def requests(
+        self, load: FixedLoad, seed: int, template: Template, *, warmup: bool
+    ) -> Iterator[LoadRequest]:
         """Token ids are drawn as they are sent: a large point's prompts would take gigabytes."""
         assert load.isl is not None and load.osl is not None
         if load.isl <= template.size:
@@ -103,11 +105,11 @@ class Prompts:
 
     def of_conversations(
         self, load: FixedLoad, prompts: Sequence[TextPrompt], template: Template
-    ) -> Iterator[Request]:
+    ) -> Iterator[LoadRequest]:
         for prompt in prompts:
             yield self._request(load, template, prompt.text, prompt.tokens, prompt.answer_limit)
 
-    def probe(self, template: Template = _NO_TEMPLATE) -> Request:
+    def probe(self, template: Template = _NO_TEMPLATE) -> LoadRequest:
         load = FixedLoad(isl=4, osl=2, requests=1, warmups=0, range_ratio=1)
         return next(self.requests(load, 0, template, warmup=False))
 
@@ -116,7 +118,7 @@ class Prompts:
 
     def _of_ids(
         self, load: FixedLoad, rng: np.random.Generator, template: Template, length: int, output: int
-    ) -> Request:
+    ) -> LoadRequest:
         ids = self._draw(rng, length)
         if template.size:
             ids = np.concatenate([template.before, ids, template.after]).astype(np.int64)
@@ -124,7 +126,7 @@ class Prompts:
 
     def _of_text(
         self, load: FixedLoad, rng: np.random.Generator, template: Template, length: int, output: int
-    ) -> Request:
+    ) -> LoadRequest:
         special = 0
         if not template.by_server:
             special = len(self.tokenizer.encode("").ids)
@@ -140,7 +142,9 @@ class Prompts:
             ids = ids[:length] + self._draw(rng, max(0, length - encoded)).tolist()
         return self._request(load, template, text, encoded + special, output)
 
-    def _request(self, load: FixedLoad, template: Template, prompt: Any, length: int, output: int) -> Request:
+    def _request(
+        self, load: FixedLoad, template: Template, prompt: Any, length: int, output: int
+    ) -> LoadRequest:
         body = {
             "model": self.served_name,
             "max_tokens": output,
@@ -162,7 +166,7 @@ class Prompts:
         elif load.ignore_eos:
             fixed = {"min_new_tokens": output, "max_new_tokens": output, "eos_token_id": -1}
             body["generation_config"] = json.dumps(fixed)
-        return Request(
+        return LoadRequest(
             orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY),
             length,
             output,

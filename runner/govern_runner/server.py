@@ -10,8 +10,8 @@ from typing import Any
 import aiohttp
 import orjson
 
-from govern_runner.client import Client, Request
-from govern_runner.job import Dialect, RunnerError
+from govern_runner.client import Client, LoadRequest
+from govern_runner.job import RunnerError, ServerDialect
 from govern_runner.prompts import Prompts, Template
 from govern_runner.stream import Sample
 
@@ -25,7 +25,12 @@ _PROBES = 4
 
 class Server:
     def __init__(
-        self, session: aiohttp.ClientSession, url: str, dialect: Dialect, api_key: str | None, stall: float
+        self,
+        session: aiohttp.ClientSession,
+        url: str,
+        dialect: ServerDialect,
+        api_key: str | None,
+        stall: float,
     ) -> None:
         self.url = url
         self.dialect = dialect
@@ -51,7 +56,7 @@ class Server:
             raise RunnerError(f"{self.url}/v1/models lists no model (HTTP {status}){remedy}") from None
         return name, None if name in wanted else f"the server has {', '.join(served[:3])}, not {wanted[0]}"
 
-    async def complete(self, probe: Request) -> Sample:
+    async def complete(self, probe: LoadRequest) -> Sample:
         """Require one real completion: an engine can be dead behind a healthy HTTP server."""
         for attempt in range(_PROBES):
             await asyncio.sleep(0.2 * attempt)
@@ -103,7 +108,9 @@ class Server:
 
 
 @asynccontextmanager
-async def connect(url: str, dialect: Dialect, api_key: str | None, stall: float) -> AsyncIterator[Server]:
+async def connect(
+    url: str, dialect: ServerDialect, api_key: str | None, stall: float
+) -> AsyncIterator[Server]:
     headers = {"Content-Type": "application/json"}
     if api_key:
         headers["Authorization"] = f"Bearer {api_key}"

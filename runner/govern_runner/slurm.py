@@ -39,7 +39,7 @@ _ENDED = {
 
 
 @dataclass(frozen=True)
-class Listed:
+class QueuedJob:
     id: str
     state: str
     reason: str
@@ -50,15 +50,15 @@ class Queue:
     """The user's jobs. One `squeue` serves them all, and `sacct` is not needed."""
 
     def __init__(self) -> None:
-        self._jobs: list[Listed] = []
+        self._jobs: list[QueuedJob] = []
         self._asked: float | None = None
 
-    def find(self, name: str) -> Listed | None:
+    def find(self, name: str) -> QueuedJob | None:
         if self._asked is None or time.monotonic() - self._asked > _POLL_SECONDS:
             try:
                 lines = _call(["squeue", "--me", "--noheader", "--states=all", "--format=%i|%T|%r|%j"])
                 self._jobs = [
-                    Listed(*line.split("|", 3)) for line in lines.splitlines() if line.count("|") > 2
+                    QueuedJob(*line.split("|", 3)) for line in lines.splitlines() if line.count("|") > 2
                 ]
             except RunnerError:
                 # A controller that is restarting has not ended anything.
@@ -68,7 +68,7 @@ class Queue:
         return next((job for job in self._jobs if name in job.name), None)
 
     def add(self, id: str, name: str) -> None:
-        self._jobs.append(Listed(id, "PENDING", "None", name))
+        self._jobs.append(QueuedJob(id, "PENDING", "None", name))
         self._asked = time.monotonic()
 
 
@@ -167,7 +167,7 @@ class SlurmRun:
         state = f"Slurm job {listed.id} ended as {listed.state}" if listed else "the Slurm job is gone"
         return f"{state}: {logs.first_error(self.folder.log)}" if self.folder.log.exists() else state
 
-    def _collect(self, launch: Srtctl, listed: Listed | None) -> None:
+    def _collect(self, launch: Srtctl, listed: QueuedJob | None) -> None:
         from govern_runner import reports
 
         output = self.folder.path / "outputs"

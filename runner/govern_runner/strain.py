@@ -18,7 +18,7 @@ _LAG_SHARE_OF_TTFT = 0.1
 _THROTTLED_SHARE = 0.1
 
 
-class Strain:
+class StrainWatch:
     """It adds up over every stretch that it watches."""
 
     def __init__(self, devices: Sequence[gpus.Gpu] = ()) -> None:

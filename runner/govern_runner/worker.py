@@ -17,11 +17,11 @@ from govern_runner.job import (
     Endpoint,
     Figures,
     FixedLoad,
+    LaunchScript,
     Measurement,
     Outcome,
     Provenance,
     RunnerError,
-    Script,
     Serve,
     Start,
 )
@@ -59,11 +59,11 @@ async def run(folder: JobFolder) -> None:
         # An engine that dies under one point is started again for the others.
         while pending:
             number += 1
-            await Attempt(folder, start, devices, number, sharing).run(pending)
+            await EngineLife(folder, start, devices, number, sharing).run(pending)
             gpus.wait_until_drained(devices)
 
 
-class Attempt:
+class EngineLife:
     """One life of an engine. It takes at least one measurement off the queue."""
 
     def __init__(
@@ -90,7 +90,7 @@ class Attempt:
                     await self._use_endpoint(launch, pending)
                 elif isinstance(launch, Serve):
                     await self._serve(launch, self._launch(launch, stack), pending)
-                elif isinstance(launch, Script):
+                elif isinstance(launch, LaunchScript):
                     older = set(self.workspace.rglob("*.json*"))
                     self._launch(launch, stack)
                     seconds = await self._follow_script(launch, pending[0]) / len(pending)
@@ -101,9 +101,9 @@ class Attempt:
             while pending:
                 self._record(Outcome.failure(pending.popleft().id, str(error), self.provenance))
 
-    def _launch(self, launch: Serve | Script, stack: ExitStack) -> int:
+    def _launch(self, launch: Serve | LaunchScript, stack: ExitStack) -> int:
         port = stack.enter_context(locks.free_port())
-        site = commands.Site(self.folder.name, str(port), self.devices, self.workspace)
+        site = commands.LaunchSite(self.folder.name, str(port), self.devices, self.workspace)
         command = commands.build(launch, site)
         if isinstance(launch, Serve) and launch.config_flag:
             site.config_file.write_text(launch.config, encoding="utf-8")
@@ -201,7 +201,7 @@ class Attempt:
         replay = agentic.command(server, name, model, m, m.load, self.workspace, out)
         return await agentic.measure(replay, m, m.load, out, self.start.timeout, report)
 
-    async def _follow_script(self, launch: Script, measurement: Measurement) -> float:
+    async def _follow_script(self, launch: LaunchScript, measurement: Measurement) -> float:
         assert self.process is not None
         self.folder.report(f"{measurement.label} running {Path(launch.path).name}")
         began = grew = time.monotonic()
@@ -217,7 +217,9 @@ class Attempt:
             raise RunnerError(f"{launch.path} {self.process.describe_exit()}")
         return time.monotonic() - began
 
-    def _collect(self, launch: Script, measurement: Measurement, seconds: float, older: set[Path]) -> Outcome:
+    def _collect(
+        self, launch: LaunchScript, measurement: Measurement, seconds: float, older: set[Path]
+    ) -> Outcome:
         assert self.process is not None
         try:
             figures = reports.collect(self.workspace, launch.env["RESULT_FILENAME"], measurement, older)

@@ -14,7 +14,7 @@ from govern.changes.project import Project
 from govern.report.assemble import Subject, assemble
 from govern.report.settings import ReportSettings
 from govern.report.stopping import MOST_PAIRS, is_settled, share_of_look
-from govern.results.records import Need, Pairing, Run
+from govern.results.records import Pairing, ResultNeed, Run
 from govern.results.store import Stored
 from tests.report.lab import Lab, figures
 
@@ -62,9 +62,11 @@ class Simulation:
         subjects = []
         for index, point in enumerate(self.points):
             if index < changed:
-                subjects.append(Subject(point, "changed", Need(f"base{index}"), Need(f"head{index}")))
+                subjects.append(
+                    Subject(point, "changed", ResultNeed(f"base{index}"), ResultNeed(f"head{index}"))
+                )
             else:
-                subjects.append(Subject(point, "unchanged", None, Need(f"base{index}")))
+                subjects.append(Subject(point, "unchanged", None, ResultNeed(f"base{index}")))
         (curve,) = assemble(subjects, self.stored, SETTINGS)
         return curve.rows[:changed]
 

@@ -1,9 +1,9 @@
 from govern.results.evidence import gather
-from govern.results.records import Need, Pairing
+from govern.results.records import Pairing, ResultNeed
 from govern.results.store import Stored
 from tests.results.test_store import result
 
-BASE, HEAD = Need("base", allow_unverified=True), Need("head", allow_unverified=True)
+BASE, HEAD = ResultNeed("base", allow_unverified=True), ResultNeed("head", allow_unverified=True)
 
 
 def evidence(base, head):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from govern.model.points import SCHEME
-from govern.results.records import Need, Pairing, Result, Revocation, objection
+from govern.results.records import Pairing, Result, ResultNeed, Revocation, objection
 from govern.results.store import Store
 
 SAMPLES = Path(__file__).with_name("stored") / "format-1"
@@ -44,7 +44,7 @@ def result(**fields):
     ],
 )
 def test_whether_a_result_satisfies_a_point(fields, need, expected):
-    assert objection(result(**fields), Need(FINGERPRINT, **need), {}) == expected
+    assert objection(result(**fields), ResultNeed(FINGERPRINT, **need), {}) == expected
 
 
 def test_a_revoked_result_stays_on_disk_and_stops_counting(tmp_path):
@@ -53,8 +53,8 @@ def test_a_revoked_result_stays_on_disk_and_stops_counting(tmp_path):
     before = path.read_bytes()
     store.revoke([bad], "broken node")
     stored = store.read()
-    assert [run.id for run in stored.satisfying(Need(FINGERPRINT))] == [good.id]
-    assert stored.objections(Need(FINGERPRINT)) == ["revoked: broken node"]
+    assert [run.id for run in stored.satisfying(ResultNeed(FINGERPRINT))] == [good.id]
+    assert stored.objections(ResultNeed(FINGERPRINT)) == ["revoked: broken node"]
     assert path.read_bytes() == before
 
 
@@ -108,7 +108,7 @@ def test_a_revocation_that_cannot_be_read_still_revokes(tmp_path, spoil):
     store.add(run)
     spoil(store.revoke([run], "broken node")[0])
     stored = store.read()
-    assert stored.satisfying(Need(FINGERPRINT)) == []
+    assert stored.satisfying(ResultNeed(FINGERPRINT)) == []
     assert len(stored.damaged) == 1
 
 

@@ -17,7 +17,7 @@ from tokenizers.pre_tokenizers import WhitespaceSplit
 from govern.engines import engine_named
 from govern.sweep.launches import serving
 from govern_runner.folder import JobFolder
-from govern_runner.job import Devices, FixedLoad, GpuCounts, Job, Measurement, Pin, Start
+from govern_runner.job import Devices, FixedLoad, GpuCounts, Job, Measurement, PackagePin, Start
 from govern_runner.local import worker_command
 from tests.support import free_port
 
@@ -25,7 +25,7 @@ FAKE_ENGINE = Path(__file__).with_name("fake_engine.py")
 MODEL = "example/tiny"
 ONE_GPU = GpuCounts(gpus=1, input_gpus=1, output_gpus=1)
 CPU = Devices(family="cpu", gpus=0)
-PIN = Pin(package="vllm", version="0.31.0", program="vllm")
+PIN = PackagePin(package="vllm", version="0.31.0", program="vllm")
 
 
 class Bench:

@@ -8,7 +8,7 @@ import pytest
 from govern.engines import engine_named
 from govern_runner import commands, environment, gpus, logs, redaction, slurm
 from govern_runner.gpus import Gpu
-from govern_runner.job import Container, Devices, Script
+from govern_runner.job import Container, Devices, LaunchScript
 from tests.runner.bench import Bench, engine_start
 
 NVIDIA = [Gpu("nvidia", "2", "GPU-c"), Gpu("nvidia", "3", "GPU-d")]
@@ -23,7 +23,7 @@ def _plain_host(monkeypatch):
 
 
 def build(launch, devices=NVIDIA):
-    return commands.build(launch, commands.Site("job", "9", devices, Path("/copy")))
+    return commands.build(launch, commands.LaunchSite("job", "9", devices, Path("/copy")))
 
 
 def contained(runtime, image, **fields):
@@ -102,7 +102,9 @@ def test_pyxis_runs_the_setup_script_before_the_engine():
 
 
 def test_a_launch_script_sees_the_repository_at_workspace():
-    launch = Script(path="bench/a.sh", env={"CONC": "4"}, container=Container(runtime="docker", image="img"))
+    launch = LaunchScript(
+        path="bench/a.sh", env={"CONC": "4"}, container=Container(runtime="docker", image="img")
+    )
     assert shlex.join(build(launch, []).argv).partition("--ipc host ")[2] == (
         "--volume /copy:/workspace --volume /hub:/hub --env CONC=4 --env GITHUB_WORKSPACE=/workspace "
         "--env HF_HUB_CACHE=/hub --env PORT=9 --env RESULT_DIR=/workspace/results "

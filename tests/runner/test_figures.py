@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from govern_runner import fixed, prompts, reports
-from govern_runner.job import Dialect, FixedLoad, GpuCounts, RunnerError
+from govern_runner.job import FixedLoad, GpuCounts, RunnerError, ServerDialect
 from govern_runner.stream import Sample
 from tests.runner.bench import ONE_GPU, measurement
 
@@ -38,7 +38,7 @@ def test_both_ends_of_the_length_range_are_drawn():
 @given(st.integers(0, 2**31))
 def test_a_seed_gives_the_same_load_and_its_warm_up_another(seed):
     load = FixedLoad(isl=32, osl=8, requests=4, warmups=4)
-    source = prompts.Prompts(Dialect(), "m", None)
+    source = prompts.Prompts(ServerDialect(), "m", None)
     first, again, warmup = (
         {request.body for request in source.requests(load, seed, prompts.Template(), warmup=warmup)}
         for warmup in (False, False, True)

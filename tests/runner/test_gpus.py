@@ -88,7 +88,7 @@ def test_an_engine_on_amd_gets_the_idle_card_in_hips_list_alone(lab):
 @pytest.mark.parametrize("container", [None, Container(runtime="pyxis", image="img")])
 def test_the_lists_that_slurm_sets_do_not_hide_amd_gpus(tmp_path, container):
     launch = engine_start(container=container).model_copy(update={"argv": ("printenv",)})
-    command = commands.build(launch, commands.Site("job", "9", [Gpu("amd", "4", "card4")], tmp_path))
+    command = commands.build(launch, commands.LaunchSite("job", "9", [Gpu("amd", "4", "card4")], tmp_path))
     inside = command.argv[command.argv.index("env") :]
     env = os.environ | dict.fromkeys(SELECTORS, "4,5") | command.env
     lines = subprocess.check_output(inside, env=env, text=True).splitlines()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from govern_runner import locks
-from govern_runner.commands import Command
+from govern_runner.commands import HostCommand
 from govern_runner.process import Process
 from tests.runner.bench import alive, measurement, serve, wait_for
 
@@ -82,7 +82,7 @@ def test_a_leftover_server_on_the_engines_port_is_told_from_the_engine(tmp_path)
     log = tmp_path / "log"
     with (
         socket.create_server(("127.0.0.1", 0)) as leftover,
-        Process(Command([sys.executable, "-c", listen]), tmp_path, log) as process,
+        Process(HostCommand([sys.executable, "-c", listen]), tmp_path, log) as process,
     ):
         assert process.stranger_on(int(wait_for(log.read_text))) is None
         assert process.stranger_on(leftover.getsockname()[1]) == os.getpid()

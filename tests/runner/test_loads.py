@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from govern_runner import arrivals, conversations, gpus
 from govern_runner.job import RunnerError
 from govern_runner.prompts import load_tokenizer
-from govern_runner.strain import Strain
+from govern_runner.strain import StrainWatch
 from tests.runner.bench import conversation, measurement, serve
 
 
@@ -149,7 +149,7 @@ def test_tokens_that_were_held_back_give_no_latency_between_tokens(bench, fault,
 
 
 def watched(work, devices=()):
-    strain = Strain(devices)
+    strain = StrainWatch(devices)
 
     async def watch():
         with strain.watching():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from govern_runner.job import GpuCounts, Script
+from govern_runner.job import GpuCounts, LaunchScript
 from tests.runner.bench import measurement, serve
 from tests.runner.test_figures import REPORT
 
@@ -93,7 +93,7 @@ def test_the_chat_template_wraps_each_prompt_within_its_length(bench):
 
 
 def test_a_report_that_was_in_the_repository_is_not_taken_for_the_scripts(bench):
-    launch = Script(path="run.sh", env={"RESULT_FILENAME": "out"})
+    launch = LaunchScript(path="run.sh", env={"RESULT_FILENAME": "out"})
     (outcome,) = bench.run(launch, files={"run.sh": "echo skipped", "out_old.json": json.dumps(REPORT)})
     assert outcome.status == "failed"
     assert outcome.figures.faults == ("run.sh exited with code 0: skipped; it left no out.json",)

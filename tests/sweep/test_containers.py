@@ -13,7 +13,7 @@ from govern.sweep.settings import SweepSettings
 from govern.sweep.software import software
 from govern_runner import amd, commands
 from govern_runner.gpus import Gpu
-from govern_runner.job import Container, Script
+from govern_runner.job import Container, LaunchScript
 from tests.runner.bench import PIN
 from tests.sweep.lab import C1, MASTER, RECIPE
 
@@ -44,15 +44,17 @@ def test_a_script_that_copies_rocrs_list_keeps_its_gpus(tmp_path):
         'if [ -n "$ROCR_VISIBLE_DEVICES" ]; then export HIP_VISIBLE_DEVICES=$ROCR_VISIBLE_DEVICES; fi\n'
         'echo "${ROCR_VISIBLE_DEVICES-all} $HIP_VISIBLE_DEVICES"\n'
     )
-    command = commands.build(Script(path="a.sh", pin=PIN), commands.Site("job", "9", SECOND_FOUR, tmp_path))
+    command = commands.build(
+        LaunchScript(path="a.sh", pin=PIN), commands.LaunchSite("job", "9", SECOND_FOUR, tmp_path)
+    )
     env = os.environ | {"ROCR_VISIBLE_DEVICES": "4,5,6,7"} | command.env
     assert subprocess.check_output(command.argv, cwd=tmp_path, env=env, text=True) == "all 4,5,6,7\n"
 
 
 @pytest.mark.parametrize("runtime", ["docker", "apptainer"])
 def test_a_script_in_a_container_gets_only_hips_list(runtime):
-    launch = Script(path="a.sh", container=Container(runtime=runtime, image="img"))
-    argv = commands.build(launch, commands.Site("job", "9", SECOND_FOUR, Path("/copy"))).argv
+    launch = LaunchScript(path="a.sh", container=Container(runtime=runtime, image="img"))
+    argv = commands.build(launch, commands.LaunchSite("job", "9", SECOND_FOUR, Path("/copy"))).argv
     assert [word for word in argv if "VISIBLE_DEVICES" in word] == ["HIP_VISIBLE_DEVICES=4,5,6,7"]
 
 
@@ -61,10 +63,10 @@ def test_a_script_in_a_container_gets_only_hips_list(runtime):
 )
 def test_the_checkout_is_not_mounted_over_an_images_engine(tag, place):
     settings = settings_for(None, {"sweep": {"container": "docker"}}).table("sweep", SweepSettings)
-    launch = Script(
+    launch = LaunchScript(
         path="a.sh", **software(f"lmsysorg/sglang:{tag}", Execution(settings), may_stand_in=False)
     )
-    words = " ".join(commands.build(launch, commands.Site("job", "9", [], Path("/copy"))).argv)
+    words = " ".join(commands.build(launch, commands.LaunchSite("job", "9", [], Path("/copy"))).argv)
     assert f"--volume /copy:{place} " in words
     assert f"--workdir {place} " in words
 

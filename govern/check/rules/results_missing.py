@@ -32,7 +32,7 @@ def results_missing(review: Review) -> Iterator[Fault]:
     # These import pydantic, which no other stage may pay for.
     from govern.report.settings import ReportSettings
     from govern.results.lookup import SidePoints, committed, on_disk
-    from govern.results.records import Need
+    from govern.results.records import ResultNeed
     from govern.results.store import Store
 
     head = change.head
@@ -43,7 +43,7 @@ def results_missing(review: Review) -> Iterator[Fault]:
         message = f"this result is skipped: {damaged.problem}"
         yield Fault(damaged.path, 1, message, "restore or delete it", soft=True)
 
-    needs = {point: Need(point.fingerprint, allow_unverified=lenient) for point in points}
+    needs = {point: ResultNeed(point.fingerprint, allow_unverified=lenient) for point in points}
     lacking = [point for point in points if not stored.satisfying(needs[point])]
     uncommitted = on_disk(Store(head.tree.repository.top / folder), SidePoints(head, lacking))
     for point in lacking:
@@ -53,7 +53,7 @@ def results_missing(review: Review) -> Iterator[Fault]:
         if uncommitted.satisfying(need):
             message = "the result is on disk, but not in git"
             hint = f"commit {folder}, and do not ignore it"
-        elif stored.satisfying(Need(point.fingerprint, allow_unverified=True)):
+        elif stored.satisfying(ResultNeed(point.fingerprint, allow_unverified=True)):
             message = "the result is unverified, since govern did not launch it"
             hint = (
                 "govern resweep --affected, or merge `allow-unverified = true` under [report] in govern.toml"
