@@ -40,3 +40,20 @@ def test_links_lead_somewhere_and_settings_examples_are_valid(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
     for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
         assert parse_settings(Cache(None), example.encode(), page.name)
+
+
+def anchors(page):
+    """As GitHub makes them from a page's headings."""
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_to_sections_lead_to_a_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text(encoding="utf-8"))
+    broken = []
+    for target, anchor in links:
+        if anchor not in anchors(page.parent / (target or page.name)):
+            broken.append(f"{target}#{anchor}")
+    assert broken == []
