@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from govern.authoring.checkout import WorkingChangelog
-from govern.authoring.draft import Request, drafted
-from govern.authoring.editing import Edit
-from govern.authoring.facts import as_prose
+from govern.authoring.draft import EntryRequest, drafted
+from govern.authoring.drafted_lines import as_prose
+from govern.authoring.editing import GuardedFiles
 from govern.changelog.edits import Edits
 from govern.changelog.entries import Entry
 from govern.changelog.links import PENDING
@@ -18,7 +18,7 @@ class Draft:
     """Nothing is written until `write`, which refuses if the file was edited since the draft was made."""
 
     def __init__(self, change: Change, keys: Sequence[str], messages: Sequence[str]) -> None:
-        self.file = WorkingChangelog(Edit(change.head.tree.repository), change)
+        self.file = WorkingChangelog(GuardedFiles(change.head.tree.repository), change)
         self.change = self.file.change
         self._keys = keys
         self.explain(messages)
@@ -28,7 +28,7 @@ class Draft:
         if any(re.search("[\ud800-\udfff]", message) for message in messages):
             raise GovernError("a message is not UTF-8", "set the terminal to UTF-8")
         self.lines = [as_prose(message.strip()) for message in messages if message.strip()]
-        self.content = drafted(self.change, Request(self.lines, keys=self._keys, prune=True))
+        self.content = drafted(self.change, EntryRequest(self.lines, keys=self._keys, prune=True))
         after = self.change.head.changelog.holding(self.content)
         self.new_entries: list[Entry] = Edits(self.change.base.changelog, after).appended
 

@@ -7,18 +7,16 @@ about. Whatever they do not account for is the author's. It stays, or where it c
 from collections.abc import Iterator, Mapping
 
 from govern.authoring import splice
-from govern.authoring.facts import is_drafted
+from govern.authoring.drafted_lines import is_drafted, keys_named
 from govern.changelog.entries import Entry
 from govern.changelog.links import PENDING, is_pull_request
 from govern.settings.scenarios import SCENARIOS
 
 
 def drafted_keys(entry: Entry) -> set[str]:
-    """A drafted line ends as in `(alpha, beta: 4 points).`"""
     keys: set[str] = set()
     for line in filter(is_drafted, entry.description):
-        subjects = line.rpartition(" (")[2].rpartition(": ")[0]
-        keys.update(subjects.split(", "))
+        keys.update(keys_named(line))
     return keys
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from govern.authoring.editing import Edit
+from govern.authoring.editing import GuardedFiles
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
 from govern.git.repository import TooLarge
@@ -21,15 +21,15 @@ def supposing(change: Change, contents: Mapping[str, bytes]) -> Change:
 class WorkingChangelog:
     """Even where head is the index or a commit, the file to edit is the one on disk."""
 
-    def __init__(self, edit: Edit, change: Change) -> None:
-        self._edit = edit
+    def __init__(self, disk: GuardedFiles, change: Change) -> None:
+        self._disk = disk
         self._repository = change.head.tree.repository
         self.path = change.head.layout.changelog
         self._file = self._repository.top / self.path
         self._real_path = self._follow_links()
         if self._file.is_file() and self._file.stat().st_size > limits.FILE_BYTES:
             raise TooLarge(self.path)
-        self._on_disk = edit.read(self._file)
+        self._on_disk = disk.read(self._file)
         self.content = self._as_stored(change)
         self.change = change
         """The change, with this file as head's changelog."""
@@ -45,7 +45,7 @@ class WorkingChangelog:
         return {self._file: content}
 
     def write(self, content: bytes) -> None:
-        self._edit.write(self.files(content))
+        self._disk.write(self.files(content))
 
     def is_hidden_from_git(self) -> bool:
         """Whether `git add` would pass over an edit to it."""

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from govern.authoring import splice
 from govern.authoring.authorship import drafted_keys, is_wholly_drafted, refreshed
 from govern.authoring.checkout import WorkingChangelog, supposing
-from govern.authoring.editing import Edit
-from govern.authoring.facts import facts, is_drafted, retirements
+from govern.authoring.drafted_lines import is_drafted
+from govern.authoring.editing import GuardedFiles
+from govern.authoring.facts import facts, retirements
 from govern.changelog.entries import Changelog, Entry, key_matches, matching_keys
 from govern.changelog.links import PENDING
 from govern.changes.change import Change
@@ -26,7 +27,7 @@ Fields = dict[str, splice.Value]
 _COMMENTED_KEY = re.compile(r"""(?m)^ *- +["']?([\w.*-]+)["']? +#""")
 
 
-class Request(NamedTuple):
+class EntryRequest(NamedTuple):
     """What the entry should say beyond the events."""
 
     lines: Sequence[str] = ()
@@ -40,7 +41,7 @@ class Request(NamedTuple):
 
 
 def changelog_after(
-    edit: Edit,
+    disk: GuardedFiles,
     change: Change,
     pending: Mapping[Path, bytes],
     lines: Sequence[str] = (),
@@ -53,11 +54,11 @@ def changelog_after(
     """
     top = change.head.tree.repository.top.resolve()
     contents = {file.resolve().relative_to(top).as_posix(): content for file, content in pending.items()}
-    working = WorkingChangelog(edit, change)
-    return working.files(drafted(supposing(working.change, contents), Request(lines, supersedes)))
+    working = WorkingChangelog(disk, change)
+    return working.files(drafted(supposing(working.change, contents), EntryRequest(lines, supersedes)))
 
 
-def drafted(change: Change, request: Request) -> bytes:
+def drafted(change: Change, request: EntryRequest) -> bytes:
     """Head's changelog with one entry for what must be measured, and one for the configs that are gone."""
     change.require_readable()
     for pattern in request.keys:
@@ -130,7 +131,7 @@ def _only_adds(change: Change) -> bool:
     return added and not change.shared_edits and all(event.config in change.base.pieces for event in events)
 
 
-def _measuring(change: Change, entry: Entry | None, events: list[Event], request: Request) -> Fields:
+def _measuring(change: Change, entry: Entry | None, events: list[Event], request: EntryRequest) -> Fields:
     """Empty where there is nothing to say."""
     prose = _prose(entry, request.lines, request.supersedes)
     changed = list(dict.fromkeys(event.point.config for event in events if event.point))
@@ -177,7 +178,7 @@ def _kept_keys(
 
 
 def _scenarios(
-    change: Change, entry: Entry | None, keys: list[str], events: list[Event], request: Request
+    change: Change, entry: Entry | None, keys: list[str], events: list[Event], request: EntryRequest
 ) -> list[str]:
     """Empty where the entry does without the field."""
     head = change.head

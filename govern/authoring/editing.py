@@ -1,8 +1,8 @@
 """How every command edits a user's files.
 
-An `Edit` reads from the disk, never from git, which does not see a file that is ignored, skip-worktree or
-assume-unchanged. It remembers what it read. To write, it takes the repository's lock, and refuses if any of
-those files has moved on. The lock keeps other runs of govern out, and the comparison catches an editor.
+`GuardedFiles` reads from the disk, never from git, which does not see a file that is ignored, skip-worktree
+or assume-unchanged. It remembers what it read. To write, it takes the repository's lock, and refuses if any
+of those files has moved on. The lock keeps other runs of govern out, and the comparison catches an editor.
 
 A command that asks no question holds `locked` from its first read, so that two runs at once both succeed.
 """
@@ -35,13 +35,13 @@ def locked(repository: Repository) -> Iterator[None]:
             _held.remove(file)
 
 
-class Edit:
+class GuardedFiles:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._seen: dict[Path, bytes | None] = {}
 
     def read(self, file: Path) -> bytes | None:
-        """The file's bytes when this edit first read it, or None if there was no file."""
+        """The file's bytes when it was first read, or None if there was no file."""
         if file not in self._seen:
             self._seen[file] = self._on_disk(file)
         return self._seen[file]

@@ -1,210 +1,203 @@
-"""The description lines that govern drafts from events.
+"""The description lines that govern drafts from events: new configs, settings, and then the search space."""
 
-They follow a narrow grammar, with values in backticks. So a later run can tell its own lines, which it
-refreshes, from an author's, which it keeps: one word added anywhere makes a line the author's.
-
-A line is one or more statements, and then in brackets the points that they hold for. Each config is named
-there at least once, which is how a refresh knows the keys that were drafted.
-"""
-
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+from govern.authoring.drafted_lines import continuing, drafted_line, is_extent
+from govern.authoring.setting_statements import Statement, setting_statements
 from govern.changes.change import Change
-from govern.changes.differences import SCRIPT, Difference
+from govern.changes.differences import SCRIPT
 from govern.changes.events import Event
-from govern.changes.topologies import beyond_topology, chance_pairs, concurrencies, which_points
-from govern.changes.wording import field_name, value_text
+from govern.changes.topologies import chance_pairs, concurrencies, which_points
 from govern.model.points import Point, distinct
 from govern.support import placeholders
 from govern.support.words import count
 
-_LINES = 20
-_VALUE_WIDTH = 250
-_JOINED_WIDTH = 160
+_MOST_LINES = 20
+_JOINED_WIDTH = 280
 _MOST_LISTED = 3
 
-_CONCS = r"c\d+(?:, c\d+|, \.\.\.)*"
-_SHAPE = r"`[\w.-]+/[\w.-]+`"
-_STATEMENT = (
-    r"[Cc]hange @(?: from @ to @)?|[Ss]et @ to @|[Dd]rop @, which was @|(?:[Ee]dit|[Rr]un|[Ss]top running) @"
-    rf"|(?:Add|Remove) {_SHAPE}|Add {_CONCS} to @|Remove {_CONCS} from @"
-    r"|Retire|Make [\d,]+ (?:more )?changes?"
-).replace("@", "`[^`]*`")
-_PLACE = rf"[^\s()]+ at {_CONCS}"
-_EXTENT = rf"{_CONCS}|{_PLACE}(?:; {_PLACE})*|(?:all )?[\d,]+ points?"
-_DRAFTED = re.compile(
-    rf"(?![a-z])(?:{_STATEMENT})(?:; (?:{_STATEMENT}))* \((?:\S+(?:, \S+)*: )?(?:{_EXTENT})\)\."
-)
 
-_Told = dict[str, list[Point]]
-"""Statements, each with the points that it holds for."""
+class _Fact(NamedTuple):
+    """A line before its configs are named."""
 
-
-def is_drafted(line: str) -> bool:
-    return _DRAFTED.fullmatch(line) is not None
-
-
-def as_prose(line: str) -> str:
-    """An author's line that reads like a drafted one loses its full stop, so that a refresh keeps it."""
-    return line.removesuffix(".") if is_drafted(line) else line
+    text: str
+    points: list[Point]
+    extent: str
+    """Those points in words."""
 
 
 def retirements(events: Sequence[Event]) -> list[str]:
     points = [event.before for event in events if event.before]
     if not points:
         return []
-    return [_line("Retire", _keys(points), count(len(points), "point"))]
+    keys = _keys(points)
+    statement = "Retire this config"
+    if len(keys) > 1:
+        statement = "Retire these configs"
+    return [drafted_line(statement, keys, count(len(points), "point"))]
 
 
 def facts(change: Change, events: Sequence[Event], prose: Sequence[str] = ()) -> list[str]:
-    """What happened, less what `prose` already has: the image, other settings, and then the search space."""
-    edits = _unsaid(_edits(events), prose)
-    told = [*_joined(edits), *_unsaid(_resizings(change, events), prose).items()]
-    rest = told[_LINES - 1 :]
-    if len(rest) > 1:
-        points = [point for _, group in rest for point in group]
-        told[_LINES - 1 :] = [(f"Make {len(rest):,} more changes", distinct(points))]
+    """What happened, less what the author's `prose` already has."""
+    written = "\n".join(prose)
 
-    every_key = {event.config for event in events}
+    def is_news(text: str) -> bool:
+        return text not in written and continuing(text) not in written
+
+    statements = [statement for statement in setting_statements(change, events) if is_news(statement.text)]
+    found = [fact for fact in _new_configs(change, events) if is_news(fact.text)]
+    found += _joined(change, statements)
+    found += [fact for fact in _search_space(change, events) if is_news(fact.text)]
+    if len(found) > _MOST_LINES:
+        rest = found[_MOST_LINES - 1 :]
+        points = distinct(point for fact in rest for point in fact.points)
+        summary = _Fact(f"Make {len(rest):,} more changes", points, count(len(points), "point"))
+        found[_MOST_LINES - 1 :] = [summary]
+    return _lines(found, _keys(event.point for event in events if event.point))
+
+
+def _lines(found: list[_Fact], every_key: list[str]) -> list[str]:
+    """A key is written in full once. Later it is shortened, or left out if the line is about all keys."""
     named: set[str] = set()
     lines = []
-    for statement, points in told:
-        keys = _keys(points)
-        if set(keys) == every_key == named:
-            keys = []
+    for fact in found:
+        keys = _keys(fact.points)
+        names = []
+        if not set(keys) == set(every_key) == named:
+            for key in keys:
+                if key in named:
+                    names.append(_shortened(key, every_key))
+                else:
+                    names.append(key)
         named.update(keys)
-        lines.append(_line(statement, keys, _extent(change, statement, points)))
+        lines.append(drafted_line(fact.text, names, fact.extent))
     return list(dict.fromkeys(lines))
 
 
-def _keys(points: Sequence[Point]) -> list[str]:
+def _shortened(key: str, every_key: list[str]) -> str:
+    """The shortest pattern, such as `*-disagg`, that matches no other key of the entry."""
+    words = key.split("-")
+    for start in range(len(words) - 1, 1, -1):
+        ending = "-" + "-".join(words[start:])
+        if sum(other.endswith(ending) for other in every_key) == 1:
+            return f"*{ending}"
+    return key
+
+
+def _keys(points: Iterable[Point]) -> list[str]:
     return list(dict.fromkeys(point.config for point in points))
 
 
-def _continuing(statement: str) -> str:
-    return statement[0].lower() + statement[1:]
-
-
-def _unsaid(told: _Told, prose: Sequence[str]) -> _Told:
-    written = "\n".join(prose)
-    return {
-        statement: points
-        for statement, points in told.items()
-        if statement not in written and _continuing(statement) not in written
-    }
-
-
-def _edits(events: Sequence[Event]) -> _Told:
-    """What changed in the points that stay, the image first and then the widest."""
-    by_chance = chance_pairs(events)
-    told: _Told = defaultdict(list)
+def _new_configs(change: Change, events: Sequence[Event]) -> Iterator[_Fact]:
+    by_text = defaultdict(list)
     for event in events:
-        if not (event.before and event.after):
+        point = event.after
+        if not point or point.config in change.base.pieces:
             continue
-        if event in by_chance:
-            statements = list(map(_statement, beyond_topology(event)))
-        else:
-            statements = list(map(_statement, event.changes)) or ["Make 1 change"]
-        for statement in dict.fromkeys(statements):
-            told[statement].append(event.after)
-    return dict(sorted(told.items(), key=lambda item: (not _is_image(item[0]), -len(item[1]))))
+        if not (point.launch.model and point.launch.hardware.family):
+            continue
+        text = f"Add `{point.launch.model}` on `{point.launch.hardware.family}`"
+        if point.image and not placeholders.in_prose(point.image):
+            text += f" with `{point.image}`"
+        by_text[text].append(point)
+    for text, points in by_text.items():
+        yield _Fact(text, points, count(len(points), "point"))
 
 
-def _is_image(statement: str) -> bool:
-    return statement.startswith("Change `image`")
-
-
-def _joined(edits: _Told) -> Iterator[tuple[str, list[Point]]]:
+def _joined(change: Change, statements: list[Statement]) -> Iterator[_Fact]:
     """Short statements about the same points share a line. An image has its own."""
-    by_points: dict[tuple[Point, ...], list[str]] = defaultdict(list)
-    for statement, points in edits.items():
-        if _is_image(statement) or statement.startswith("Make "):
-            yield statement, points
+    sharing: dict[tuple[tuple[Point, ...], str], list[str]] = defaultdict(list)
+    for statement in statements:
+        extent = _extent(change, statement)
+        if statement.path in ("image", ""):
+            yield _Fact(statement.text, statement.points, extent)
             continue
-        lines = by_points[tuple(points)]
-        if lines and len(lines[-1] + statement) <= _JOINED_WIDTH:
-            lines[-1] += f"; {_continuing(statement)}"
+        texts = sharing[tuple(statement.points), extent]
+        if texts and len(texts[-1] + statement.text) <= _JOINED_WIDTH:
+            texts[-1] += f"; {continuing(statement.text)}"
         else:
-            lines.append(statement)
-    for group, lines in by_points.items():
-        for line in lines:
-            yield line, list(group)
+            texts.append(statement.text)
+    for (points, extent), texts in sharing.items():
+        for text in texts:
+            yield _Fact(text, list(points), extent)
 
 
-def _resizings(change: Change, events: Sequence[Event]) -> _Told:
-    """The topologies and concurrencies that are added, and then those that are removed."""
-    by_chance = chance_pairs(events)
-    added = [event.after for event in events if event.after and (event in by_chance or not event.before)]
-    removed = [event.before for event in events if event.before and (event in by_chance or not event.after)]
-    told: _Told = defaultdict(list)
-    for verb, preposition, points, side in (
-        ("Add", "to", added, change.head),
-        ("Remove", "from", removed, change.base),
-    ):
-        by_shape = defaultdict(list)
-        for point in points:
-            by_shape[point.config, point.shape].append(point)
-        for (key, shape), group in by_shape.items():
-            statement = f"{verb} `{shape}`"
-            if len(group) < sum(point.shape == shape for point in distinct(side.points_of(key))):
-                statement = f"{verb} {concurrencies(group)} {preposition} `{shape}`"
-            told[statement] += group
-    return told
-
-
-def _extent(change: Change, statement: str, points: list[Point]) -> str:
+def _extent(change: Change, statement: Statement) -> str:
+    """All points, whole topologies, or concurrencies: the first of these that is true."""
+    points = statement.points
     keys = _keys(points)
-    how_many = count(len(points), "point")
-    if statement.startswith(("Add c", "Remove c", "Make ")):
-        return how_many
-    if statement.startswith(("Add ", "Remove ")):
-        if len(keys) == 1:
-            return concurrencies(points)
-        return how_many
     whole = distinct(point for key in keys for point in change.head.points_of(key))
-    if len(points) > _MOST_LISTED and _holds_for_all(change, statement, points, whole):
+    ids = {point.id for point in points}
+    others = [point for point in whole if point.id not in ids]
+    if len(points) > _MOST_LISTED and all(_holds_for(statement, point, change) for point in others):
         return f"all {count(len(whole), 'point')}"
-    listed = which_points(points, whole)
-    if len(keys) > 1 or placeholders.in_prose(listed) or not re.fullmatch(_EXTENT, listed):
+
+    how_many = count(len(points), "point")
+    if len(keys) > 1:
         return how_many
-    return listed
-
-
-def _holds_for_all(change: Change, statement: str, points: list[Point], whole: list[Point]) -> bool:
-    """Points that the change adds have no edits, but they may get the new image or the edited script too."""
-    others = {point.id: point for point in whole}
-    for point in points:
-        others.pop(point.id, None)
-    added = {event.after.id for event in change.point_events if event.after and not event.before}
-    if not others.keys() <= added:
-        return False
-    if _is_image(statement):
-        return all(point.image == points[0].image for point in others.values())
-    return all(
-        any(statement == f"Edit `{file.path}`" for file in point.launch.files) for point in others.values()
-    )
-
-
-def _line(statement: str, keys: list[str], extent: str) -> str:
-    """A name that looks like a placeholder is left out, so that the entry passes `check`."""
-    lines = [f"{statement} ({extent}).", f"Make 1 change ({extent})."]
-    if keys:
-        lines.insert(0, f"{statement} ({', '.join(keys)}: {extent}).")
-    return next(line for line in lines if is_drafted(line) and not placeholders.in_prose(line))
-
-
-def _statement(difference: Difference) -> str:
-    path, old, new = difference
-    if path.startswith(SCRIPT):
-        return f"{'Edit' if old and new else 'Run' if new else 'Stop running'} `{path.removeprefix(SCRIPT)}`"
-    name, before, after = field_name(path), value_text(old), value_text(new)
-    if old is None:
-        statement = f"Set `{name}` to `{after}`"
-    elif new is None:
-        statement = f"Drop `{name}`, which was `{before}`"
+    shapes = list(dict.fromkeys(point.shape for point in points))
+    is_whole_topologies = not any(point.shape in shapes for point in others)
+    if others and is_whole_topologies and len(points) > _MOST_LISTED >= len(shapes):
+        text = f"{how_many} of {' and '.join(shapes)}"
     else:
-        statement = f"Change `{name}` from `{before}` to `{after}`"
-    telling = before != after and max(len(before), len(after)) <= _VALUE_WIDTH and "`" not in before + after
-    return statement if telling and not placeholders.in_prose(statement) else f"Change `{name}`"
+        text = which_points(points, whole)
+    if is_extent(text):
+        return text
+    return how_many
+
+
+def _holds_for(statement: Statement, point: Point, change: Change) -> bool:
+    """A point that is new has no edits, but it may have the new image or run the edited script too."""
+    if any(old.id == point.id for old in change.base.points_of(point.config)):
+        return False
+    if statement.path == "image":
+        return point.image == statement.points[0].image
+    return any(SCRIPT + file.path == statement.path for file in point.launch.files)
+
+
+def _search_space(change: Change, events: Sequence[Event]) -> Iterator[_Fact]:
+    """One fact for each topology that gains or loses points. Those that only lose come last."""
+    by_chance = chance_pairs(events)
+    added = defaultdict(list)
+    removed = defaultdict(list)
+    for event in events:
+        if event.before and event.after and event not in by_chance:
+            continue
+        if event.after:
+            added[event.after.config, event.after.shape].append(event.after)
+        if event.before:
+            removed[event.before.config, event.before.shape].append(event.before)
+
+    by_text: dict[str, list[_Fact]] = defaultdict(list)
+    for key, shape in added | removed:
+        before = [point for point in distinct(change.base.points_of(key)) if point.shape == shape]
+        after = [point for point in distinct(change.head.points_of(key)) if point.shape == shape]
+        fact = _resizing(shape, before, after, added.get((key, shape), []), removed.get((key, shape), []))
+        by_text[fact.text].append(fact)
+    for text, alike in by_text.items():
+        if len(alike) == 1:
+            yield alike[0]
+            continue
+        points = [point for fact in alike for point in fact.points]
+        extent = count(len(points), "point")
+        if all(fact.extent == concurrencies(points) for fact in alike):
+            extent = concurrencies(points)
+        yield _Fact(text, points, extent)
+
+
+def _resizing(
+    shape: str, before: list[Point], after: list[Point], added: list[Point], removed: list[Point]
+) -> _Fact:
+    if added and removed:
+        text = f"Sweep `{shape}` at {concurrencies(after)} in place of {concurrencies(before)}"
+        extent = f"{count(len(added), 'point')} added, {len(removed):,} removed"
+        return _Fact(text, added + removed, extent)
+    if added and len(added) == len(after):
+        return _Fact(f"Add `{shape}`", added, concurrencies(added))
+    if added:
+        return _Fact(f"Add {concurrencies(added)} to `{shape}`", added, count(len(added), "point"))
+    if len(removed) == len(before):
+        return _Fact(f"Remove `{shape}`", removed, concurrencies(removed))
+    return _Fact(f"Remove {concurrencies(removed)} from `{shape}`", removed, count(len(removed), "point"))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from git import Git
 
-from govern.authoring.editing import Edit, locked
+from govern.authoring.editing import GuardedFiles, locked
 from govern.changes.project import Project
 from govern.git.repository import Repository
 from govern.support.errors import GovernError
@@ -86,8 +86,8 @@ def _install_hook(repository: Repository, name: str) -> InstalledHook:
     if _file_holds(hook, _FRAMEWORK):
         hook = hook.with_name(f"{name}.legacy")  # The pre-commit framework runs this before its own hooks.
     kept = hook.with_name(f"{name}.{_KEPT}")
-    edit = Edit(repository)
-    edit.read(hook)
+    disk = GuardedFiles(repository)
+    disk.read(hook)
     is_foreign = os.path.lexists(hook) and not _file_holds(hook, _MARK.encode())
     if is_foreign and os.path.lexists(kept) and kept.read_bytes() != hook.read_bytes():
         raise GovernError(f"both {hook} and {kept} hold hooks that are not govern's", "join them into one")
@@ -103,7 +103,7 @@ def _install_hook(repository: Repository, name: str) -> InstalledHook:
 
     ready = hook.with_name(f"{name}.govern-new")
     with locked(repository):
-        write_atomically({ready: script.encode()}, last_check=edit.require_unmoved)
+        write_atomically({ready: script.encode()}, last_check=disk.require_unmoved)
         ready.chmod(0o755)
         if is_foreign:
             hook.replace(kept)
@@ -167,10 +167,10 @@ def _assign_merge_driver(repository: Repository, changelog: str) -> None:
         pattern = json.dumps(pattern, ensure_ascii=False)
     line = os.fsencode(f"{pattern} merge=govern")
     attributes = _git_path(repository, "info/attributes")
-    edit = Edit(repository)
-    lines = (edit.read(attributes) or b"").splitlines()
+    disk = GuardedFiles(repository)
+    lines = (disk.read(attributes) or b"").splitlines()
     if line not in lines:
-        edit.write({attributes: b"\n".join([*lines, line, b""])})
+        disk.write({attributes: b"\n".join([*lines, line, b""])})
 
 
 def _git_path(repository: Repository, name: str) -> Path:

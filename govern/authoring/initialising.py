@@ -4,7 +4,7 @@ import json
 import os
 
 from govern.authoring.adoption import Adoption, adoption, apparent_benchmarks, starter
-from govern.authoring.editing import Edit, locked
+from govern.authoring.editing import GuardedFiles, locked
 from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
 from govern.git.base import unusual_main_branch
@@ -30,7 +30,7 @@ def initialise(project: Project) -> Adoption | None:
         branch = unusual_main_branch(repository)
         if branch:
             files[FILE] = _with_target_branch(files[FILE], branch)
-        Edit(repository).write({repository.top / name: content for name, content in files.items()})
+        GuardedFiles(repository).write({repository.top / name: content for name, content in files.items()})
     return found
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from govern.authoring import splice
 from govern.authoring.checkout import WorkingChangelog
 from govern.authoring.draft import own_entries
-from govern.authoring.editing import Edit, locked
+from govern.authoring.editing import GuardedFiles, locked
 from govern.changelog.entries import Entry
 from govern.changelog.links import PENDING, waiver_name
 from govern.changes.change import Change
@@ -26,7 +26,7 @@ def fill_link(change: Change, pull: str) -> Linked:
     """`pull` is the pull request's number or URL. A run that is cut short is finished by the next."""
     repository = change.head.tree.repository
     with locked(repository):
-        return _fill(WorkingChangelog(Edit(repository), change), pull)
+        return _fill(WorkingChangelog(GuardedFiles(repository), change), pull)
 
 
 def _fill(working: WorkingChangelog, pull: str) -> Linked:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from govern.authoring import splice
-from govern.authoring.editing import Edit
+from govern.authoring.editing import GuardedFiles
 from govern.changelog.edits import Edits
 from govern.changelog.entries import Changelog, Entry
 from govern.changes.project import Project
@@ -19,7 +19,7 @@ from govern.git.base import pending_parents, target_branch
 from govern.support.errors import GovernError
 
 
-class Block(NamedTuple):
+class NewText(NamedTuple):
     """A new entry with the comments around it, or new comments alone."""
 
     entry: Entry | None
@@ -28,9 +28,9 @@ class Block(NamedTuple):
 
 def merge_files(project: Project, path: str, files: Sequence[Path]) -> None:
     """`files` hold the three versions of `path`. The result replaces the second, which is ours."""
-    edit = Edit(project.repository)
-    versions = [edit.read(file) or b"" for file in files]
-    edit.write({files[1]: merge_versions(project, path, versions)})
+    disk = GuardedFiles(project.repository)
+    versions = [disk.read(file) or b"" for file in files]
+    disk.write({files[1]: merge_versions(project, path, versions)})
 
 
 def merge_versions(project: Project, path: str, versions: Sequence[bytes]) -> bytes:
@@ -88,7 +88,7 @@ def repeats(entry: Entry | None, other: Entry) -> bool:
     return unlinked[0] == unlinked[1] and (entry.link == other.link or not entry.link[-1:].isdigit())
 
 
-def spare_comments(block: Block, kept: bytes, indent: bytes) -> list[Block]:
+def spare_comments(block: NewText, kept: bytes, indent: bytes) -> list[NewText]:
     """The comments of a repeated entry that the copy in `kept` lacks. They stay, though the entry goes."""
     comments = []
     for line in block.text.split(b"\n"):
@@ -98,10 +98,10 @@ def spare_comments(block: Block, kept: bytes, indent: bytes) -> list[Block]:
             comments.append(indent + comment[1].rstrip())
     if not comments:
         return []
-    return [Block(None, b"\n".join(comments))]
+    return [NewText(None, b"\n".join(comments))]
 
 
-def new_blocks(edits: Edits) -> Iterator[Block]:
+def new_blocks(edits: Edits) -> Iterator[NewText]:
     """The appended entries, and the new comments between entries, in head's order."""
     old = Counter(line for gap in _gaps(edits.base) for line in _comments(gap))
     waiting = [edits.head.indent + line for line in _comments_ending_history(edits)]
@@ -109,13 +109,13 @@ def new_blocks(edits: Edits) -> Iterator[Block]:
         if entry and entry in edits.appended:
             attached, _, gap = re.sub(rb"\n\s*\n", b"\n\n", gap).partition(b"\n\n")
             after = [edits.head.indent + line for line in _comments(attached)]
-            yield Block(entry, b"\n".join([*waiting, entry.body, *after]))
+            yield NewText(entry, b"\n".join([*waiting, entry.body, *after]))
             waiting = []
         for line in _comments(gap):
             old[line] -= 1
             waiting += [edits.head.indent + line] if old[line] < 0 else []
     if waiting:
-        yield Block(None, b"\n".join(waiting))
+        yield NewText(None, b"\n".join(waiting))
 
 
 def _comments_ending_history(edits: Edits) -> list[bytes]:

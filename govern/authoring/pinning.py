@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from govern.authoring.checkout import supposing
 from govern.authoring.draft import changelog_after, own_entries
-from govern.authoring.editing import Edit
+from govern.authoring.editing import GuardedFiles
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
 from govern.images.families import Family
-from govern.images.pins import Pin, master_pin, pullable, recipe_pins, setting_pins
+from govern.images.pins import ImagePin, master_pin, pullable, recipe_pins, setting_pins
 from govern.images.record import is_unedited_record, read_record, record
 from govern.images.waiting import Target, Waiting
 from govern.model.reference import DigestStyle, Reference, same_image
@@ -33,14 +33,16 @@ def check_writable(change: Change, targets: list[Target]) -> None:
         raise GovernError(f"nothing to pin: {cause}", "name a config with --for KEY")
     change.require_readable()
     own_entries(change)
-    _Pinning(Edit(change.head.tree.repository), change.head, targets, answered=False).refuse_bystanders()
+    _Pinning(
+        GuardedFiles(change.head.tree.repository), change.head, targets, answered=False
+    ).refuse_bystanders()
 
 
 def write_pins(change: Change, targets: list[Target], answers: list[Answer], style: DigestStyle) -> list[str]:
     """Pin one answer a target, and record them in the branch's entry. Gives the paths that changed."""
     snapshot, top = change.head, change.head.tree.repository.top
-    edit = Edit(snapshot.tree.repository)
-    pinning = _Pinning(edit, snapshot, targets, answered=True)
+    disk = GuardedFiles(snapshot.tree.repository)
+    pinning = _Pinning(disk, snapshot, targets, answered=True)
     pinning.refuse_bystanders()
     images = []
     for answer in answers:
@@ -59,8 +61,8 @@ def write_pins(change: Change, targets: list[Target], answers: list[Answer], sty
             for image in in_use
         )
 
-    files |= changelog_after(edit, change, files, list(map(record, answers)), is_outdated)
-    edit.write(files)
+    files |= changelog_after(disk, change, files, list(map(record, answers)), is_outdated)
+    disk.write(files)
     return [file.relative_to(top).as_posix() for file in files]
 
 
@@ -72,7 +74,7 @@ def supposing_pin(change: Change, key: str, image: Reference, style: DigestStyle
     text = master_pin(snapshot, key).text
     family = Family(Reference(image.prefix, image.path), image.tag or "")
     target = Target(family, [Waiting(key, text, pullable(text))])
-    pinning = _Pinning(Edit(snapshot.tree.repository), snapshot, [target], answered=True)
+    pinning = _Pinning(GuardedFiles(snapshot.tree.repository), snapshot, [target], answered=True)
     return supposing(change, pinning.contents([image], style))
 
 
@@ -89,11 +91,13 @@ def _given_image(change: Change, key: str, image: str) -> Change:
 class _Pinning:
     """The values that a pin replaces."""
 
-    def __init__(self, edit: Edit, snapshot: Snapshot, targets: list[Target], *, answered: bool) -> None:
-        self._edit = edit
+    def __init__(
+        self, disk: GuardedFiles, snapshot: Snapshot, targets: list[Target], *, answered: bool
+    ) -> None:
+        self._disk = disk
         self._snapshot = snapshot
         self._files: dict[str, tuple[str, Place]] = {}
-        self._spans: dict[Span, tuple[int, Pin, Reference | None]] = {}
+        self._spans: dict[Span, tuple[int, ImagePin, Reference | None]] = {}
         for number, target in enumerate(targets):
             for config in target.configs:
                 for pin, spelling in self._places(config):
@@ -110,7 +114,7 @@ class _Pinning:
 
     def contents(self, images: list[Reference], style: DigestStyle) -> dict[str, bytes]:
         """The new content of each file that changes, for one image a target."""
-        edits: dict[str, list[tuple[int, int, Pin, str]]] = defaultdict(list)
+        edits: dict[str, list[tuple[int, int, ImagePin, str]]] = defaultdict(list)
         for (path, start, end), (number, pin, spelling) in self._spans.items():
             new = images[number]
             image = _spelled(new, spelling).pinned(new.tag or "", new.digest, style)
@@ -123,7 +127,7 @@ class _Pinning:
             edits[path].append((start, end, pin, value))
         return {path: self._edited(path, found) for path, found in edits.items()}
 
-    def _places(self, config: Waiting) -> Iterator[tuple[Pin, Reference | None]]:
+    def _places(self, config: Waiting) -> Iterator[tuple[ImagePin, Reference | None]]:
         """Each value to replace, with the reference whose spelling it should keep."""
         snapshot = self._snapshot
         if config.key not in snapshot.pieces or master_pin(snapshot, config.key).text != config.text:
@@ -161,14 +165,14 @@ class _Pinning:
                     remedy = f"pin both with --for {found[1].config} --for {key}, or give each its own"
                     raise self._shared(found[1], key, remedy)
 
-    def _shared(self, pin: Pin, other: str, remedy: str) -> GovernError:
+    def _shared(self, pin: ImagePin, other: str, remedy: str) -> GovernError:
         where = f"{pin.path}:{pin.line(self._snapshot)}"
         return GovernError(f"{where}: {pin.config} shares this image with {other}", remedy)
 
-    def _span(self, pin: Pin) -> Span:
+    def _span(self, pin: ImagePin) -> Span:
         if pin.path not in self._files:
             # From the disk, whose line ends may differ from git's.
-            content = self._edit.read(self._snapshot.tree.repository.top / pin.path)
+            content = self._disk.read(self._snapshot.tree.repository.top / pin.path)
             if content is None or load(content).fault:
                 raise GovernError(
                     f"{pin.path} is missing from the disk, or does not parse there", "correct it"
@@ -181,7 +185,7 @@ class _Pinning:
             raise self._unwritable(pin)
         return pin.path, place.start, place.end
 
-    def _edited(self, path: str, edits: list[tuple[int, int, Pin, str]]) -> bytes:
+    def _edited(self, path: str, edits: list[tuple[int, int, ImagePin, str]]) -> bytes:
         text, places = self._files[path]
         for start, end, pin, image in sorted(edits, reverse=True):
             assert isinstance(pin.at, tuple)
@@ -201,12 +205,12 @@ class _Pinning:
                 raise self._unwritable(pin)
         return text.encode()
 
-    def _unwritable(self, pin: Pin) -> GovernError:
+    def _unwritable(self, pin: ImagePin) -> GovernError:
         where = f"{pin.path}:{pin.line(self._snapshot)}"
         return GovernError(f"{where}: cannot replace the image of {pin.config}", "write it on one line")
 
 
-def _repeats(pin: Pin, config: Waiting) -> bool:
+def _repeats(pin: ImagePin, config: Waiting) -> bool:
     """Whether a value is the config's own image again, with or without its digest."""
     if same_image(pin.text, config.text):
         return True

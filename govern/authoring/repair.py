@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from govern.authoring import splice
 from govern.authoring.checkout import WorkingChangelog, supposing
-from govern.authoring.draft import Request, drafted
-from govern.authoring.editing import Edit, locked
-from govern.authoring.merge import Block, new_blocks, repeats, spare_comments
+from govern.authoring.draft import EntryRequest, drafted
+from govern.authoring.editing import GuardedFiles, locked
+from govern.authoring.merge import NewText, new_blocks, repeats, spare_comments
 from govern.changelog.edits import Edits
 from govern.changelog.entries import Changelog, Entry
 from govern.changes.change import Change
@@ -39,7 +39,7 @@ def fix_changelog(change: Change, *, staged: bool) -> Fixed:
     """Repair the working file. With `staged`, it is the index that will be checked."""
     repository = change.head.tree.repository
     with locked(repository):
-        working = WorkingChangelog(Edit(repository), change)
+        working = WorkingChangelog(GuardedFiles(repository), change)
         content, done = repair(working.change)
         working.write(content)
     return Fixed(working.path, done, needs_staging=bool(done) and (staged or repository.in_hook))
@@ -53,7 +53,7 @@ def repair(change: Change) -> Repair:
     old = base.holding(_tidy(base.content, base.indent))
     indent = base.indent if base.entries else head.indent
     sides = [Edits(old, _split(base, _tidy(text, indent))) for text in _versions(base, head)]
-    blocks: list[Block] = []
+    blocks: list[NewText] = []
     for edits in sides:
         earlier = list(blocks)
         for block in (*_unfused(edits).values(), *new_blocks(edits)):
@@ -129,7 +129,7 @@ def _split(base: Changelog, content: bytes) -> Changelog:
     return base.holding(b"".join([*(line + b"\n" for line in comments), *entries]))
 
 
-def _unfused(edits: Edits) -> dict[Entry, Block]:
+def _unfused(edits: Edits) -> dict[Entry, NewText]:
     """New entries that lack only their first line, and so read as more of the old entry before them."""
     found = {}
     for old, new in edits.rewritten:
@@ -137,7 +137,7 @@ def _unfused(edits: Edits) -> dict[Entry, Block]:
             rest = re.sub(rb"\A\s*\n", b"", new.body[len(old.body) :])
             entry = edits.head.holding(edits.head.indent + b"- config-keys:\n" + rest).entries[0]
             if entry.keys and entry.description:
-                found[new] = Block(entry, entry.body)
+                found[new] = NewText(entry, entry.body)
     return found
 
 
@@ -160,7 +160,7 @@ def _lines(text: bytes) -> set[bytes]:
     return {line.strip() for line in text.split(b"\n")}
 
 
-def _revert(change: Change, deleted: list[Entry]) -> Request | None:
+def _revert(change: Change, deleted: list[Entry]) -> EntryRequest | None:
     """`git revert` deletes the entry of what it undoes, whose configs must then be measured again."""
     repository, span = change.head.tree.repository, f"{change.base.tree.commit}..HEAD"
     if not deleted or change.unreadable or change.changelog.fault:
@@ -177,4 +177,4 @@ def _revert(change: Change, deleted: list[Entry]) -> Request | None:
     ]
     undone = [entry for entry in deleted if any(entry.names(key or "") for key in (*touched, *keys))]
     lines = [f"Revert {entry.link}." for entry in undone if entry.link[-1:].isdigit()]
-    return Request(lines, keys=keys) if undone else None
+    return EntryRequest(lines, keys=keys) if undone else None

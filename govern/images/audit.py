@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 from govern.changes.snapshot import Snapshot
 from govern.images.families import Family, is_floating
 from govern.images.freshness import Freshness, freshness_of
-from govern.images.pins import Pin, all_pins, pullable
+from govern.images.pins import ImagePin, all_pins, pullable
 from govern.images.record import recorded_pins, with_tag
 from govern.images.session import ImageSession
 from govern.model.reference import Reference
@@ -26,7 +26,7 @@ class AuditedImage:
     reason: str = ""
     digest: str | None = None
     """What the pin pulls today."""
-    pins: list[Pin] = field(default_factory=list)
+    pins: list[ImagePin] = field(default_factory=list)
     freshness: Freshness = field(default_factory=Freshness)
 
     @property
@@ -42,7 +42,7 @@ class _PinCheck(NamedTuple):
 
 def audit(session: ImageSession, snapshot: Snapshot, keys: list[str]) -> list[AuditedImage]:
     """Each image once, however it is spelled and wherever it is written. The worst come first."""
-    groups: dict[str, list[Pin]] = defaultdict(list)
+    groups: dict[str, list[ImagePin]] = defaultdict(list)
     for pin in all_pins(snapshot, keys):
         image = pullable(pin.text)
         if image:

@@ -20,7 +20,7 @@ _ASSIGNMENT = re.compile(
 )
 
 
-class Pin(NamedTuple):
+class ImagePin(NamedTuple):
     text: str
     path: str
     at: Keys | int
@@ -41,34 +41,34 @@ def pullable(text: Any) -> Reference | None:
     return image if image and re.search(r"[/#:@]", text) else None
 
 
-def master_pin(snapshot: Snapshot, key: str) -> Pin:
+def master_pin(snapshot: Snapshot, key: str) -> ImagePin:
     piece = snapshot.pieces[key]
     if piece.places:  # Such an entry has no `image` of its own.
         for point in snapshot.points_of(key):
             _, path, keys = point.origins.origin(("image",))
-            return Pin(point.image, path, keys, key)
-    return Pin(str(dig(piece.entry(snapshot.cache), "image") or ""), piece.path, (key, "image"), key)
+            return ImagePin(point.image, path, keys, key)
+    return ImagePin(str(dig(piece.entry(snapshot.cache), "image") or ""), piece.path, (key, "image"), key)
 
 
-def recipe_pins(snapshot: Snapshot, key: str) -> Iterator[tuple[ImageUse, Pin]]:
+def recipe_pins(snapshot: Snapshot, key: str) -> Iterator[tuple[ImageUse, ImagePin]]:
     """The image fields of the variants that a config runs, each with what it is for."""
     for point in snapshot.config(key).points:
         for text, path, keys, use in snapshot.reader.image_mentions(point):
-            yield use, Pin(text, path, keys, key)
+            yield use, ImagePin(text, path, keys, key)
 
 
-def setting_pins(snapshot: Snapshot, key: str) -> Iterator[Pin]:
+def setting_pins(snapshot: Snapshot, key: str) -> Iterator[ImagePin]:
     """The images that a config's rows give in variables."""
     piece = snapshot.pieces[key]
     for at, value in leaves(piece.entry(snapshot.cache)):
         if "additional-settings" in at and isinstance(value, str):
             for text, _ in _assigned(value):
-                yield Pin(text, piece.path, (key, *at), key, value)
+                yield ImagePin(text, piece.path, (key, *at), key, value)
 
 
-def all_pins(snapshot: Snapshot, keys: list[str]) -> list[Pin]:
+def all_pins(snapshot: Snapshot, keys: list[str]) -> list[ImagePin]:
     """Each config's own image, whatever it is, then every other reference that its points use."""
-    others: list[Pin] = []
+    others: list[ImagePin] = []
     scripts: dict[str, list[tuple[str, int]]] = {}
     for key in keys:
         config = snapshot.config(key)
@@ -77,7 +77,7 @@ def all_pins(snapshot: Snapshot, keys: list[str]) -> list[Pin]:
         for path in _scripts(config.points):
             if path not in scripts:
                 scripts[path] = _assigned(snapshot.tree.read(path).decode(errors="replace"))
-            others += (Pin(text, path, line, key) for text, line in scripts[path])
+            others += (ImagePin(text, path, line, key) for text, line in scripts[path])
     return [master_pin(snapshot, key) for key in keys] + [
         pin for pin in dict.fromkeys(others) if _is_surely_an_image(pin.text)
     ]

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from govern.authoring.draft import changelog_after
-from govern.authoring.editing import Edit
+from govern.authoring.editing import GuardedFiles
 from govern.changes.project import Project
 from tests.authoring.samples import (
     HISTORY,
@@ -134,7 +134,7 @@ def test_a_renamed_config_is_measured_and_retired(bench):
 def test_an_entry_for_a_removed_config_comes_to_retire_it(bench):
     bench.replace(MASTER, config("gamma"), "")
     bench.append(LOG, "\n" + entry("gamma", "Nobody reads it.", extra="  scenario-type: [fixed-seq-len]\n"))
-    assert add(bench)["description"] == ["Nobody reads it.", "Retire (gamma: 2 points)."]
+    assert add(bench)["description"] == ["Nobody reads it.", "Retire this config (gamma: 2 points)."]
     assert (len(entries(bench)), findings(bench)) == (3, [])
 
 
@@ -249,7 +249,7 @@ def test_a_draft_for_unwritten_files_records_lines_and_replaces_earlier_ones(ben
         before = bench.read(LOG)
         with Project(bench.path) as project:
             files = changelog_after(
-                Edit(project.repository),
+                GuardedFiles(project.repository),
                 project.change(),
                 pending,
                 [f"Pinned {tag}"],

@@ -1,4 +1,4 @@
-"""Pitfalls 2, 4 and 5: what `check` says of a damaged changelog, and what `--fix` makes of it."""
+"""`check` names each kind of damage to the changelog, and `--fix` repairs it without losing any text."""
 
 import pytest
 import yaml

@@ -1,4 +1,4 @@
-"""Pitfalls 29 to 33: the hook, in every state that git can run it in."""
+"""The hook judges what is being committed, in every state that git can run it in."""
 
 import os
 import shutil

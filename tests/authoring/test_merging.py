@@ -1,4 +1,4 @@
-"""Pitfalls 1, 2, 3 and 30: two branches that each append an entry."""
+"""When two branches each append an entry, a merge or rebase keeps both whole, and history first."""
 
 import re
 

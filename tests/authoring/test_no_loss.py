@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from govern.authoring.editing import Edit
+from govern.authoring.editing import GuardedFiles
 from govern.git.repository import Repository
 from govern.support.errors import GovernError
 from tests.authoring.samples import HISTORY, LOG, MASTER, bump, config, entries, entry, findings
@@ -124,7 +124,7 @@ def test_an_edit_made_during_the_question_is_not_overwritten(bench, state):
 
 
 def test_an_edit_writes_nothing_if_any_file_has_moved_or_appeared(bench):
-    edit = Edit(Repository(bench.path))
+    edit = GuardedFiles(Repository(bench.path))
     edit.read(bench.path / LOG)
     with pytest.raises(GovernError, match=f"{MASTER} was edited meanwhile"):
         edit.write({bench.path / LOG: b"", bench.path / MASTER: b""})

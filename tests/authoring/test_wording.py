@@ -2,7 +2,7 @@
 
 import pytest
 
-from govern.authoring.facts import is_drafted
+from govern.authoring.drafted_lines import is_drafted
 from tests.authoring.samples import entries
 from tests.governed import FIXED, MASTER, Governed
 
@@ -69,7 +69,7 @@ def test_edits_to_the_same_points_share_a_line_and_the_key_is_named_once(redraw)
     repo.replace(MASTER, "v0.5.1", "v0.5.2")
     image, others = description(repo)
     assert image.endswith(f"({FIXED}: all 4 points).")
-    assert others == "Change `tp` from `4` to `8`; change `ep` from `1` to `8` (all 4 points)."
+    assert others == "Change `ep` from `1` to `8`; change `tp` from `4` to `8` (all 4 points)."
 
     repo.replace("perf-changelog.yaml", others, f"For speed: {others}")
     assert repo.govern("changelog", "add", "--yes").returncode == 0
