@@ -15,7 +15,6 @@ from typing import Literal
 
 from govern.images.history import UpstreamCommit, UpstreamHistory
 from govern.images.mentions import EarlierCommits, numbers_in, title_of
-from govern.support.errors import GovernError
 
 CarrierKind = Literal["ancestry", "reland", "cherry-pick"]
 
@@ -80,6 +79,7 @@ class EffectTracer:
             if commit.body or _MENTIONS.search(commit.subject.lower()):
                 self._read_message(commit)
             self._earlier.add(commit)
+        self._reverts_of_merges = self._undone_through_merges()
 
     def effect(self, commit: UpstreamCommit) -> Effect:
         if commit.position not in self._effects:
@@ -144,12 +144,28 @@ class EffectTracer:
         return {suspect for suspect in suspects if suspect.position > commit.position}
 
     def _undoers(self, commit: UpstreamCommit) -> list[UpstreamCommit]:
-        undoers = list(self._reverts.get(commit.position, []))
-        # Reverting a merge undoes every commit that it brought.
-        merge = self._history.landing(commit)
-        if merge and merge.position != commit.position:
-            undoers += self._reverts.get(merge.position, [])
+        return self._reverts.get(commit.position, []) + self._reverts_of_merges.get(commit.position, [])
+
+    def _undone_through_merges(self) -> dict[int, list[UpstreamCommit]]:
+        """Reverting a merge of the main branch goes back to one parent, and undoes what that one lacks."""
+        history = self._history
+        undoers: dict[int, list[UpstreamCommit]] = defaultdict(list)
+        for position, reverts in self._reverts.items():
+            merge = history.commits[position]
+            if len(merge.parents) < 2 or history.landing(merge) is not merge:
+                continue
+            for revert in reverts:
+                kept = history.ancestors(self._kept_parent(merge, revert))
+                for undone in history.ancestors(merge) - kept - {position}:
+                    undoers[undone].append(revert)
         return undoers
+
+    def _kept_parent(self, merge: UpstreamCommit, revert: UpstreamCommit) -> UpstreamCommit:
+        """The one that `git revert --mainline` chose and wrote into the message, or else the first."""
+        for named in self._named_by_hash(r"changes made to ([0-9a-f]{7,40})", revert):
+            if named.position in merge.parents:
+                return named
+        return self._history.commits[merge.parents[0]]
 
     def _in_effect(self, commit: UpstreamCommit) -> set[int]:
         """A commit is in effect where it is contained and none of its reverts is in effect."""
@@ -222,10 +238,7 @@ class EffectTracer:
     def _named_by_hash(self, pattern: str, commit: UpstreamCommit) -> list[UpstreamCommit]:
         found = []
         for sha in re.findall(pattern, commit.body):
-            try:
-                target = self._history.commit(sha)
-            except GovernError:
-                continue  # The hash is ambiguous.
+            target = self._history.commit_if_unique(sha)
             if target:
                 found.append(target)
         return found

@@ -98,6 +98,13 @@ class UpstreamHistory:
             raise GovernError(f"{sha} is the start of several commits' hashes", "give more digits")
         return self.commits[self._positions[found[0]]]
 
+    def commit_if_unique(self, sha: str) -> UpstreamCommit | None:
+        """For a hash in someone else's text, where the user cannot give more digits."""
+        try:
+            return self.commit(sha)
+        except GovernError:
+            return None
+
     def release(self, version: str) -> UpstreamCommit | None:
         sha = self._tags.get(f"v{version}") or self._tags.get(version)
         if not sha:

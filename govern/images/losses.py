@@ -10,7 +10,6 @@ from govern.images.changes import changes_in
 from govern.images.history import UpstreamCommit
 from govern.images.record import read_record, recorded_changes
 from govern.images.session import ImageSession
-from govern.support.errors import GovernError
 from govern.support.words import some
 
 
@@ -77,7 +76,7 @@ def _motives(session: ImageSession, upstream: Upstream, description: list[str]) 
     for line in description:
         if read_record(line):
             for name, sha, is_wanted in recorded_changes(line):
-                commit = _commit(session, upstream, sha)
+                commit = session.history(upstream).commit_if_unique(sha)
                 if commit:
                     yield _Motive(name, commit, is_wanted, is_recorded=True)
             continue
@@ -88,13 +87,6 @@ def _motives(session: ImageSession, upstream: Upstream, description: list[str]) 
             if change.number:
                 commit = session.history(upstream).pull_request(change.number)
             else:
-                commit = _commit(session, upstream, change.sha or "")
+                commit = session.history(upstream).commit_if_unique(change.sha or "")
             if commit:
                 yield _Motive(str(change), commit, is_wanted=True, is_recorded=False)
-
-
-def _commit(session: ImageSession, upstream: Upstream, sha: str) -> UpstreamCommit | None:
-    try:
-        return session.history(upstream).commit(sha)
-    except GovernError:
-        return None  # The hash is ambiguous.

@@ -166,6 +166,22 @@ def test_a_reland_in_prose_is_only_a_hint(engine):
     assert "may reland engine#2" in answer["warnings"][0]
 
 
+@pytest.mark.parametrize(
+    ("kept_parent", "statuses"), [(1, ["found", "reverted"]), (2, ["reverted", "found"])]
+)
+def test_reverting_a_merge_spares_the_parent_that_it_goes_back_to(engine, kept_parent, statuses):
+    engine.git("branch", "topic")
+    for number, branch in enumerate(["main", "topic"], start=1):
+        engine.git("switch", "-q", branch)
+        engine.write(f"{branch}.txt", "work\n")
+        engine.commit(f"Work on {branch} (#{number})")
+    engine.git("switch", "-q", "main")
+    engine.git("merge", "-q", "--no-edit", "topic")
+    engine.git("revert", "--no-edit", "--mainline", kept_parent, "HEAD")
+    engine.build()
+    assert [engine.ask(number)["status"] for number in (1, 2)] == statuses
+
+
 def test_reverting_a_merge_undoes_its_commits(engine):
     engine.git("switch", "-q", "-c", "topic")
     inner = engine.land("Add a cache")
