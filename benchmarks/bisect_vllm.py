@@ -1,4 +1,4 @@
-"""Bisect eight images on real vLLM, which takes too long for a test.
+"""Bisect eight images on real vLLM, and fail unless the answer is right.
 
     python -m benchmarks.bisect_vllm [--executor slurm]
 
