@@ -12,13 +12,13 @@ from govern.images.answer import ImageQuestion
 from govern.images.audit import AuditedImage, audit
 from govern.images.catalog import Upstream
 from govern.images.changes import UpstreamChange, changes_in
+from govern.images.family_choice import family_like
 from govern.images.merges import find_merge
 from govern.images.pins import master_pin, pullable
 from govern.images.record import recorded_pins, with_tag
 from govern.images.resolve import resolve
 from govern.images.session import ImageSession
 from govern.images.settings import ImageSettings
-from govern.images.targets import family_like
 from govern.images.waiting import snapshot_keys
 from govern.model.reference import Reference
 from govern.support.errors import GovernError

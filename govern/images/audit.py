@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 from govern.changes.snapshot import Snapshot
+from govern.images.builds import dated_build
 from govern.images.families import Family, is_floating
 from govern.images.freshness import Freshness, freshness_of
 from govern.images.pins import ImagePin, all_pins, pullable
@@ -142,10 +143,9 @@ def _ranks_by_age(session: ImageSession, family: Family, upstream_name: str) -> 
     """For each tag, a value that is greater for a newer build. Dates spare the mirror of the upstream."""
     members = family.members(session.tags(family.image))
     ranks: dict[str, tuple[int, ...]] = {}
-    if "{date}" in family.pattern:
+    if family.names_date:
         for tag, parts in members.items():
-            to_the_second = parts["date"].replace("-", "").ljust(14, "0")
-            ranks[tag] = (int(to_the_second),)
+            ranks[tag] = (dated_build(tag, parts).date_rank,)
         return ranks
     upstream = session.catalog.upstreams[upstream_name]
     for build in session.reader(upstream, family).from_tags(list(members)):

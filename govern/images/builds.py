@@ -37,6 +37,11 @@ class Build:
         """Whether only its labels can tell its commit, and they have not been read."""
         return not self.commit and not self.fault
 
+    @property
+    def date_rank(self) -> int:
+        """Greater for a later date, whether or not that gives a time of day."""
+        return int(self.date.ljust(14, "0"))
+
     def predates(self, commit: UpstreamCommit) -> bool:
         """Whether it was built before the commit existed, in any time zone."""
         if not self.date:
@@ -48,6 +53,11 @@ class Build:
         if not self.date or not other.date:
             return False
         return self.date > other.date
+
+
+def dated_build(tag: str, parts: dict[str, str]) -> Build:
+    """What the parts of a tag tell without the upstream's history."""
+    return Build(tag, parts.get("date", "").replace("-", ""))
 
 
 class BuildReader:
@@ -152,7 +162,7 @@ class BuildReader:
         return read
 
     def _from_tag(self, tag: str, parts: dict[str, str]) -> Build | None:
-        build = Build(tag, parts.get("date", "").replace("-", ""))
+        build = dated_build(tag, parts)
         if "commit" in parts:
             build = self._with_commit(build, parts["commit"], "tag")
             # `nightly-20260818` fits `nightly-{short-commit}`, but belongs to a family of dates.

@@ -52,7 +52,10 @@ def bump_targets(
             left_out.append(config.key)
 
     if given:
-        targets = targets or [Target(given)]
+        if not targets:
+            targets.append(Target(given))
+            if left_out:
+                targets[0].notes.append(f"no config is on {given}")
         reason = f"not on {given}"
     else:
         reason = "not on a tag with a commit, a date or a version"
@@ -66,7 +69,7 @@ def bump_targets(
 def family_of_image(session: ImageSession, image: Reference) -> Family | None:
     """The series that a build is in. A floating tag is in none."""
     family = session.catalog.family_of(image)
-    if not image.tag or "{" not in family.pattern:
+    if not image.tag or family.is_one_tag:
         return None
     return family
 

@@ -23,6 +23,10 @@ class Upstream:
     is_given: bool = False
     """Whether `--source` gave the URL, so that the name is only a label and GitHub is not asked."""
 
+    def read_from(self, source: str) -> "Upstream":
+        """The same project, with its history where `--source` says."""
+        return replace(self, url=source, branch=None, is_given=True)
+
     def __str__(self) -> str:
         return without_credentials(self.url)
 
@@ -82,7 +86,7 @@ class Catalog:
         """The one upstream that the changes belong to. With a source, their names are only labels."""
         if source:
             named = self.known_upstream(changes[0]) or Upstream(changes[0].project, source)
-            return replace(named, url=source, branch=None, is_given=True)
+            return named.read_from(source)
         found = list(dict.fromkeys(map(self._upstream, changes)))
         if len(found) > 1:
             raise GovernError(
@@ -96,7 +100,7 @@ class Catalog:
         known = self.upstreams.get(family.upstream or "")
         if source is None:
             return known
-        return replace(known or Upstream("upstream", source), url=source, branch=None, is_given=True)
+        return (known or Upstream("upstream", source)).read_from(source)
 
     def upstream_of(self, image: Reference) -> str | None:
         """The name of the upstream that an image repository is built from, where a family says."""

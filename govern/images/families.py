@@ -42,8 +42,17 @@ class Family:
         return "commit}" in self.pattern
 
     @property
+    def names_date(self) -> bool:
+        return "{date}" in self.pattern
+
+    @property
     def is_nightly(self) -> bool:
-        return self.names_commit or "{date}" in self.pattern
+        return self.names_commit or self.names_date
+
+    @property
+    def is_one_tag(self) -> bool:
+        """Whether nothing varies, so that there are no builds to choose among."""
+        return "{" not in self.pattern
 
     def spelled(self, image: Reference) -> "Family":
         return replace(self, image=Reference(image.prefix, image.path))

@@ -37,7 +37,7 @@ def freshness_of(session: ImageSession, image: Reference, digest: str | None) ->
 
 def _from_tags(session: ImageSession, image: Reference) -> Freshness:
     family = session.catalog.family_of(image)
-    if "{" not in family.pattern:
+    if family.is_one_tag:
         return Freshness()
     series = Series(session, family, session.catalog.upstream_for(family))
     build = series.build_of(image)

@@ -15,11 +15,11 @@ from govern.images.bump_targets import bump_targets, family_of_image
 from govern.images.catalog import Upstream, locate
 from govern.images.changes import UpstreamChange, parse_change
 from govern.images.families import Family
+from govern.images.family_choice import family_like, main_family, typed_build, typed_image
 from govern.images.resolve import resolve, wait_for
 from govern.images.series import Series
 from govern.images.session import ImageSession
 from govern.images.settings import ImageSettings
-from govern.images.targets import family_like, main_family, typed_build, typed_image
 from govern.images.waiting import Target, find_targets, with_notes
 from govern.model.reference import DigestStyle
 from govern.settings.load import settings_for

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from govern.changes.snapshot import Snapshot
@@ -30,15 +31,18 @@ class ImagePin(NamedTuple):
     """The whole value, where the image is only a part of it, as in `PREFILL_IMAGE=...`."""
 
     def line(self, snapshot: Snapshot) -> int:
-        return self.at if isinstance(self.at, int) else snapshot.line(self.path, self.at)
+        if isinstance(self.at, int):
+            return self.at
+        return snapshot.line(self.path, self.at)
 
 
 def pullable(text: Any) -> Reference | None:
     """The reference, unless the value is a placeholder, a file, or a launcher's alias such as `nginx`."""
     if not isinstance(text, str) or placeholders.in_value(text):
         return None
-    image = parse(text)
-    return image if image and re.search(r"[/#:@]", text) else None
+    if not re.search(r"[/#:@]", text):
+        return None
+    return parse(text)
 
 
 def master_pin(snapshot: Snapshot, key: str) -> ImagePin:
@@ -47,7 +51,8 @@ def master_pin(snapshot: Snapshot, key: str) -> ImagePin:
         for point in snapshot.points_of(key):
             _, path, keys = point.origins.origin(("image",))
             return ImagePin(point.image, path, keys, key)
-    return ImagePin(str(dig(piece.entry(snapshot.cache), "image") or ""), piece.path, (key, "image"), key)
+    image = dig(piece.entry(snapshot.cache), "image") or ""
+    return ImagePin(str(image), piece.path, (key, "image"), key)
 
 
 def recipe_pins(snapshot: Snapshot, key: str) -> Iterator[tuple[ImageUse, ImagePin]]:
@@ -72,22 +77,27 @@ def all_pins(snapshot: Snapshot, keys: list[str]) -> list[ImagePin]:
     scripts: dict[str, list[tuple[str, int]]] = {}
     for key in keys:
         config = snapshot.config(key)
-        others += (pin for _, pin in recipe_pins(snapshot, key))
+        for _, pin in recipe_pins(snapshot, key):
+            others.append(pin)
         others += setting_pins(snapshot, key)
         for path in _scripts(config.points):
             if path not in scripts:
                 scripts[path] = _assigned(snapshot.tree.read(path).decode(errors="replace"))
-            others += (ImagePin(text, path, line, key) for text, line in scripts[path])
-    return [master_pin(snapshot, key) for key in keys] + [
-        pin for pin in dict.fromkeys(others) if _is_surely_an_image(pin.text)
-    ]
+            for text, line in scripts[path]:
+                others.append(ImagePin(text, path, line, key))
+    pins = [master_pin(snapshot, key) for key in keys]
+    for pin in dict.fromkeys(others):
+        if _is_surely_an_image(pin.text):
+            pins.append(pin)
+    return pins
 
 
 def last_real_image(snapshots: Iterator[Snapshot], key: str) -> Reference | None:
     """The newest image of a config that is no placeholder, in ever older snapshots."""
-    for snapshot, _ in zip(snapshots, range(_MOST_COMMITS), strict=False):
+    for snapshot in islice(snapshots, _MOST_COMMITS):
         if key in snapshot.pieces:
-            if not placeholders.in_value(text := master_pin(snapshot, key).text):
+            text = master_pin(snapshot, key).text
+            if not placeholders.in_value(text):
                 return pullable(text)
         elif not any(master.fault for master in snapshot.masters):
             break
@@ -97,16 +107,29 @@ def last_real_image(snapshots: Iterator[Snapshot], key: str) -> Reference | None
 def _is_surely_an_image(text: str) -> bool:
     """Outside a master's `image`, a value with no tag may as well be a path, and `name:8000` a service."""
     image = pullable(text)
-    return bool(image and (image.digest or (image.tag and not (image.tag.isdecimal() and "/" not in text))))
+    if image is None:
+        return False
+    if image.digest:
+        return True
+    if not image.tag:
+        return False
+    return "/" in text or not image.tag.isdecimal()
 
 
 def _scripts(points: list[Point]) -> list[str]:
     paths: list[str] = []
     for point in points:
-        paths += (file.path for file in point.launch.files if file.purpose != "unread")
+        for file in point.launch.files:
+            if file.purpose != "unread":
+                paths.append(file.path)
         paths += point.shared
     return [path for path in dict.fromkeys(paths) if is_shell(path)]
 
 
 def _assigned(text: str) -> list[tuple[str, int]]:
-    return [(found[1], text.count("\n", 0, found.start()) + 1) for found in _ASSIGNMENT.finditer(text)]
+    """Each value that is given to a variable named like an image, with its line."""
+    assigned = []
+    for found in _ASSIGNMENT.finditer(text):
+        line = text.count("\n", 0, found.start()) + 1
+        assigned.append((found[1], line))
+    return assigned

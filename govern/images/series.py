@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from govern.images.builds import Build
+from govern.images.builds import Build, dated_build
 from govern.images.catalog import Upstream
 from govern.images.families import Family, is_date
 from govern.images.history import UpstreamHistory
@@ -87,13 +87,12 @@ class Series:
         return build
 
     def rank(self, build: Build) -> Rank | None:
-        to_the_second = int(build.date.ljust(14, "0"))
         if self.family.names_commit and self.history:
             if build.commit is None:
                 return None
-            return *self.history.order(build.commit), to_the_second
-        if "{date}" in self.family.pattern:
-            return (to_the_second,)
+            return *self.history.order(build.commit), build.date_rank
+        if self.family.names_date:
+            return (build.date_rank,)
         version = self._version(build)
         if version is None or self.family.names_commit:
             return None
@@ -122,10 +121,7 @@ class Series:
     def _from_tags(self, tags: list[str]) -> list[Build]:
         if self.family.names_commit and self.upstream and self.history:
             return self._session.reader(self.upstream, self.family).from_tags(tags)
-        builds = []
-        for tag, parts in self.family.members(tags).items():
-            builds.append(Build(tag, parts.get("date", "").replace("-", "")))
-        return builds
+        return [dated_build(tag, parts) for tag, parts in self.family.members(tags).items()]
 
 
 def time_of(build: Build) -> datetime | None:

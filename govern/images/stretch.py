@@ -13,7 +13,7 @@ from govern.support.words import some
 class Stretch:
     def __init__(self, session: ImageSession, good: Reference, bad: Reference, source: str | None) -> None:
         family = session.catalog.family_of(bad)
-        if "{" not in family.pattern:
+        if family.is_one_tag:
             raise GovernError(f"{bad} names no commit, date or version", "give the tag of one build")
         self.series = Series(session, family, session.catalog.upstream_for(family, source))
         self.warnings: list[str] = []

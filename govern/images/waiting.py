@@ -15,13 +15,13 @@ from govern.changes.snapshot import Snapshot
 from govern.images.answer import Answer
 from govern.images.catalog import Upstream
 from govern.images.families import Family, infer, is_floating
+from govern.images.family_choice import family_like, foreign_upstream, main_family, with_releases
 from govern.images.history import UpstreamCommit
 from govern.images.losses import loss_warnings
 from govern.images.pins import last_real_image, master_pin, pullable, recipe_pins
 from govern.images.platforms import platform_of
 from govern.images.record import recorded_pins, with_tag
 from govern.images.session import ImageSession
-from govern.images.targets import family_like, foreign_upstream, main_family, with_releases
 from govern.model.launch import gpu_family
 from govern.model.reference import Reference
 from govern.support import placeholders

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from govern.changes.change import Change
 from govern.changes.project import Project
 from govern.images.catalog import locate
+from govern.images.family_choice import typed_build
 from govern.images.history import UpstreamCommit
 from govern.images.pins import pullable
 from govern.images.platforms import lacks_platform, platform_of
@@ -16,7 +17,6 @@ from govern.images.record import recorded_pins, with_tag
 from govern.images.session import ImageSession
 from govern.images.settings import ImageSettings
 from govern.images.stretch import Stretch
-from govern.images.targets import typed_build
 from govern.model.points import Point, distinct
 from govern.model.reference import DigestStyle, Reference
 from govern.report.comparison import Comparison

@@ -5,10 +5,10 @@ import pytest
 
 from govern.images.answer import ImageQuestion
 from govern.images.changes import parse_change
+from govern.images.family_choice import family_like
 from govern.images.resolve import resolve
 from govern.images.session import ImageSession
 from govern.images.settings import ImageSettings
-from govern.images.targets import family_like
 from govern.output.resolve_image import answer_json
 from tests.images.servers import docker_registry, stub
 from tests.support import Repo, free_port

@@ -6,8 +6,8 @@ import pytest
 
 from govern.images.answer import ImageQuestion
 from govern.images.changes import parse_change
+from govern.images.family_choice import family_like
 from govern.images.resolve import resolve
-from govern.images.targets import family_like
 from govern.output.resolve_image import answer_json
 from tests.support import git, govern
 

@@ -152,3 +152,12 @@ def test_the_audit_gives_each_pins_age_and_how_far_behind_it_is(team, monkeypatc
     found = {each["configs"][0]: (each["age_days"], each["behind"]) for each in team.json("images")["images"]}
     assert found == {"nightly": (40, 2), "release": (40, 0), "floating": (None, None)}
     assert "(40 days old, 2 builds behind)" in team.govern("images").stdout
+
+
+def test_a_family_that_no_config_is_on_is_named_as_the_cause(team):
+    team.add("release", f"{ROCM}:{team.vllm.build('v0.9.0')}")
+    nightly = f"{ROCM}:{team.vllm.build()}"
+    team.branch()
+    done = team.govern("resolve-image", "--latest", "--like", nightly, "--write")
+    assert done.returncode == 2
+    assert f"nothing to pin: no config is on {ROCM}:nightly-{{commit}}" in done.stderr
