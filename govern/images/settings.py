@@ -17,59 +17,64 @@ class _ImagesTable(BaseModel):
 
 
 class UpstreamSettings(_ImagesTable):
-    """A project that images are built from."""
+    """Each of these tables describes a project that images are built from."""
 
     url: str = Field(
         pattern=r"^[^-\x00-\x20][^\x00-\x1f]*$",
-        description="Its git repository: a URL, or a path relative to the governed repository's root.",
+        description="Its git repository, as a URL or as a path from the top of the governed repository.",
     )
     branch: str | None = Field(
         None,
         pattern=r"^[A-Za-z0-9_][A-Za-z0-9_./-]*$",
-        description="The branch that pull requests merge into. By default, the repository's default branch.",
+        description="The branch that pull requests merge into. By default, it is the repository's default "
+        "branch.",
     )
     commit_labels: list[str] = Field(
         [],
-        description="Image labels or environment variables that hold the build's commit, "
-        "tried before `org.opencontainers.image.revision`.",
+        description="The image labels or environment variables that hold a build's commit. govern tries "
+        "them before `org.opencontainers.image.revision`.",
     )
 
 
 class FamilySettings(_ImagesTable):
-    """One series of builds: a repository, and the shape of its tags."""
+    """Each of these tables describes one series of builds, by its repository and the pattern of its tags."""
 
     upstream: str = Field(description="The name of the upstream that it is built from.")
     image: str = Field(description="The image repository, without a tag, such as `vllm/vllm-openai`.")
     tag: TagPattern = Field(
-        description="The whole tag, with `{commit}`, `{short-commit}`, `{date}`, `{version}` or "
-        "`{release}` (a git tag) for the parts that vary, such as `nightly-{commit}`."
+        description="The pattern of the whole tag, such as `nightly-{commit}`. The parts that vary are "
+        "`{commit}`, `{short-commit}`, `{date}`, `{version}` and `{release}`, which is a "
+        "version that is also a git tag."
     )
     keep: int | None = Field(
         None, ge=1, description="How many of the newest builds the publisher keeps, if it deletes old ones."
     )
     replaces: list[TagPattern] = Field(
         [],
-        description="Release or floating tags of the same repository and stack, such as `v{version}`. "
-        "A config on one of them moves to this family.",
+        description="Patterns for the release or floating tags of the same repository and stack, such as "
+        "`v{version}`. For a config on such a tag, `--contains` searches this family.",
     )
     successors: list[TagPattern] = Field(
         [],
-        description="For a family that is no longer built, the `tag` of each declared family that took over. "
-        "Once one of them has a newer build, `--wait` stops waiting.",
+        description="If this family is no longer built, list the `tag` of each declared family that took "
+        "over. Once one of them has a newer build, `--wait` stops waiting.",
     )
 
 
 class ImageSettings(_ImagesTable):
-    """Where images come from, and how they are pinned."""
+    """This table says where images come from, and how they are pinned."""
 
     pin_digest: Literal["none", "tag-and-digest", "enroot"] = Field(
         "none",
-        description="How `resolve-image --write` spells a pin: `none` for `image:tag`, `tag-and-digest` for "
-        "`image:tag@sha256:...`, `enroot` for enroot 3's `image:sha256:...`. "
-        "The changelog records the digest in every case.",
+        description="How `resolve-image --write` writes an image. `none` gives `image:tag`, "
+        "`tag-and-digest` gives `image:tag@sha256:...`, and `enroot` gives enroot 3's "
+        "`image:sha256:...`. The changelog records the digest in every case.",
     )
     timeout: float = Field(
-        20, gt=0, le=3600, description="Seconds to wait for one reply from a registry, GitHub or an upstream."
+        20,
+        gt=0,
+        le=3600,
+        description="How many seconds govern waits for one reply from a registry, GitHub or an upstream.",
     )
     expiry_margin: int = Field(
         3,
@@ -78,13 +83,14 @@ class ImageSettings(_ImagesTable):
     )
     registries: dict[RegistryHost, RegistryHost] = Field(
         {},
-        description='Hosts to ask in place of a registry, such as `"docker.io" = "mirror.example.com"`. '
-        "Pins keep their own host.",
+        description='A host to ask in place of a registry, as in `"docker.io" = "mirror.example.com"`. The '
+        "images that govern writes still name the original registry.",
     )
     platforms: dict[str, str] = Field(
         {},
-        description='The architecture of a runner label or GPU family, such as `h200 = "arm64"`. By default '
-        "GB, GH and VR systems are `arm64`, other data-centre GPUs are `amd64`, and the rest are unknown.",
+        description='The architecture of a runner label or a GPU family, as in `h200 = "arm64"`. By '
+        "default, GB, GH and VR systems are `arm64`, other data-centre GPUs are `amd64`, and "
+        "the rest are unknown.",
     )
     upstreams: dict[str, UpstreamSettings] = Field(
         {},

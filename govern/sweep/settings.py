@@ -14,22 +14,29 @@ class _Table(BaseModel):
 
 
 class SlurmSettings(_Table):
-    """How jobs are submitted under `--executor slurm`."""
+    """This table says how jobs are submitted under `--executor slurm`."""
 
-    partition: str | None = Field(default=None, description="The partition. By default, the cluster's.")
+    partition: str | None = Field(
+        default=None,
+        description="The partition to submit to. By default, it is the cluster's default partition.",
+    )
     partitions: dict[str, str] = Field(
-        default={}, description="The partition for each runner label or GPU family, where they differ."
+        default={},
+        description='Another partition for a runner label or a GPU family, as in `h100 = "hopper"`.',
     )
     account: str | None = Field(default=None, description="The account that jobs are charged to.")
-    time_limit: str | None = Field(default=None, description="Each job's time limit, as sbatch writes it.")
+    time_limit: str | None = Field(
+        default=None, description="Each job's time limit, in sbatch's form, such as `02:00:00`."
+    )
     args: list[str] = Field(
         default=[],
-        description="More arguments for sbatch. `{gpus}` stands for the job's GPU count, and "
-        "`--gres` or `--gpus` here replaces govern's `--gpus-per-node`.",
+        description="More arguments for sbatch. `{gpus}` stands for the job's number of GPUs. If you give "
+        "`--gres` or `--gpus`, govern leaves out its own `--gpus-per-node`.",
     )
     python: str | None = Field(
         default=None,
-        description="A Python with govern[sweep] on the compute nodes. By default, govern's own.",
+        description="The path of a Python on the compute nodes that has govern's `sweep` extra. By default, "
+        "it is the Python that runs govern.",
     )
     srtctl_dir: str | None = Field(
         default=None, description="The folder that srtctl runs in, which holds its srtslurm.yaml."
@@ -46,38 +53,46 @@ class SlurmSettings(_Table):
 
 
 class AgenticSettings(_Table):
-    """How traces are replayed."""
+    """This table says how traces are replayed."""
 
-    aiperf: str = Field(default="aiperf", description="The aiperf program, if it is not on PATH.")
+    aiperf: str = Field(default="aiperf", description="The path of aiperf, if it is not on PATH.")
     args: list[str] = Field(default=[], description="More arguments for `aiperf profile`.")
     datasets: dict[str, str] = Field(
         default={},
-        description="aiperf's public data set for each pattern of model prefixes, where the recipe names "
-        "no traces. The first match wins. The default is InferenceX's choice.",
+        description="If a recipe names no traces, this picks one of aiperf's public data sets by model "
+        'prefix, as in `"dsv4*" = "NAME"`. The first pattern that fits wins. The default is '
+        "InferenceX's choice.",
     )
 
 
 class SweepSettings(_Table):
-    """Where and how `govern resweep` runs points. What a point runs is in its recipe."""
+    """This table says where and how `govern resweep` runs points. What a point runs belongs in its recipe."""
 
-    executor: Literal["local", "slurm"] = Field(default="local", description="The default for --executor.")
+    executor: Literal["local", "slurm"] = Field(
+        default="local", description="Where engines run: `local` or `slurm`. `--executor` overrides it."
+    )
     container: Literal["auto", "docker", "apptainer", "pyxis"] = Field(
         default="auto",
-        description="What runs an image. `auto` takes docker, or under Slurm pyxis, and else apptainer.",
+        description="The container runtime: `docker`, `apptainer`, `pyxis` or `auto`. `auto` prefers docker "
+        "on this host and pyxis under Slurm, and otherwise takes apptainer.",
     )
     container_args: list[str] = Field(default=[], description="More arguments for the container runtime.")
-    mounts: list[str] = Field(default=[], description="More folders for a container, each as `host:inside`.")
+    mounts: list[str] = Field(
+        default=[], description="More folders to mount in a container, each written as `host:inside`."
+    )
     workspace_mounts: dict[str, str] = Field(
         default={},
-        description="For each pattern of images that keep files of their own in /workspace, where a launch "
-        "script's container sees the repository instead. The first match wins.",
+        description="A launch script's container sees the repository at /workspace. If an image keeps its "
+        'own files there, give another place, as in `"team/engine:*" = "/repo"`. The first '
+        "pattern that fits wins.",
     )
     remap_root: bool = Field(
-        default=False, description="Under pyxis, be root in the container, as setup scripts may need."
+        default=False, description="If true, you are root in a pyxis container. Some setup scripts need that."
     )
     gpu_names: dict[str, str] = Field(
         default={},
-        description="For a GPU family that a device's name does not spell, text that the name contains.",
+        description="If a GPU's name does not contain its family, give some text that it does contain, as "
+        'in `rtx6000pro = "RTX PRO 6000"`.',
     )
     fabric: dict[str, str] = Field(
         default={}, description="The value of each `@fabric.NAME` that the runner list does not give."
@@ -85,15 +100,15 @@ class SweepSettings(_Table):
     start_timeout: float = Field(
         default=3600,
         gt=0,
-        description="Seconds that an engine may take to start, where the recipe has no `health_check`.",
+        description="How many seconds an engine may take to start, if its recipe has no `health_check`.",
     )
     stall_timeout: float = Field(
-        default=300, gt=0, description="Seconds without a token on any stream before a point fails."
+        default=300, gt=0, description="A point fails if no stream gets a token for this many seconds."
     )
     work_dir: str | None = Field(
         default=None,
-        description="The folder for jobs and engine logs, which compute nodes must see. "
-        "By default, govern-sweeps in the git directory.",
+        description="The folder for jobs and engine logs. Compute nodes must be able to see it. By default, "
+        "it is govern-sweeps in the git directory.",
     )
     slurm: SlurmSettings = Field(default=SlurmSettings(), description="The `[sweep.slurm]` table.")
     agentic: AgenticSettings = Field(default=AgenticSettings(), description="The `[sweep.agentic]` table.")
