@@ -61,11 +61,7 @@ def changelog_after(
 def drafted(change: Change, request: EntryRequest) -> bytes:
     """Head's changelog with one entry for what must be measured, and one for the configs that are gone."""
     change.require_readable()
-    for pattern in request.keys:
-        if not matching_keys(pattern, change.head.pieces):
-            close = get_close_matches(pattern, change.head.pieces, 1)
-            remedy = f"did you mean {close[0]}?" if close else "`govern points` lists them"
-            raise GovernError(f"no config is called {pattern!r}", remedy)
+    _require_configs(change, request.keys)
     own = own_entries(change)
     changelog, pieces = change.head.changelog, change.head.pieces
     measuring = next((entry for entry in reversed(own) if entry.runs_throughput), None)
@@ -78,21 +74,42 @@ def drafted(change: Change, request: EntryRequest) -> bytes:
     gone = [event for event in events if event.config not in pieces]
     link = next((entry.link for entry in (measuring, retiring) if entry and entry.link), PENDING)
     fields = _measuring(change, measuring, live, request)
-    retired = _retiring(change, retiring, gone, () if fields else request.lines)
+    # The author's lines go into the entry for what is gone only if there is no other.
+    if fields:
+        retired = _retiring(change, retiring, gone, ())
+    else:
+        retired = _retiring(change, retiring, gone, request.lines)
 
     def written(*, append_only: bool) -> bytes:
-        switch: Fields = {"append-only": True} if append_only else {}
-        if measuring and measuring.says("append-only") and not append_only:
+        switch: Fields = {}
+        if append_only:
+            switch = {"append-only": True}
+        elif measuring and measuring.says("append-only"):
             switch = {"append-only": None}
         return _written(changelog, [(measuring, fields and fields | switch), (retiring, retired)], link)
 
     # An author who takes the switch out wants the whole config measured, so a refresh never puts it back.
-    if measuring.says("append-only") if measuring else _only_adds(change) and not request.keys:
+    if measuring:
+        may_be_append_only = measuring.says("append-only")
+    else:
+        may_be_append_only = _only_adds(change) and not request.keys
+    if may_be_append_only:
         content = written(append_only=True)
         faults = append_only_rule.find(Review(supposing(change, {changelog.path: content})))
         if all(measuring and fault.soft for fault in faults):
             return content
     return written(append_only=False)
+
+
+def _require_configs(change: Change, patterns: Sequence[str]) -> None:
+    for pattern in patterns:
+        if matching_keys(pattern, change.head.pieces):
+            continue
+        remedy = "`govern points` lists them"
+        close = get_close_matches(pattern, change.head.pieces, 1)
+        if close:
+            remedy = f"did you mean {close[0]}?"
+        raise GovernError(f"no config is called {pattern!r}", remedy)
 
 
 def own_entries(change: Change) -> list[Entry]:
@@ -122,7 +139,9 @@ def _unwaived(change: Change) -> list[Event]:
 def _tells(entry: Entry, event: Event) -> bool:
     point = event.point
     assert point
-    return entry.covers(point.config, point.scenario) if event.after else entry.names(point.config)
+    if event.after:
+        return entry.covers(point.config, point.scenario)
+    return entry.names(point.config)
 
 
 def _only_adds(change: Change) -> bool:
@@ -209,12 +228,12 @@ def _scenarios(
 def _retiring(change: Change, entry: Entry | None, events: list[Event], lines: Sequence[str]) -> Fields:
     prose = _prose(entry, lines, lambda line: False)
     gone = [key for key in change.base.pieces if key not in change.head.pieces]
-    kept = [
-        pattern
-        for pattern in (entry.keys if entry else ())
-        if matching_keys(pattern, gone) and not matching_keys(pattern, change.head.pieces)
-    ]
-    if keys := _extended(kept, [event.before.config for event in events if event.before]):
+    kept = []
+    if entry:
+        kept = [pattern for pattern in entry.keys if matching_keys(pattern, gone)]
+        kept = [pattern for pattern in kept if not matching_keys(pattern, change.head.pieces)]
+    keys = _extended(kept, [event.before.config for event in events if event.before])
+    if keys:
         description = _in_place(entry, [*prose, *retirements(events)])
         excluded: Fields = dict.fromkeys(("scenario-type", "append-only"))
         return {"config-keys": keys, "description": description, "retired": True, **excluded}
@@ -225,26 +244,36 @@ def _retiring(change: Change, entry: Entry | None, events: list[Event], lines: S
 
 
 def _prose(entry: Entry | None, lines: Sequence[str], supersedes: Callable[[str], object]) -> list[str]:
-    written = entry.fields.get("description") if entry else None
-    items = written if isinstance(written, list) else [written]
-    if entry and not all(item is None or isinstance(item, str) for item in items):
+    """The author's lines: those that the entry keeps, and then the new ones."""
+    if entry is None:
+        return list(dict.fromkeys(lines))
+    written = entry.fields.get("description")
+    if not isinstance(written, list):
+        written = [written]
+    if not all(item is None or isinstance(item, str) for item in written):
         raise GovernError(
             f"{entry.changelog.path}:{entry.line_of(('description',))}: a description line is not text",
             "put it in quotes",
         )
-    kept = [
-        line
-        for line in (entry.description if entry else ())
-        if line.strip() and (line in lines or not (is_drafted(line) or supersedes(line)))
-    ]
+    kept = []
+    for line in entry.description:
+        is_replaced = line not in lines and (is_drafted(line) or supersedes(line))
+        if line.strip() and not is_replaced:
+            kept.append(line)
     return [*kept, *(line for line in dict.fromkeys(lines) if line not in kept)]
 
 
 def _in_place(entry: Entry | None, lines: list[str]) -> list[str]:
     """The lines that the entry already has keep their order."""
-    old = entry.description if entry else []
-    kept = iter(sorted((line for line in lines if line in old), key=old.index))
-    return [next(kept) if line in old else line for line in lines]
+    if entry is None:
+        return lines
+    old = entry.description
+    places = [place for place, line in enumerate(lines) if line in old]
+    kept = sorted((lines[place] for place in places), key=old.index)
+    ordered = list(lines)
+    for place, line in zip(places, kept, strict=True):
+        ordered[place] = line
+    return ordered
 
 
 def _extended(patterns: list[str], keys: list[str]) -> list[str]:
@@ -253,14 +282,14 @@ def _extended(patterns: list[str], keys: list[str]) -> list[str]:
 
 
 def _written(changelog: Changelog, wanted: list[tuple[Entry | None, Fields]], link: str) -> bytes:
-    bodies = {
-        entry: refreshed(entry, fields | {"pr-link": entry.link or link}) if fields else None
-        for entry, fields in wanted
-        if entry
-    }
-    blocks = [
-        splice.render(fields | {"pr-link": link}, changelog.indent)
-        for entry, fields in wanted
-        if fields and not entry
-    ]
+    """Each entry is refreshed with its fields, taken out if it has none, or appended if it is new."""
+    bodies: dict[Entry, bytes | None] = {}
+    blocks = []
+    for entry, fields in wanted:
+        if entry and fields:
+            bodies[entry] = refreshed(entry, fields | {"pr-link": entry.link or link})
+        elif entry:
+            bodies[entry] = None
+        elif fields:
+            blocks.append(splice.render(fields | {"pr-link": link}, changelog.indent))
     return splice.append(changelog.holding(splice.replace(changelog, bodies)), blocks)

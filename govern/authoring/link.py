@@ -39,7 +39,9 @@ def _fill(working: WorkingChangelog, pull: str) -> Linked:
             f"there is no new entry to link since {change.base.tree.label}",
             "run `govern changelog add`, or name an earlier base with --base",
         )
-    link = _link(change, pull, number, own) if own else ""
+    link = ""
+    if own:
+        link = _link(change, pull, number, own)
     # A branch that is stacked on another has that one's entries too, with their own number.
     entries = [entry for entry in own if not (form.number(entry.link) or "").isdigit()]
     named = PENDING
@@ -49,8 +51,10 @@ def _fill(working: WorkingChangelog, pull: str) -> Linked:
             named = str(form.number(own[-1].link))
             renamed = _waiver_names(change, number, named=named)
     bodies = {entry: splice.with_fields(entry, {"pr-link": link}) for entry in entries}
-    for entry in own if renamed else ():
-        bodies[entry] = waiver_name(named).sub(number, bodies.get(entry, entry.body).decode()).encode()
+    if renamed:
+        for entry in own:
+            body = bodies.get(entry, entry.body).decode()
+            bodies[entry] = waiver_name(named).sub(number, body).encode()
     working.write(splice.replace(change.head.changelog, bodies))
     for old, new in renamed.items():
         # `git commit -a` would otherwise commit the old name's deletion, and miss the new file.
@@ -62,8 +66,9 @@ def _fill(working: WorkingChangelog, pull: str) -> Linked:
 
 
 def _number(change: Change, pull: str) -> str:
-    found = re.fullmatch(r"#?([1-9][0-9]{0,9})", pull)
-    number = found[1] if found else change.links.number(pull)
+    if re.fullmatch(r"#?[1-9][0-9]{0,9}", pull):
+        return pull.removeprefix("#")
+    number = change.links.number(pull)
     if not number or not number.isdigit():
         example = change.links.link(12) or "its URL"
         raise GovernError(f"{pull!r} is not a pull request", f"give a number such as 12, or {example}")
@@ -73,10 +78,12 @@ def _number(change: Change, pull: str) -> str:
 def _link(change: Change, pull: str, number: str, own: list[Entry]) -> str:
     if "/" in pull:
         return pull
-    if link := change.links.link(number):
+    link = change.links.link(number)
+    if link:
         return link
     for entry in reversed(own):
-        if entry.link != PENDING and (old := change.links.number(entry.link)):
+        old = change.links.number(entry.link)
+        if old and entry.link != PENDING:
             return entry.link.removesuffix(old) + number
     raise GovernError(
         "no earlier entry shows what a link looks like",

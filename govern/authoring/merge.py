@@ -38,9 +38,10 @@ def merge_versions(project: Project, path: str, versions: Sequence[bytes]) -> by
     repository = project.repository
     origin, ours, theirs = (Changelog(project.cache, path, content) for content in versions)
     found = target_branch(repository, project.at("HEAD").settings.target_branch)
-    name = found.name if found else None
     # Before the target branch has the file, neither side is closer to it.
-    target = origin.holding(repository.attempt("cat-file", "blob", f"{name}:{path}").stdout if name else b"")
+    target = origin.holding(b"")
+    if found:
+        target = origin.holding(repository.attempt("cat-file", "blob", f"{found.name}:{path}").stdout)
     settled = {entry.body for entry in target.entries}
 
     def closeness(side: Changelog) -> tuple[int, bool]:
@@ -49,28 +50,33 @@ def merge_versions(project: Project, path: str, versions: Sequence[bytes]) -> by
 
     # Where the target does not tell: a merge brings the other branch in, and a rebase builds on ours.
     branch = os.fsdecode(repository.attempt("symbolic-ref", "--short", "HEAD").stdout).strip()
-    on_target = name is not None and branch in (name, name.partition("/")[2])
-    incoming = bool(branch and pending_parents(repository)) and not on_target
-    first, second = sorted([theirs, ours] if incoming else [ours, theirs], key=closeness, reverse=True)
+    on_target = found is not None and branch in (found.name, found.name.partition("/")[2])
+    sides = [ours, theirs]
+    if branch and pending_parents(repository) and not on_target:
+        sides.reverse()
+    first, second = sorted(sides, key=closeness, reverse=True)
     return merged(origin, first, second)
 
 
 def merged(origin: Changelog, first: Changelog, second: Changelog) -> bytes:
     """`first`, with what `second` did to `origin`. New entries go at the end with their bytes unchanged."""
     earlier, later = Edits(origin, first), Edits(origin, second)
-    if fault := earlier.fault or later.fault:
+    fault = earlier.fault or later.fault
+    if fault:
         raise GovernError(f"one side's {origin.path} cannot be read at line {fault[0]}: {fault[1]}")
     bodies: dict[Entry, bytes | None] = {}
     for old, new in [*later.rewritten, *((entry, None) for entry in later.removed)]:
         same = [entry for entry in first.entries if entry.body == old.body and entry not in bodies]
         if same:
             twin = min(same, key=lambda entry: abs(entry.number - old.number))
-            bodies[twin] = new.body if new else None
-        elif not (
-            any(new.body == entry.body for entry in earlier.touched) if new else old in earlier.removed
-        ):
+            bodies[twin] = None
+            if new:
+                bodies[twin] = new.body
+        elif not _does_the_same(earlier, old, new):
             raise GovernError(f"both sides edit the entry at {origin.path}:{old.line}")
-    indent = first.indent if first.entries else second.indent
+    indent = second.indent
+    if first.entries:
+        indent = first.indent
     blocks = []
     for block in new_blocks(later):
         if any(repeats(block.entry, other) for other in earlier.appended):
@@ -78,6 +84,13 @@ def merged(origin: Changelog, first: Changelog, second: Changelog) -> bytes:
         else:
             blocks.append(splice.reindented(block.text, second.indent, indent))
     return splice.append(first.holding(splice.replace(first, bodies)), blocks)
+
+
+def _does_the_same(edits: Edits, old: Entry, new: Entry | None) -> bool:
+    """Whether these edits also turn `old` into `new`, or remove it where `new` is None."""
+    if new is None:
+        return old in edits.removed
+    return any(new.body == entry.body for entry in edits.touched)
 
 
 def repeats(entry: Entry | None, other: Entry) -> bool:
@@ -113,7 +126,8 @@ def new_blocks(edits: Edits) -> Iterator[NewText]:
             waiting = []
         for line in _comments(gap):
             old[line] -= 1
-            waiting += [edits.head.indent + line] if old[line] < 0 else []
+            if old[line] < 0:
+                waiting.append(edits.head.indent + line)
     if waiting:
         yield NewText(None, b"\n".join(waiting))
 

@@ -55,7 +55,9 @@ def write_pins(change: Change, targets: list[Target], answers: list[Answer], sty
     in_use = [image for image in (*others, *images) if image]
 
     def is_outdated(line: str) -> bool:
-        old = read_record(line) if is_unedited_record(line) else None
+        if not is_unedited_record(line):
+            return False
+        old = read_record(line)
         return old is not None and not any(
             image.name == old.name and (image.tag == old.tag or image.digest == old.digest)
             for image in in_use
@@ -145,8 +147,10 @@ class _Pinning:
             image = pullable(pin.text)
             if use != "other" and placeholders.in_value(pin.text):
                 # An identity is compared with what Docker reports, so it never has enroot's `#`.
-                plain = own and own._replace(prefix=own.prefix.replace("#", "/"))
-                yield pin, plain if use == "identity" else own
+                if use == "identity" and own:
+                    yield pin, own._replace(prefix=own.prefix.replace("#", "/"))
+                else:
+                    yield pin, own
             elif image and (use != "other" or _repeats(pin, config)):
                 yield pin, image
         for pin in setting_pins(snapshot, config.key):
@@ -159,11 +163,13 @@ class _Pinning:
         in_recipes = self._files.keys() - {master.path for master in snapshot.masters}
         for key in (key for key in snapshot.pieces if key not in self._chosen):
             pins = [master_pin(snapshot, key), *setting_pins(snapshot, key)]
-            pins += [pin for _, pin in recipe_pins(snapshot, key)] if in_recipes else []
+            if in_recipes:
+                pins += [pin for _, pin in recipe_pins(snapshot, key)]
             for pin in pins:
-                if pin.path in self._files and pin.text and (found := self._spans.get(self._span(pin))):
-                    remedy = f"pin both with --for {found[1].config} --for {key}, or give each its own"
-                    raise self._shared(found[1], key, remedy)
+                if pin.path in self._files and pin.text and self._span(pin) in self._spans:
+                    _, chosen, _ = self._spans[self._span(pin)]
+                    remedy = f"pin both with --for {chosen.config} --for {key}, or give each its own"
+                    raise self._shared(chosen, key, remedy)
 
     def _shared(self, pin: ImagePin, other: str, remedy: str) -> GovernError:
         where = f"{pin.path}:{pin.line(self._snapshot)}"
@@ -196,7 +202,9 @@ class _Pinning:
             is_plain = not before.endswith(("'", '"')) and "\n" not in before
             if not found:
                 raise self._unwritable(pin)
-            value = json.dumps(image) if is_plain and (in_braces or image.startswith("[")) else image
+            value = image
+            if is_plain and (in_braces or image.startswith("[")):
+                value = json.dumps(image)
             text = text[:start] + before + value + after + text[end:]
         document = load(text.encode()).value
         for _, _, pin, image in edits:

@@ -51,8 +51,41 @@ def repair(change: Change) -> Repair:
     if not _needs_repair(change):
         return Repair(head.content, [])
     old = base.holding(_tidy(base.content, base.indent))
-    indent = base.indent if base.entries else head.indent
+    indent = head.indent
+    if base.entries:
+        indent = base.indent
     sides = [Edits(old, _split(base, _tidy(text, indent))) for text in _versions(base, head)]
+    blocks = _new_texts(sides, indent)
+    texts = [block.text for block in blocks]
+    strays = list(dict.fromkeys(line for edits in sides for line in _strays(edits)))
+    if strays:
+        comments = [_SET_ASIDE, *(b"# " + stray for stray in strays)]
+        texts.append(b"\n".join(indent + comment for comment in comments))
+    content = splice.append(base, texts)
+    if not base.entries and not any(block.entry for block in blocks):
+        content = _tidy(head.content, indent).rstrip() + b"\n"
+
+    done = []
+    if len(sides) > 1:
+        done += ["kept both sides of the conflict"]
+    if not change.changelog.is_append or change.changelog.rewritten:
+        done += ["restored history, with new entries after it"]
+    if strays:
+        done += [f"set aside {count(len(strays), 'edited line')} as comments at the end: move or delete them"]
+    restored = supposing(change, {head.path: content})
+    request = _revert(restored, sides[-1].removed)
+    if request:
+        revised = drafted(restored, request)
+        if revised != content:
+            done += ["drafted an entry for the revert"]
+        content = revised
+    if content == head.content:
+        return Repair(content, [])
+    return Repair(content, done or ["repaired line ends and spacing"])
+
+
+def _new_texts(sides: list[Edits], indent: bytes) -> list[NewText]:
+    """What the sides of a conflict add. What both add is kept once."""
     blocks: list[NewText] = []
     for edits in sides:
         earlier = list(blocks)
@@ -64,24 +97,7 @@ def repair(change: Change) -> Repair:
                 blocks += spare_comments(block, b"\n".join(twins), indent)
             else:
                 blocks.append(block)
-    strays = list(dict.fromkeys(line for edits in sides for line in _strays(edits)))
-    comments = [b"\n".join(indent + line for line in (_SET_ASIDE, *(b"# " + stray for stray in strays)))]
-    content = splice.append(base, [block.text for block in blocks] + (comments if strays else []))
-    if not base.entries and not any(block.entry for block in blocks):
-        content = _tidy(head.content, indent).rstrip() + b"\n"
-
-    done = ["kept both sides of the conflict"] * (len(sides) > 1)
-    if not change.changelog.is_append or change.changelog.rewritten:
-        done += ["restored history, with new entries after it"]
-    if strays:
-        done += [f"set aside {count(len(strays), 'edited line')} as comments at the end: move or delete them"]
-    restored = supposing(change, {head.path: content})
-    if (request := _revert(restored, sides[-1].removed)) and (
-        revised := drafted(restored, request)
-    ) != content:
-        content = revised
-        done += ["drafted an entry for the revert"]
-    return Repair(content, [] if content == head.content else done or ["repaired line ends and spacing"])
+    return blocks
 
 
 def _needs_repair(change: Change) -> bool:
@@ -124,9 +140,14 @@ def _split(base: Changelog, content: bytes) -> Changelog:
         return changelog
     preamble, *entries = _HEADER.split(content)
     known = _lines(base.content) | {b"[]", b"null", b"~", b"---", b""}
-    fresh = [line for line in preamble.split(b"\n") if line.strip() not in known]
-    comments = [line if line.startswith(b"#") else b"# " + line for line in fresh]
-    return base.holding(b"".join([*(line + b"\n" for line in comments), *entries]))
+    comments = b""
+    for line in preamble.split(b"\n"):
+        if line.strip() in known:
+            continue
+        if not line.startswith(b"#"):
+            comments += b"# "
+        comments += line + b"\n"
+    return base.holding(comments + b"".join(entries))
 
 
 def _unfused(edits: Edits) -> dict[Entry, NewText]:
@@ -146,13 +167,19 @@ def _strays(edits: Edits) -> Iterator[bytes]:
     moved = {line for entry in edits.removed for line in _lines(entry.body)}
     unfused = _unfused(edits)
     for old, new in edits.rewritten:
-        known = _lines(old.body) | {b""} | (set() if new.fields and not new.document.duplicates else moved)
+        if new in unfused:
+            continue
+        known = _lines(old.body) | {b""}
+        if not new.fields or new.document.duplicates:
+            # It may have swallowed a neighbour, whose lines are history too.
+            known |= moved
         restyled = old.value == new.value and old.document.duplicates == new.document.duplicates
-        for line in [] if new in unfused else new.body.split(b"\n"):
+        for line in new.body.split(b"\n"):
+            if line.strip() in known:
+                continue
             comment = re.search(rb"(?:^|\s)(#.*)", line)
-            if line.strip() not in known and (
-                not restyled or (comment and comment[1].strip(b"\"' ") not in old.body)
-            ):
+            has_new_comment = comment and comment[1].strip(b"\"' ") not in old.body
+            if not restyled or has_new_comment:
                 yield line.rstrip()
 
 
@@ -176,5 +203,7 @@ def _revert(change: Change, deleted: list[Entry]) -> EntryRequest | None:
         if change.shared_edits and any(entry.names(key) for entry in deleted)
     ]
     undone = [entry for entry in deleted if any(entry.names(key or "") for key in (*touched, *keys))]
+    if not undone:
+        return None
     lines = [f"Revert {entry.link}." for entry in undone if entry.link[-1:].isdigit()]
-    return EntryRequest(lines, keys=keys) if undone else None
+    return EntryRequest(lines, keys=keys)

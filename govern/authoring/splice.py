@@ -38,7 +38,9 @@ def _without_empty_list(changelog: Changelog) -> bytes:
     content = _EMPTY_LIST.sub(b"", changelog.content)
     if load(content).value is not None:
         raise GovernError(f"{changelog.path} is not a block list", "start each entry with `- config-keys:`")
-    return content if content.strip() else b""
+    if not content.strip():
+        return b""
+    return content
 
 
 def render(fields: Mapping[str, Value], indent: bytes) -> bytes:
@@ -49,7 +51,9 @@ def render(fields: Mapping[str, Value], indent: bytes) -> bytes:
 
 
 def reindented(text: bytes, old: bytes, new: bytes) -> bytes:
-    return text if old == new else re.sub(rb"(?m)^%b(?=.)" % old, new, text)
+    if old == new:
+        return text
+    return re.sub(rb"(?m)^%b(?=.)" % old, new, text)
 
 
 def replace(changelog: Changelog, bodies: Mapping[Entry, bytes | None]) -> bytes:
@@ -57,7 +61,8 @@ def replace(changelog: Changelog, bodies: Mapping[Entry, bytes | None]) -> bytes
     content = changelog.content
     for entry in sorted(bodies, key=lambda entry: -entry.number):
         before, after = content[: entry.start], content[entry.start + len(entry.body) :]
-        if (body := bodies[entry]) is not None:
+        body = bodies[entry]
+        if body is not None:
             content = before + body + after
         elif after.strip():
             content = before + re.sub(rb"\A\s*\n", b"", after)
@@ -71,7 +76,8 @@ def with_fields(entry: Entry, fields: Mapping[str, Value]) -> bytes:
     text, wanted = entry.body.decode() + "\n", dict(entry.fields)
     for name, value in fields.items():
         old = wanted.pop(name, None)
-        wanted |= {} if value is None else {name: value}
+        if value is not None:
+            wanted[name] = value
         if value != old or (value is None and name in entry.fields):
             document = load(text.encode())
             if document.fault or document.duplicates or not isinstance(document.value[0], dict):
@@ -94,8 +100,10 @@ def _set(text: str, name: str, old: object, value: Value) -> str:
     if value is None:
         start = sum(len(line) + 1 for line in text.split("\n")[: place.line - 1])
         # A block list's span runs on over the comments that follow it.
-        items = [] if text[place.start] == "[" else list(place.children.values())
-        end = _end(text, items[-1] if items else place)
+        last = place
+        if place.children and text[place.start] != "[":
+            *_, last = place.children.values()
+        end = _end(text, last)
         return text[:start] + _comments(text, place, start, end, margin) + _cut(text, start, end)[start:]
     if isinstance(value, bool | str):
         space = " " * (text[place.start - 1] == ":")
@@ -111,8 +119,10 @@ def _set(text: str, name: str, old: object, value: Value) -> str:
 
 def _comments(text: str, place: Place, start: int, end: int, margin: str) -> str:
     """The comments among a list's items from `start` to `end`, each on a line of its own."""
+    if not place.children:
+        return ""
     edges = [start, *(at for item in place.children.values() for at in (item.start, item.end)), end]
-    gaps = [text[begin:stop] for begin, stop in list(pairwise(edges))[::2]] if place.children else []
+    gaps = [text[begin:stop] for begin, stop in list(pairwise(edges))[::2]]
     return "".join(f"{margin}{comment}\n" for comment in re.findall("#.*", "\n".join(gaps)))
 
 
@@ -141,7 +151,10 @@ def _cut(text: str, start: int, end: int) -> str:
     """Without the lines from `start` to `end`, but with a comment that follows on the last of them."""
     rest, _, after = text[end:].partition("\n")
     margin = re.sub(r"(?s)\S.*", "", text[start:end])
-    return text[:start] + (f"{margin}{rest.strip()}\n" if rest.strip() else "") + after
+    comment = ""
+    if rest.strip():
+        comment = f"{margin}{rest.strip()}\n"
+    return text[:start] + comment + after
 
 
 def _line_start(text: str, offset: int) -> int:
@@ -175,4 +188,10 @@ def _scalar(value: str | bool, field: str) -> str:
 def one_line_json(value: object) -> str:
     """With YAML's escape for each character that could end the line."""
     quoted = json.dumps(value, ensure_ascii=False)
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
+    return "".join(map(_escaped, quoted))
+
+
+def _escaped(character: str) -> str:
+    if character.isprintable():
+        return character
+    return f"\\U{ord(character):08x}"

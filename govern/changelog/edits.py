@@ -20,12 +20,15 @@ class Edits:
         self.head = head
         # With no entry there is no history to protect: `[]` has to go before the first one can come.
         self.is_append = not base.entries or head.content.startswith(base.content)
-        settled = max(len(base.entries) - 1, 0) if self.is_append else 0
+        settled = 0
+        if self.is_append and base.entries:
+            settled = len(base.entries) - 1
         old, new = _unmatched(base.entries[settled:], head.entries[settled:])
         self.rewritten: list[Rewrite] = []
         self.removed: list[Entry] = []
         for entry in old:
-            if twin := next((other for other in new if _same_entry(entry, other)), None):
+            twin = next((other for other in new if _same_entry(entry, other)), None)
+            if twin:
                 if not (self.is_append and _reads_the_same(entry, twin)):
                     self.rewritten.append(Rewrite(entry, twin))
                 new.remove(twin)
@@ -49,7 +52,10 @@ class Edits:
         fresh = [entry for entry in head.entries if entry.text not in known]
         added = b"".join(entry.text for entry in fresh)
         # A new anchor may repeat an old one. Otherwise history need not be read.
-        if must_parse_whole(head.content if b"&" in added else added):
+        suspect = added
+        if b"&" in added:
+            suspect = head.content
+        if must_parse_whole(suspect):
             return head.document.fault
         if any(entry.document.fault for entry in fresh):
             return head.document.fault

@@ -25,20 +25,24 @@ class Changelog:
         self.content = content
         self.unread = fault
         first = _FIRST_ITEM.match(content)
-        self.indent = first[1] if first else b""
+        self.indent = b""
+        self.preamble = content
+        """What stands before the first entry."""
         starts = []
         if first:
+            self.indent = first[1]
+            self.preamble = content[: first.start(1)]
             later = re.compile(rb"\n(?=%b-\s)" % self.indent).finditer(content, first.end())
             starts = [first.start(1), *(found.end() for found in later)]
         spans = pairwise([*starts, len(content)])
         self.entries = [Entry(self, number, start, end) for number, (start, end) in enumerate(spans)]
-        self.preamble = content[: starts[0]] if starts else content
-        """What stands before the first entry."""
 
     @cached_property
     def document(self) -> Document:
         """The whole file, parsed."""
-        return Document(None, self.unread) if self.unread else read_content(self.cache, self.content)
+        if self.unread:
+            return Document(None, self.unread)
+        return read_content(self.cache, self.content)
 
     def holding(self, content: bytes) -> "Changelog":
         """Another version of the same file."""
@@ -66,9 +70,12 @@ class Entry:
     def body(self) -> bytes:
         """Its bytes without the line end, blank lines and comment lines that follow it."""
         body = self.text.rstrip()
-        while (last := body.rfind(b"\n")) > 0 and body.startswith(self.changelog.indent + b"#", last + 1):
-            body = body[:last].rstrip()
-        return body
+        comment = self.changelog.indent + b"#"
+        while True:
+            last_break = body.rfind(b"\n")
+            if last_break <= 0 or not body.startswith(comment, last_break + 1):
+                return body
+            body = body[:last_break].rstrip()
 
     @cached_property
     def line(self) -> int:
@@ -85,11 +92,9 @@ class Entry:
         if isinstance(self.document.value, list) and len(self.document.value) == 1:
             return self.document.value[0]
         whole = self.changelog.document.value  # It may use an anchor from another entry.
-        return (
-            whole[self.number]
-            if isinstance(whole, list) and len(whole) == len(self.changelog.entries)
-            else None
-        )
+        if isinstance(whole, list) and len(whole) == len(self.changelog.entries):
+            return whole[self.number]
+        return None
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -142,7 +147,9 @@ class Entry:
 
     def _texts(self, field: str) -> list[str]:
         value = self.fields.get(field)
-        return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+        if not isinstance(value, list):
+            value = [value]
+        return [item for item in value if isinstance(item, str)]
 
 
 def key_matches(pattern: str, config: str) -> bool:
@@ -163,6 +170,8 @@ def key_matches(pattern: str, config: str) -> bool:
 
 def matching_keys(pattern: str, configs: Collection[str]) -> list[str]:
     if "*" not in pattern:
-        return [pattern] if pattern in configs else []
+        if pattern in configs:
+            return [pattern]
+        return []
     longest = max(pattern.split("*"), key=len)
     return [config for config in configs if longest in config and key_matches(pattern, config)]

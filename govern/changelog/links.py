@@ -8,7 +8,7 @@ from govern.changelog.entries import Changelog
 PENDING = "XXX"
 
 _RECENT = 20
-_ANY_FORM = re.compile(r"(https?://\S+/(?:pull|pulls|pull-requests|merge_requests)/)([0-9]+|XXX)")
+_ANY_FORM = re.compile(r"https?://\S+/(?:pull|pulls|pull-requests|merge_requests)/([0-9]+|XXX)")
 _NUMBERED = re.compile(rb"""pr-link: *["']?(https?://\S+/)[0-9]+["']?\s*$""", re.MULTILINE)
 
 
@@ -28,10 +28,12 @@ class LinkForm:
             return PENDING
         if self.template is None:
             found = _ANY_FORM.fullmatch(link)
-            return found[2] if found else None
-        before, _, after = map(re.escape, self.template.partition("{pr}"))
-        found = re.fullmatch(f"{before}([0-9]+|{PENDING}){after}", link)
-        return found[1] if found else None
+        else:
+            before, _, after = map(re.escape, self.template.partition("{pr}"))
+            found = re.fullmatch(f"{before}([0-9]+|{PENDING}){after}", link)
+        if found is None:
+            return None
+        return found[1]
 
 
 def waiver_name(number: str) -> re.Pattern[str]:
@@ -46,8 +48,11 @@ def is_pull_request(link: str) -> bool:
 
 def _usual_template(history: Changelog) -> str | None:
     """The commonest recent form. Two entries in a row set a new one, as when a repository is renamed."""
-    recent = [found[1] for entry in history.entries[-_RECENT:] if (found := _NUMBERED.search(entry.text))]
+    links = [_NUMBERED.search(entry.text) for entry in history.entries[-_RECENT:]]
+    recent = [link[1] for link in links if link]
     if not recent:
         return None
-    prefix = recent[-1] if recent[-2:] == [recent[-1]] * 2 else Counter(reversed(recent)).most_common(1)[0][0]
+    prefix = recent[-1]
+    if recent[-2:] != [prefix, prefix]:
+        [(prefix, _)] = Counter(reversed(recent)).most_common(1)
     return prefix.decode(errors="replace") + "{pr}"

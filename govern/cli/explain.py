@@ -26,11 +26,13 @@ def command(name: str | None, output_format: str) -> None:
     rules = all_rules()
     if name is not None and name not in rules:
         close = get_close_matches(name, rules, n=1)
-        remedy = f"did you mean {close[0]}?" if close else "`govern explain` lists them"
+        remedy = "`govern explain` lists them"
+        if close:
+            remedy = f"did you mean {close[0]}?"
         raise GovernError(f"there is no rule {name!r}", remedy)
     if output_format == "json":
         fields = ("id", "severity", "waivable", "manual")
-        chosen = [rules[name]] if name else rules.values()
+        chosen = [rule for rule in rules.values() if name in (None, rule.id)]
         print_json({"rules": [{field: getattr(rule, field) for field in fields} for rule in chosen]})
     elif name:
         print_lines([f"{name}: {rules[name].standing}", "", rules[name].manual])

@@ -69,13 +69,13 @@ def command(
             commits: Iterable[CommitEvents] = (narrowed(found, types, fields) for found in log.commits())
             if names:
                 commits = with_measurements(project, names, rev, commits, progress)
-            pages = render.pages(commits, as_json=output_format == "json")
+            worded = render.worded_commits(commits, as_json=output_format == "json")
     if stat and output_format == "json":
         print_json({"stat": figures, "gpu_hours": gpu_hours})
     elif stat:
         print_lines([*render.stat_lines(figures, log.steps), *past_lines(gpu_hours)])
     elif output_format == "json":
-        print_lines(render.json_lines(pages))
+        print_lines(render.json_lines(worded))
     else:
-        print_lines(page.text for page in pages)
-        progress(render.summary(pages, log.steps, fields))
+        print_lines(commit.text for commit in worded)
+        progress(render.summary(worded, log.steps, fields))

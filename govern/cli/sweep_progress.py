@@ -28,7 +28,9 @@ class Progress:
         self._done = 0
         self._began = time.monotonic()
         self._console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
-        self._live = Live(console=self._console, transient=True) if sys.stderr.isatty() else None
+        self._live: Live | None = None
+        if sys.stderr.isatty():
+            self._live = Live(console=self._console, transient=True)
         self._said: dict[str, tuple[str, float]] = {}
 
     def __enter__(self) -> Self:

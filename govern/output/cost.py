@@ -56,7 +56,7 @@ def points_text(cost: Cost | CostTotal) -> str:
 def gaps_text(cost: Cost) -> str | None:
     """What the sum leaves out."""
     if cost.unpriced:
-        remedy = "`govern results import` gives earlier ones"
+        remedy = "earlier runs would, if stored with `govern results import`"
         return f"no duration or result tells the time of {count(cost.unpriced, 'point')}; {remedy}"
     if cost.is_lower_bound:
         return "engine starts that no result has timed are not counted"

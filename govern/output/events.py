@@ -15,8 +15,10 @@ from govern.support.words import count, one_line, some
 
 
 def sides(change: Change) -> str:
-    same = ": they are the same" if change.is_empty else ""
-    return f"base {change.base.tree.label}, head {change.head.tree.label}{same}"
+    text = f"base {change.base.tree.label}, head {change.head.tree.label}"
+    if change.is_empty:
+        text += ": they are the same"
+    return text
 
 
 def by_config(events: Sequence[Event]) -> dict[str, list[Event]]:
@@ -50,9 +52,12 @@ def table_rows(events: Sequence[Event], points: Sequence[Point] = ()) -> list[tu
 
 def other_event_text(event: Event) -> str:
     """An event that is not about a point."""
-    if fault := event.unreadable:
-        subject = f"{fault.config}: " if fault.config else ""
-        return f"{fault.path}:{fault.line}: unreadable: {subject}{fault.reason}"
+    fault = event.unreadable
+    if fault:
+        reason = fault.reason
+        if fault.config:
+            reason = f"{fault.config}: {reason}"
+        return f"{fault.path}:{fault.line}: unreadable: {reason}"
     entry = event.entry
     assert entry
     what = "; ".join(map(difference_text, event.changes)) or f"{', '.join(entry.keys)} ({entry.link})"
@@ -61,7 +66,8 @@ def other_event_text(event: Event) -> str:
 
 def notes(change: Change) -> Iterator[str]:
     """What the events do not show."""
-    if unseen := sorted({name for point in change.affected() for name in point.unresolved}):
+    unseen = sorted({name for point in change.affected() for name in point.unresolved})
+    if unseen:
         yield f"the content of {some(unseen)} could not be seen"
     for key, paths in change.unread_edits.items():
         yield f"{key} cannot be read, and may have changed with {some(paths)}"

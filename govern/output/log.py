@@ -44,17 +44,20 @@ class _Event(NamedTuple):
 
 
 def commit_text(step: Step) -> str:
-    return f"{step.commit.id[:8]} {step.commit.date}" + (f" #{step.pr}" if step.pr else "")
+    text = f"{step.commit.id[:8]} {step.commit.date}"
+    if step.pr:
+        text += f" #{step.pr}"
+    return text
 
 
-class Page(NamedTuple):
+class WordedCommit(NamedTuple):
     """One commit's events, in words."""
 
     events: int
     text: str
 
 
-def pages(commits: Iterable[CommitEvents], *, as_json: bool) -> list[Page]:
+def worded_commits(commits: Iterable[CommitEvents], *, as_json: bool) -> list[WordedCommit]:
     """Each commit is put into words at once: as data, a whole history takes hundreds of megabytes."""
     worded = []
     for found in commits:
@@ -66,27 +69,27 @@ def pages(commits: Iterable[CommitEvents], *, as_json: bool) -> list[Page]:
             text = ",\n".join(json.dumps(found.step.to_json() | event) for event in events)
         else:
             text = "\n".join(_commit_lines(found))
-        worded.append(Page(len(events), text))
+        worded.append(WordedCommit(len(events), text))
     return worded
 
 
-def json_lines(newest_first: Sequence[Page]) -> Iterator[str]:
+def json_lines(newest_first: Sequence[WordedCommit]) -> Iterator[str]:
     """Oldest first, as events fold."""
     yield '{"schema": 1, "events": ['
-    yield from (f"{page.text}," for page in reversed(newest_first[1:]))
-    yield from (page.text for page in newest_first[:1])
+    yield from (f"{commit.text}," for commit in reversed(newest_first[1:]))
+    yield from (commit.text for commit in newest_first[:1])
     yield "]}"
 
 
-def summary(shown: Sequence[Page], steps: Sequence[Step], fields: Sequence[str]) -> str:
+def summary(shown: Sequence[WordedCommit], steps: Sequence[Step], fields: Sequence[str]) -> str:
     commits = count(len(steps), "commit")
     if shown:
-        return f"{count(sum(page.events for page in shown), 'event')} in {len(shown):,} of {commits}"
+        return f"{count(sum(commit.events for commit in shown), 'event')} in {len(shown):,} of {commits}"
     if fields:
         wanted = one_line(" or ".join(fields))
         return (
             f"no change to {wanted} in {commits}; `govern show POINT` lists a point's "
-            "fields, and what a script sets counts as `--field script`"
+            "fields, and `--field script` finds any edit to a script"
         )
     return f"no such event in {commits}"
 
@@ -96,8 +99,10 @@ def _commit_lines(found: CommitEvents) -> Iterator[str]:
     yield f"{style(commit_text(found.step), fg='yellow')} {one_line(subject)}"
     events: list[Any] = [_event(data) for data in found.points]
     for key, group in by_config(events).items():
-        uncovered = found.step.record.judged and not all(event.entry for event in group)
-        yield f"  {style(one_line(key), bold=True)}: {tally(group)}{' (no entry)' * uncovered}"
+        heading = f"  {style(one_line(key), bold=True)}: {tally(group)}"
+        if found.step.record.judged and not all(event.entry for event in group):
+            heading += " (no entry)"
+        yield heading
         yield from aligned([*table_rows(group), *_measurement_rows(key, found.points)], indent="    ")
     appended = [event["entry"] for event in found.others if event["type"] == "entry-appended"]
     for entry in (event.entry for event in events):
@@ -147,7 +152,9 @@ def _measurement_text(measurement: Json) -> str:
 
 
 def stat_lines(figures: dict[str, int], steps: Sequence[Step]) -> Iterator[str]:
-    span = f", from {commit_text(steps[0])} to {commit_text(steps[-1])}" if steps else ""
+    span = ""
+    if steps:
+        span = f", from {commit_text(steps[0])} to {commit_text(steps[-1])}"
     asked = sum(figures[f"asked_{kind}"] for kind in ("affected", "unchanged", "unknown"))
 
     def share(name: str, text: str) -> str:
@@ -182,7 +189,9 @@ def _event(data: Json) -> _Event:
 
 def _texts(entry: Any, field: str) -> list[str]:
     value = mapping(entry).get(field) or []
-    return [str(item).strip() for item in (value if isinstance(value, list) else [value])]
+    if not isinstance(value, list):
+        value = [value]
+    return [str(item).strip() for item in value]
 
 
 def _entry_text(entry: Any) -> str:
@@ -193,7 +202,9 @@ def _entry_text(entry: Any) -> str:
 
 def _other_text(event: Json) -> str:
     if event["type"] == "file-unreadable":
-        subject = f"{event['config']}: " if event["config"] else ""
-        return f"unreadable: {event['path']}:{event['line']}: {subject}{event['reason']}"
+        reason = event["reason"]
+        if event["config"]:
+            reason = f"{event['config']}: {reason}"
+        return f"unreadable: {event['path']}:{event['line']}: {reason}"
     changes = "".join(f"; {difference_text(Difference(**change))}" for change in event["changes"])
     return f"{event['type'].replace('-', ' ')}: {_entry_text(event['entry'])}{changes}"

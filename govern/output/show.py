@@ -15,12 +15,14 @@ from govern.output.log import commit_text
 from govern.support.words import count, one_line
 from govern.sweep.showing import Shown
 
-_METRICS = {"tput_per_gpu": "tokens/s/GPU", "median_intvty": "tokens/s/user (median)"}
+_METRICS = {"tput_per_gpu": "tokens/s per device", "median_intvty": "tokens/s/user (median)"}
 
 
 def show_json(shown: Shown) -> dict[str, Any]:
     def commit(step: Step | None) -> dict[str, Any]:
-        return step.to_json() if step else dict.fromkeys(("commit", "date", "pr"))
+        if step is None:
+            return dict.fromkeys(("commit", "date", "pr"))
+        return step.to_json()
 
     point = shown.point
     return {
@@ -55,9 +57,11 @@ def show_lines(shown: Shown) -> Iterator[str]:
     shared = [*point.shared, *point.shared_parts]
     if shared:
         notes.append(f"shared inputs, outside the fingerprint: {', '.join(shared)}")
-    yield from ("", *map(one_line, notes)) if notes else ()
+    if notes:
+        yield ""
+        yield from map(one_line, notes)
     yield f"\n{style('Engine command', bold=True)}"
-    yield f"  {one_line(shlex.join(shown.command) if shown.command else _why_no_command(point))}"
+    yield f"  {one_line(shlex.join(shown.command or ()) or _why_no_command(point))}"
     if "‹" in "".join(point.launch.command):
         yield "  What stands between ‹ and › depends on the host."
     yield f"\n{style('Results', bold=True)}"
@@ -76,7 +80,10 @@ def _settings_lines(shown: Shown) -> Iterator[str]:
         layer_width = max(len(setting.layer) for setting in settings)
         yield f"\n{style(one_line(path), bold=True)}"
         for name, value, layer, _, line in settings:
-            place = f"{'' if layer in UNWRITTEN else line:>6}  {layer:<{layer_width}}"
+            line_number = ""
+            if layer not in UNWRITTEN:
+                line_number = str(line)
+            place = f"{line_number:>6}  {layer:<{layer_width}}"
             setting = f"{field_name(name).removeprefix('recipe.')}: {value_text(value)}"
             yield one_line(f"{place}  {dates[name]:<{date_width}}  {setting}")
     if scripts:
@@ -85,13 +92,16 @@ def _settings_lines(shown: Shown) -> Iterator[str]:
 
 
 def _when(step: Step | None) -> str:
-    return commit_text(step) if step else "not committed"
+    if step is None:
+        return "not committed"
+    return commit_text(step)
 
 
 def _why_no_command(point: Point) -> str:
     if point.launch.scripts:
         return f"{' or '.join(point.launch.scripts)} builds it"
-    return "govern does not start this engine itself; `govern resweep --dry-run POINT` says what does"
+    dry_run = f"govern resweep --dry-run --verbose {shlex.quote(point.id)}"
+    return f"govern does not start this engine itself; `{dry_run}` says what does"
 
 
 def _result_text(result: dict[str, Any]) -> str:

@@ -104,15 +104,19 @@ def reason(plan: Plan, selected: SelectedPoint, *, dry_run: bool) -> str:
         return (
             f"has {count(len(item.kept), 'result')}, the last from {item.kept[-1].created:%Y-%m-%d %H:%M} UTC"
         )
-    if faulty := next((done for done in item.finished if done.outcome.status == status), None):
-        side = "base: " if faulty.of_base else ""
-        return side + "; ".join(faulty.outcome.figures.faults)
+    for done in item.finished:
+        if done.outcome.status == status:
+            faults = "; ".join(done.outcome.figures.faults)
+            if done.of_base:
+                return f"base: {faults}"
+            return faults
     if status == "skipped":
         return str(item.over_budget or item.obstacle)
     if item.substitutions:
         return f"on a substitute, which does not satisfy the point: {'; '.join(item.substitutions)}"
     notes = [f"an earlier result does not count: {objection}" for objection in item.objections[:1]]
-    notes += [f"not interleaved with base: {item.unpaired}"] if item.unpaired else []
+    if item.unpaired:
+        notes.append(f"not interleaved with base: {item.unpaired}")
     return "; ".join([_cause(plan, selected), *notes])
 
 
@@ -124,33 +128,42 @@ def outcome_text(plan: Plan) -> str:
     """Points that fared alike share their reason, so a host without the hardware is told once."""
     groups: defaultdict[tuple[PointStatus, str], list[str]] = defaultdict(list)
     for selected in plan.selected:
-        item = plan.of(selected)
-        status = item.status(dry_run=False)
-        told = status != "measured" or item.substitutions or item.unpaired
-        why = "the sweep was stopped" if status == "planned" else reason(plan, selected, dry_run=False)
-        groups[status, why if told and status != "reused" else ""].append(selected.point.id)
+        status = plan.of(selected).status(dry_run=False)
+        groups[status, _outcome_remark(plan, selected, status)].append(selected.point.id)
     lines: list[str] = []
     if plan.quota.swept:
         lines += swept_lines(plan.quota.swept, [selected.point for selected in plan.selected])
     for (status, why), ids in sorted(groups.items(), key=lambda group: _STATUSES.index(group[0][0])):
         lines += [f"{status:8} {id}" for id in ids]
-        lines += [f"{'':8}   {why}"] if why else []
+        if why:
+            lines.append(f"{'':8}   {why}")
     return "\n".join(map(one_line, [*lines, summary(plan, dry_run=False)]))
+
+
+def _outcome_remark(plan: Plan, selected: SelectedPoint, status: PointStatus) -> str:
+    """Empty where the point fared as expected."""
+    item = plan.of(selected)
+    if status == "planned":
+        return "the sweep was stopped"
+    if status == "reused":
+        return ""
+    if status == "measured" and not (item.substitutions or item.unpaired):
+        return ""
+    return reason(plan, selected, dry_run=False)
 
 
 def finished_line(done: FinishedRun) -> str:
     outcome, metrics = done.outcome, done.outcome.figures.metrics
     if outcome.status != "valid":
-        log = f" (log: {outcome.provenance.log})" if outcome.provenance.log else ""
-        return one_line(
-            f"{outcome.status} {done.measurement.label}: {'; '.join(outcome.figures.faults)}{log}"
-        )
-    counts, statistic = (
-        outcome.figures.counts,
-        "median" if isinstance(done.measurement.load, FixedLoad) else "p90",
-    )
+        line = f"{outcome.status} {done.measurement.label}: {'; '.join(outcome.figures.faults)}"
+        if outcome.provenance.log:
+            line += f" (log: {outcome.provenance.log})"
+        return one_line(line)
+    statistic = "p90"
+    if isinstance(done.measurement.load, FixedLoad):
+        statistic = "median"
     parts = [
-        count(counts.get("completed_requests", 0), "request"),
+        count(outcome.figures.counts.get("completed_requests", 0), "request"),
         f"{figure(metrics.get('tput_per_gpu'))} tok/s/device",
         f"{statistic} {figure(metrics.get(f'{statistic}_intvty'))} tok/s/user",
     ]
@@ -163,7 +176,9 @@ def sides(plan: Plan) -> str:
 
 
 def nothing_text(plan: Plan, change: Change) -> str:
-    why = "Base and head are the same" if change.is_empty else "No point is affected"
+    why = "No point is affected"
+    if change.is_empty:
+        why = "Base and head are the same"
     return f"{one_line(sides(plan))}\n{why}, so there is nothing to measure."
 
 
@@ -172,7 +187,8 @@ def opening(plan: Plan) -> str:
     total = plan.runs_to_make
     adopted = total - sum(len(task.job.measurements) for task in plan.runnable)
     parts = [f"{count(total, 'run')} to measure"]
-    parts += [f"re-attached to {adopted} in Slurm"] if adopted else []
+    if adopted:
+        parts.append(f"re-attached to {adopted} in Slurm")
     if plan.runnable:
         cost = plan.cost_of(plan.runnable)
         parts.append(expectation(cost, len(plan.runnable)))
@@ -185,7 +201,8 @@ def summary(plan: Plan, *, dry_run: bool) -> str:
     items = [plan.of(selected) for selected in plan.selected]
     totals = Counter(item.status(dry_run=dry_run) for item in items)
     parts = [", ".join(f"{totals[status]:,} {status}" for status in _STATUSES if status in totals)]
-    if dry_run and (blocked := sum(bool(item.obstacle) for item in items)):
+    blocked = sum(bool(item.obstacle) for item in items)
+    if dry_run and blocked:
         parts.append(f"{blocked:,} cannot run here")
     if not plan.execution.endpoint:
         parts.append(count(_starts(plan, dry_run=dry_run), "engine start"))
@@ -226,7 +243,11 @@ def expectation(cost: Cost, jobs: int) -> str:
 
 
 def _starts(plan: Plan, *, dry_run: bool) -> int:
-    tasks = [] if plan.execution.endpoint else plan.jobs if dry_run else plan.runnable
+    if plan.execution.endpoint:
+        return 0
+    tasks = plan.runnable
+    if dry_run:
+        tasks = plan.jobs
     return sum(len(task.job.starts) for task in tasks)
 
 

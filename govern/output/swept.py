@@ -37,7 +37,9 @@ def since_text(swept: Swept, point: Point) -> str:
 
 def swept_lines(swept: Swept, points: Sequence[Point], *, everything: bool = False) -> Iterator[str]:
     held = [point for point in points if swept.holds(point)]
-    verb = "is as it was" if len(points) == 1 else "are as they were"
+    verb = "are as they were"
+    if len(points) == 1:
+        verb = "is as it was"
     yield f"{len(held):,} of {count(len(points), 'point')} {verb} swept at {swept.then.tree.label}"
     groups: dict[tuple[str, str], list[Point]] = {}
     for point in points:
