@@ -44,8 +44,8 @@ def format_option(*extra: str) -> Callable[[F], F]:
 def given_options(command: F) -> F:
     """Adds `--image` and `--hardware`, which go straight to the invocation's project."""
     helps = {
-        "hardware": "Take the points on this GPU family, or cpu. Not for InferenceX's format.",
-        "image": "Take the points on this image, or pypi:NAME==VERSION. Not for InferenceX's format.",
+        "hardware": "The GPU family, or cpu, to run on. For formats other than InferenceX's.",
+        "image": "The image, or pypi:NAME==VERSION, to run. For formats other than InferenceX's.",
     }
     for name, text in helps.items():
         option = click.option(

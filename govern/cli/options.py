@@ -11,12 +11,12 @@ from govern.support.errors import GovernError
 def change_options(command: F) -> F:
     """Adds `base`, `head` and `staged`, for `Project.change`, and the `given_options`."""
     options = (
-        click.option("--staged", is_flag=True, help="Take head from the index. A git hook always does."),
-        click.option("--head", metavar="REV", help="Take head from a commit, instead of the working tree."),
+        click.option("--staged", is_flag=True, help="Use the staged files as head. A git hook always does."),
+        click.option("--head", metavar="REV", help="Use this commit as head, instead of the working tree."),
         click.option(
             "--base",
             metavar="REV",
-            help="Compare with the merge base with REV.  [default: the target branch]",
+            help="Compare with the commit where head branched from REV.  [default: the target branch]",
         ),
     )
     command = given_options(command)

@@ -105,7 +105,7 @@ def _row(subject: Subject, label: str, evidence: Evidence) -> ComparedPoint:
     point = subject.point
     notes = [*subject.notes, *evidence.notes, *_remarks(subject, evidence)]
     if subject.status == "changed" and evidence.head and not evidence.base:
-        notes.append("base has no result to compare with; measure it with `govern resweep --ab`")
+        notes.append("base has no result to compare with; `govern resweep --affected --ab` measures it")
     if subject.status == "unchanged" and evidence.head and point.unresolved:
         notes.append(f"taken as unchanged without seeing the content of {', '.join(point.unresolved)}")
     return ComparedPoint(

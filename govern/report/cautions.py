@@ -29,7 +29,7 @@ def cautions(curve: Curve, settings: ReportSettings) -> list[str]:
 def _gaps(curve: Curve) -> Iterator[str]:
     missing = [row for row in curve.rows if row.source == "missing"]
     if len(missing) == len(curve.rows):
-        yield "no point has a result; run `govern resweep` or `govern results import`"
+        yield "no point has a result; run `govern resweep KEY`, or `govern results import FILE --rev REV`"
     elif missing:
         yield f"the curve is not whole: no result for {_named(missing)}"
     lost = [removal.row for removal in curve.removed if removal.covered is False]

@@ -71,7 +71,7 @@ def _points(runnable: int, refused: dict[Point, str]) -> Iterator[Diagnosis]:
         )
     others = sum(number for _, number in reasons.most_common()[_MOST_REASONS:])
     if others:
-        remedy = "`govern resweep --all --dry-run` gives each reason"
+        remedy = "`govern resweep --all --dry-run --verbose` gives each reason"
         yield lacking("points", f"{count(others, 'more point')} cannot run", remedy)
 
 

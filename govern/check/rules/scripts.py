@@ -44,7 +44,7 @@ def script_broken(review: Review) -> Iterator[Fault]:
     That is a syntax error, a command that a comment or a blank after a backslash cuts short, CRLF line ends,
     a call to a script that is missing or not executable, or an unset variable under `set -u`. Two things only
     warn, because the host may mend them: a variable that nothing in the repository sets, and an `exit 1`
-    that a point always reaches. A launch script that loses its executable bit warns too. See docs/scripts.md.
+    that a point always reaches. A launch script that loses its executable bit warns too.
 
     ```sh
     vllm serve "$MODEL" \\

@@ -17,7 +17,7 @@ def yaml_invalid(review: Review) -> Iterator[Fault]:
 
     The governed files are the masters, the runner list, recipes, shared blocks, golden curves and the
     changelog. Scripts are searched for conflict markers only. The points behind an unreadable file are not
-    compared, so a change that repairs a master gets a warning that says so. See docs/limits.md.
+    compared, so a change that repairs a master gets a warning that says so.
 
     ```yaml
     conc-list: [4, 8     # fails

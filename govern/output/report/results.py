@@ -76,7 +76,7 @@ def listing_json(listing: Listing) -> dict[str, Any]:
 
 def listing_lines(found: Sequence[Listing]) -> Iterator[str]:
     if not found:
-        yield "No stored result. `govern resweep` measures points, and `govern results import` reads files."
+        yield "No stored result. Run `govern resweep KEY`, or `govern results import FILE --rev REV`."
         return
     title = DEVICE_THROUGHPUT.short_title
     cells = [("id", "point", "recorded", "origin", title, "state", "reason")]

@@ -203,7 +203,7 @@ def legend(report: Report) -> list[str]:
         )
     untested = [comparison for comparison in compared if not comparison.interval_pct]
     if any(min(comparison.base_runs, comparison.head_runs) == 1 for comparison in untested):
-        lines.append("One run on a side cannot tell change from noise: try `govern resweep --ab`.")
+        lines.append("One run on a side cannot tell change from noise: try `govern resweep --affected --ab`.")
     return lines
 
 
