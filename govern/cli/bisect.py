@@ -24,7 +24,7 @@ def _hours(ctx: click.Context, parameter: click.Parameter, hours: float | None) 
     default="tput_per_gpu",
     show_default=True,
     metavar="NAME",
-    help="Also interactivity, ttft, e2el, a stored name such as p99_itl, or starts.",
+    help="One of tput_per_gpu, interactivity, ttft, e2el, a stored name such as p99_itl, or starts.",
 )
 @click.option("--source", metavar="URL|PATH", help="Read the upstream's history from this git repository.")
 @click.option(
@@ -39,10 +39,10 @@ def _hours(ctx: click.Context, parameter: click.Parameter, hours: float | None) 
 def command(invocation: Invocation, /, output_format: str, **given: Any) -> int:
     """Find the first build that moves a point's metric.
 
-    It measures POINT on builds between two images, and lists the upstream commits that the first bad one
-    brought. No tracked file changes. Its runs are stored, so the same command goes on after a stop.
+    It measures POINT on builds between two images, and lists the upstream commits that are new in the first
+    bad one. It changes no tracked file. Its runs are stored, so after a stop the same command continues.
 
-    Exits 0 for found; 1 for range or no-difference.
+    It exits 0 if it finds the build, and 1 if it finds only a range of builds or no difference.
 
     \b
     Examples:

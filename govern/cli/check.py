@@ -22,7 +22,7 @@ from govern.output import findings as render
     envvar="GOVERN_STAGE",
     show_default=True,
     show_envvar=True,
-    help="In a draft, placeholders only warn. A commit may have XXX for the pull request. A merge may not.",
+    help="In a draft, placeholders only warn. A commit may have XXX as its link, and a merge may not.",
 )
 @click.option(
     "--all", "audit", is_flag=True, help="Audit the whole tree, not only what the change introduces."

@@ -17,7 +17,9 @@ from govern.sweep.timing import stored_timings
 def command(
     invocation: Invocation, base: str | None, head: str | None, staged: bool, output_format: str
 ) -> None:
-    """Show which points a change adds, changes and removes, why, and what measuring them costs.
+    """Show which points a change adds, changes and removes.
+
+    It also shows the settings that differ, and what measuring those points would cost.
 
     \b
     Example:

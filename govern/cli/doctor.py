@@ -15,10 +15,11 @@ from govern.cli.options import complete_points
 @format_option()
 @click.pass_obj
 def command(invocation: Invocation, names: tuple[str, ...], executor: str | None, output_format: str) -> int:
-    """Say what a sweep would lack on this host or cluster, and the remedy.
+    """Check that this host or cluster can run a sweep.
 
-    POINT is an id from `govern points`, a config key, or a pattern with `*`. Without one, every point is
-    meant. Nothing is started. The exit code is 1 if anything is lacking.
+    It starts nothing. It gives a remedy for each thing that is missing, and then exits 1.
+
+    POINT is an id from `govern points`, a config key, or a pattern with `*`. The default is every point.
 
     \b
     Examples:

@@ -10,10 +10,10 @@ from govern.output.authoring import already_initialised_line, initialised_lines
 @click.command("init")
 @click.pass_obj
 def command(invocation: Invocation) -> None:
-    """Write govern.toml for the benchmarks that are here, or a runnable starter if there are none.
+    """Write govern.toml, with a starter benchmark if there is none.
 
-    It names the format that it finds, writes nothing beside benchmarks that it cannot read, and overwrites
-    nothing.
+    It says which format it found, and never overwrites a file. If the repository has benchmarks that govern
+    cannot read, it writes nothing.
 
     \b
     Example:

@@ -8,9 +8,10 @@ from govern.cli.common import Invocation, print_lines
 @click.command("install")
 @click.pass_obj
 def command(invocation: Invocation) -> None:
-    """Run `govern check` before each commit, merge and push, and merge the changelog by whole entries.
+    """Install the git hooks and the changelog's merge driver.
 
-    Run it once in each clone. A hook that is already there is kept, and runs first.
+    The hooks run `govern check` before each commit, merge and push. The driver merges the changelog by whole
+    entries. Run this once in each clone. A hook that is already there is kept, and runs first.
 
     \b
     Example:

@@ -19,7 +19,7 @@ from govern.sweep.past_cost import past_cost
 
 @click.command("log")
 @click.argument("names", metavar="[KEY or POINT]...", nargs=-1, shell_complete=complete_points)
-@click.option("--since", metavar="REV", help="Only commits after REV, or from a day such as 2026-07-01 on.")
+@click.option("--since", metavar="REV", help="Start after REV, or on a day such as 2026-07-01.")
 @click.option("--rev", metavar="REV", help="End at this commit.  [default: HEAD]")
 @click.option(
     "--type",
@@ -32,7 +32,7 @@ from govern.sweep.past_cost import past_cost
 @click.option(
     "--field", "fields", metavar="NAME", multiple=True, help="Only changes to this field. Repeatable."
 )
-@click.option("--stat", is_flag=True, help="Sum up: points changed against points that entries asked to run.")
+@click.option("--stat", is_flag=True, help="Count the points that changed, and those that entries named.")
 @given_options
 @format_option()
 @click.pass_obj
@@ -46,11 +46,10 @@ def command(
     stat: bool,
     output_format: str,
 ) -> None:
-    """Show what each commit did to points and changelog entries, newest first.
+    """Show what each commit did to points and changelog entries.
 
-    It follows first parents, and follows a point back through its earlier ids. The first run replays the
-    history; later runs replay only new commits. With a KEY or POINT, each version comes with its stored
-    measurement.
+    The newest commit comes first, and only first parents are followed. With a KEY or POINT, it shows each
+    version of those points with its stored measurement, even where a point had another id.
 
     \b
     Example:

@@ -46,7 +46,9 @@ def _format_of(file: Path) -> str:
 
 @click.command("report")
 @click.argument("names", nargs=-1, metavar="[KEY]...", shell_complete=complete_points)
-@click.option("--all", "everything", is_flag=True, help="Every curve, touched or not.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Report every curve, even one that the change leaves alone."
+)
 @change_options
 @click.option("--include-shared", is_flag=True, help="Count edits to launchers and other shared inputs.")
 @click.option(
@@ -77,7 +79,9 @@ def _format_of(file: Path) -> str:
     metavar="DIR",
     help="Also save each curve's plots in DIR.",
 )
-@click.option("--plot-format", type=click.Choice(["png", "svg"]), help="For --plots.  [default: png]")
+@click.option(
+    "--plot-format", type=click.Choice(["png", "svg"]), help="The file type for --plots.  [default: png]"
+)
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -96,10 +100,12 @@ def command(
     plots: Path | None,
     plot_format: Literal["png", "svg"] | None,
 ) -> int:
-    """Compare base with head on every point of each curve that the change touches.
+    """Compare the results of base and head.
 
-    Each point is measured (changed, with a result), carried (unchanged, with an earlier result) or missing.
-    KEY is a config key, a point id or a pattern with `*`, and chooses the curves instead of the change.
+    The report has every point of each curve that the change touches. A point is measured if it changed and
+    has a result, carried if it is unchanged and has an earlier result, and otherwise missing.
+
+    KEY is a config key, a point id or a pattern with `*`. With a KEY, the report has those curves instead.
 
     \b
     Examples:

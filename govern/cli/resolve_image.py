@@ -26,9 +26,9 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str | None) -
     "--contains",
     multiple=True,
     metavar="REF",
-    help="A change that the image must have: NAME#N, OWNER/REPO#N, NAME@SHA or a URL. Repeats.",
+    help="A change that the image must have: NAME#N, OWNER/REPO#N, NAME@SHA or a URL. Repeatable.",
 )
-@click.option("--without", multiple=True, metavar="REF", help="A change that it must not have. Repeats.")
+@click.option("--without", multiple=True, metavar="REF", help="A change that it must not have. Repeatable.")
 @click.option("--latest", is_flag=True, help="Take the newest build of each config's family.")
 @click.option("--to", metavar="IMAGE", help="Take this build.")
 @click.option("--like", metavar="IMAGE", help="Search the family of this image.")
@@ -38,14 +38,14 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str | None) -
     multiple=True,
     metavar="KEY",
     shell_complete=complete_points,
-    help="Answer for this config. Repeats.  [default: those whose image is a placeholder]",
+    help="Answer for this config. Repeatable.  [default: those whose image is a placeholder]",
 )
 @click.option("--source", metavar="URL|PATH", help="Read the upstream's history from this git repository.")
 @click.option("--write", is_flag=True, help="Pin the image, and record its digest in the changelog.")
-@click.option("--base", metavar="REV", help="With --write: entries since REV are the branch's own.")
+@click.option("--base", metavar="REV", help="With --write, treat entries since REV as the branch's own.")
 @click.option("--wait", is_flag=True, help="Poll until the build exists.")
 @click.option(
-    "--deadline", metavar="TIME", callback=_seconds, help="With --wait: give up after TIME.  [default: 36h]"
+    "--deadline", metavar="TIME", callback=_seconds, help="With --wait, give up after TIME.  [default: 36h]"
 )
 @format_option()
 @click.pass_obj
@@ -67,13 +67,13 @@ def command(
 ) -> int:
     """Find the first image that has an upstream change, or bump to a newer one.
 
-    The answer is proved by git ancestry, and knows of reverts. It is for the family of each config whose
-    image is a placeholder, or else for the project's main nightly family.
+    The answer is proved from git ancestry, and takes reverts into account. It searches the image family of
+    each config whose image is a placeholder. If there is none, it searches the project's main nightlies.
 
     --latest and --to need no change to look for. They list the pull requests between the old pin and the new.
     With no --for and no placeholder they apply to every config, or to those on the family of --to or --like.
 
-    Exits 0 for found; 1 for not-merged, not-built or reverted; 2 for unknown.
+    It exits 0 for found, 1 for not-merged, not-built or reverted, and 2 for unknown.
 
     \b
     Examples:

@@ -26,12 +26,12 @@ def _server_url(ctx: click.Context, parameter: click.Parameter, text: str | None
 
 @click.command("resweep")
 @click.argument("names", nargs=-1, metavar="[POINT]...", shell_complete=complete_points)
-@click.option("--affected", is_flag=True, help="The points that the change adds or changes.")
-@click.option("--all", "everything", is_flag=True, help="Every point.")
+@click.option("--affected", is_flag=True, help="Measure the points that the change adds or changes.")
+@click.option("--all", "everything", is_flag=True, help="Measure every point.")
 @click.option("--dry-run", is_flag=True, help="Show what would run, why, and at what cost. Starts nothing.")
 @click.option("--verbose", is_flag=True, help="With --dry-run, list every engine start, point and command.")
 @click.option("--budget", type=float, metavar="HOURS", help="Plan at most this many GPU-hours.")
-@click.option("--swept", metavar="REV", help="REV was swept elsewhere: reuse the points that it has.")
+@click.option("--swept", metavar="REV", help="Skip the points that a sweep of REV already measured.")
 @click.option(
     "--repeat",
     type=click.IntRange(1, 1000),
@@ -52,7 +52,7 @@ def _server_url(ctx: click.Context, parameter: click.Parameter, text: str | None
 @click.option(
     "--substitute",
     is_flag=True,
-    help="Let this host's GPUs or engine stand in. Such a result never satisfies its point.",
+    help="Use this host's GPUs or engine even if they differ. Such a result does not count for its point.",
 )
 @click.option("--share-gpus", is_flag=True, help="Run even on GPUs that another program is using.")
 @click.option(

@@ -21,7 +21,8 @@ def command(invocation: Invocation, name: str, rev: str | None, output_format: s
     """Show a point's settings, engine command and results.
 
     Each value comes with its file and line, the layer that sets it, and the commit that last changed it.
-    POINT is an id from `govern points`, or a leading part or pattern that fits one point.
+
+    POINT is an id from `govern points`. The start of an id, or a pattern, will do if it fits only one point.
 
     \b
     Example:

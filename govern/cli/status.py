@@ -40,7 +40,7 @@ from govern.support.files import write_atomically
     type=click.Choice(["config", "stale", "missing", "age", "cost"]),
     default="config",
     show_default=True,
-    help="By key, or else with the most, the oldest image or the dearest first.",
+    help="Sort by key, or put the most stale, most missing, oldest image or highest cost first.",
 )
 @click.option(
     "-o",
@@ -53,11 +53,12 @@ from govern.support.files import write_atomically
 @given_options
 @click.pass_obj
 def command(invocation: Invocation, /, output: Path | None, output_format: str, **given: Any) -> None:
-    """Show how fresh each config's results are, and what bringing them up to date would cost.
+    """Show how fresh each config's results are.
 
-    A point is measured if it has a valid result as it is now, stale if only an earlier version of it has one,
-    and otherwise missing. It reads the working tree and the history, and needs no network. `*` is the only
-    wildcard in a KEY or a PATTERN.
+    A point is measured if it has a valid result as it is now. It is stale if only an earlier version of it
+    has one, and missing if none has. The table also shows what measuring the rest would cost.
+
+    The command needs no network. `*` is the only wildcard in a KEY or a PATTERN.
 
     \b
     Examples:
