@@ -4,7 +4,7 @@ import pytest
 
 from govern.authoring.drafted_lines import is_drafted
 from tests.authoring.samples import entries
-from tests.governed import FIXED, MASTER, Governed
+from tests.governed import AGENTIC, DISAGG, DISAGG_RECIPE, FIXED, MASTER, RECIPE, SCRIPT, Governed
 
 ROW = "      - { tp: 8, conc-start: 4, conc-end: 64 }\n"
 
@@ -74,3 +74,71 @@ def test_edits_to_the_same_points_share_a_line_and_the_key_is_named_once(redraw)
     repo.replace("perf-changelog.yaml", others, f"For speed: {others}")
     assert repo.govern("changelog", "add", "--yes").returncode == 0
     assert entries(repo)[-1]["description"] == [image, f"For speed: {others}"]
+
+
+def test_a_row_that_gains_and_loses_concurrencies_takes_one_line(redraw):
+    repo = redraw(["tp: 4, conc-list: [1, 4, 16, 24]"], ["tp: 4, conc-list: [1, 4, 14]"])
+    assert description(repo) == [
+        f"Sweep `1k1k/tp4` at c1, c4, c14 in place of c1, c4, c16, c24 ({FIXED}: 1 point added, 2 removed)."
+    ]
+
+
+def test_an_edit_to_a_whole_topology_names_it_and_not_its_concurrencies(redraw):
+    kept = "tp: 4, conc-list: [1, 2, 4, 8]"
+    repo = redraw([kept, "tp: 2, ep: 2, conc-list: [1, 2, 4, 8]"], [kept, "tp: 2, conc-list: [1, 2, 4, 8]"])
+    assert description(repo) == [f"Change `ep` from `2` to `1` ({FIXED}: 4 points of 1k1k/tp2)."]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "statement"),
+    [
+        ('--bs "$CONC"', "--bs $((2 * CONC))", "Change `bs` from `concurrency` to `2 x concurrency`"),
+        (
+            "--bs 1",
+            "--bs $((CONC > 8 ? 9 : CONC - 1))",
+            "Set `bs` to `3` at c4, `7` at c8, `9` at c16, c32, c64",
+        ),
+        ('--bs "$CONC"', "", "Drop `bs`"),
+        ('--sizes 1 "$CONC"', '--sizes 1 "$CONC" 500', "Extend `sizes` with `[500]`"),
+        ("--slow", "--fast", "Set `fast`; drop `slow`"),
+        ('--ratio "${R:-1}"', '--ratio "${R:-2}"', "Change `ratio` from `${R:-1}` to `${R:-2}`"),
+    ],
+)
+def test_a_flag_of_a_script_is_told_once_for_all_concurrencies(governed, before, after, statement):
+    governed.write(SCRIPT, f"python3 -m sglang.launch_server --tp 8 {before}\n")
+    governed.commit()
+    governed.replace(SCRIPT, before, after)
+    assert description(governed) == [f"{statement} ({FIXED}: all 5 points)."]
+
+
+def test_a_script_edit_that_is_no_flag_is_quoted_if_it_is_one_line(governed):
+    governed.append(SCRIPT, "cat > extra.yaml <<EOF\ninterval: 100\nworkers: 4\nEOF\n")
+    governed.commit()
+    governed.replace(SCRIPT, "interval: 100", "interval: 20")
+    assert description(governed) == [
+        f"Replace `interval: 100` with `interval: 20` in `{SCRIPT}` ({FIXED}: all 5 points)."
+    ]
+    governed.replace(SCRIPT, "workers: 4", "workers: 8")
+    assert description(governed) == [f"Edit `{SCRIPT}` ({FIXED}: all 5 points)."]
+
+
+def test_a_new_config_is_told_by_its_model_hardware_and_image(governed):
+    first_config = governed.read(MASTER).partition("\n\n")[0]
+    governed.append(MASTER, f"\n{first_config.replace(FIXED, 'm-new')}\n")
+    assert description(governed) == [
+        "Add `lab/M` on `b200` with `lmsysorg/sglang:v0.5.1` (m-new: 5 points).",
+        "Add `1k1k/tp8` (c4, c8, c16, c32, c64).",
+    ]
+
+
+def test_among_several_configs_each_key_is_written_once_and_still_goes_with_its_change(governed):
+    governed.replace(MASTER, "v0.20.1", "v0.20.2")
+    governed.replace(RECIPE, "max-num-seqs: 8", "max-num-seqs: 7")
+    governed.replace(DISAGG_RECIPE, "max-model-len: 9472", "max-model-len: 9984")
+    lines = description(governed)
+    assert "Change `max-num-seqs` from `8` to `7` (*-agentic: c16)." in lines
+    assert ["".join(lines).count(key) for key in (AGENTIC, DISAGG)] == [1, 1]
+
+    governed.git("checkout", "--", MASTER, RECIPE)
+    description(governed)
+    assert entries(governed)[-1]["config-keys"] == [DISAGG]
