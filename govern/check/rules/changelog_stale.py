@@ -12,6 +12,7 @@ from govern.check.rules import rule
 from govern.git.repository import TooLarge
 from govern.images.pins import master_pin
 from govern.model.faults import Fault
+from govern.model.reference import same_image
 from govern.support import placeholders
 
 _ENGINE = r"vllm|sglang|trt-?llm|tensorrt-llm|atom"
@@ -40,11 +41,16 @@ _HINT = "bring the description up to date"
 
 @rule("changelog-stale", "warning")
 def changelog_stale(review: Review) -> Iterator[Fault]:
-    """New prose names a tag, digest or version that neither side has, or calls pending what is pinned.
+    """A new description names a build that neither side has, or calls a pinned image pending.
 
-    Prose is often written before the last edit. Each image, digest and nightly tag in it is looked for in the
-    entry's configs, recipes and scripts, in base and in head. A bare version is judged only where it is given
-    as the engine's or the image's, and those images have versions in their tags.
+    Authors often write the description before their last edit. govern takes each image, digest and nightly
+    tag from the description, and looks for it in the entry's configs, recipes and scripts, in both base and
+    head.
+
+    A description may also say that it moves "from" an image that another config has.
+
+    govern judges a bare version number only if the description gives it as the version of the engine or the
+    image, and the configs' images have versions in their tags.
 
     ```yaml
     description: ["The image tag will be filled in later."]    # warns, once the image is pinned
@@ -52,16 +58,16 @@ def changelog_stale(review: Review) -> Iterator[Fault]:
     ```
     """
     for entry in review.new_entries:
-        facts = _Facts(review, entry)
-        if not facts.images:
+        evidence = _Evidence(review, entry)
+        if not evidence.images:
             continue
         for number, text in enumerate(entry.description):
-            for message in dict.fromkeys(_stale(text[:10_000], facts)):
+            for message in dict.fromkeys(_stale(text[:10_000], evidence)):
                 yield Fault(entry.changelog.path, entry.line_of(("description", number)), message, _HINT)
-        yield from _left_behind(review, entry, facts)
+        yield from _left_behind(review, entry, evidence)
 
 
-class _Facts:
+class _Evidence:
     """What an entry's configs say on both sides."""
 
     def __init__(self, review: Review, entry: Entry) -> None:
@@ -74,20 +80,26 @@ class _Facts:
             if image:
                 self.images[key] = image.replace("#", "/")
 
-    def have(self, text: str) -> bool:
+    def has(self, text: str) -> bool:
         """A hash may be cut short, but v0.5.1 is not v0.5.10."""
-        ending = "" if re.search(r"[0-9a-f]{7}$", text) else r"(?!\d)"
+        ending = r"(?!\d)"
+        if re.search(r"[0-9a-f]{7}$", text):
+            ending = ""
         pattern = re.compile(rf"(?<!\d){re.escape(text.replace('#', '/'))}{ending}")
         return bool(pattern.search(self._entries) or pattern.search(self._inputs))
 
+    def is_image_in_base(self, name: str) -> bool:
+        """Whether any config had this image, whether or not the entry names it."""
+        base = self._sides[0]
+        tag = name.rpartition(":")[2].encode()
+        keys = [key for key, piece in base.pieces.items() if tag in piece.text]
+        return any(same_image(master_pin(base, key).text, name) for key in keys)
+
     @cached_property
     def _entries(self) -> str:
-        entries = [
-            side.pieces[key].entry(side.cache)
-            for side in self._sides
-            for key in self._keys
-            if key in side.pieces
-        ]
+        entries = []
+        for side in self._sides:
+            entries += [side.pieces[key].entry(side.cache) for key in self._keys if key in side.pieces]
         return json.dumps(entries).replace("#", "/")
 
     @cached_property
@@ -95,25 +107,43 @@ class _Facts:
         texts = []
         for side in self._sides:
             paths = set()
-            for point in (point for key in self._keys for point in side.points_of(key)):
-                paths |= {
-                    *point.origins.documents,
-                    *point.shared,
-                    *(file.path for file in point.launch.files),
-                }
+            for key in self._keys:
+                for point in side.points_of(key):
+                    paths.update(point.origins.documents, point.shared)
+                    paths.update(file.path for file in point.launch.files)
             for path in paths:
                 with suppress(TooLarge):
                     texts.append(side.tree.read(path))
         return b"\n".join(texts).decode(errors="replace").replace("#", "/")
 
 
-def _stale(text: str, facts: _Facts) -> Iterator[str]:
-    images = facts.images.values()
+def _stale(text: str, evidence: _Evidence) -> Iterator[str]:
+    images = list(evidence.images.values())
+    for name in _builds_named(text, images):
+        if not (evidence.has(name) or _is_starting_point(text, name, evidence)):
+            yield f"the description names {name}, which neither side of the change has"
+    if any(map(placeholders.in_value, images)):
+        return
+    for sentence in re.split(r"(?<=[.!?。])\s+", text):
+        pending = _PENDING.search(sentence)
+        if pending and _SUBJECT.search(sentence):
+            yield f'the description says "{pending[0]}", but the image is pinned: {images[0]}'
+
+
+def _is_starting_point(text: str, name: str, evidence: _Evidence) -> bool:
+    """A new config may say from which image of a sibling it moves."""
+    moves_from = re.search(rf"\bfrom\b(?:(?!\bto\b)[^.;]){{0,60}}{re.escape(name)}", text)
+    return bool(moves_from) and evidence.is_image_in_base(name)
+
+
+def _builds_named(text: str, images: list[str]) -> list[str]:
+    """The images, digests, nightly tags and versions in the prose that some file should have."""
+    named = []
     digests = [f"(sha256:{image.rpartition(':')[2]})" for image in images]
-    # Where only the digest is pinned, the tag that stands before it in the prose is a record.
-    named = [
-        f"{name}:{tag}" for name, tag in _images_in(text) if all(f"{tag} {d}" not in text for d in digests)
-    ]
+    for name, tag in _images_in(text):
+        # Where only the digest is pinned, the tag that stands before it in the prose is a record.
+        if all(f"{tag} {digest}" not in text for digest in digests):
+            named.append(f"{name}:{tag}")
     rest = _IMAGE.sub(" ", text)
     # The digest of a tag that is pinned without one is a record, which no file could confirm.
     recorded = any("@" not in image and image.rpartition(":")[2] in text for image in images)
@@ -121,13 +151,7 @@ def _stale(text: str, facts: _Facts) -> Iterator[str]:
     if all(re.search(r":.*\d+\.\d+\.\d+", image) for image in images):
         about_images = _ABOUT_IMAGES.search(text)
         named += [found["version"] for found in _VERSION.finditer(rest) if found["engine"] or about_images]
-    for name in named:
-        if not facts.have(name):
-            yield f"the description names {name}, which neither side of the change has"
-    if not any(map(placeholders.in_value, images)):
-        for sentence in re.split(r"(?<=[.!?。])\s+", text):
-            if _SUBJECT.search(sentence) and (pending := _PENDING.search(sentence)):
-                yield f'the description says "{pending[0]}", but the image is pinned: {next(iter(images))}'
+    return named
 
 
 def _images_in(text: str) -> list[tuple[str, str]]:
@@ -139,15 +163,18 @@ def _images_in(text: str) -> list[tuple[str, str]]:
     ]
 
 
-def _left_behind(review: Review, entry: Entry, facts: _Facts) -> Iterator[Fault]:
+def _left_behind(review: Review, entry: Entry, evidence: _Evidence) -> Iterator[Fault]:
     """A bump that is true of one key, and was never made to another."""
     named = _images_in(" ".join(entry.description)[:10_000])
     affected = {event.config for event in review.change.point_events}
+    if affected.isdisjoint(evidence.images):
+        return
     for key in entry.keys:
-        if key in facts.images and key not in affected and affected & facts.images.keys():
-            image = facts.images[key]
-            tags = [f"{name}:{tag}" for name, tag in named if image.startswith(f"{name}:")]
-            bumped = [tag for tag in tags if any(other.startswith(tag) for other in facts.images.values())]
-            if bumped and not any(image.startswith(tag) for tag in bumped):
-                message = f"the description names {bumped[0]}, but {key} is unchanged on {image}"
-                yield Fault(entry.changelog.path, entry.line_of(("description",)), message, _HINT, key)
+        if key in affected or key not in evidence.images:
+            continue
+        image = evidence.images[key]
+        tags = [f"{name}:{tag}" for name, tag in named if image.startswith(f"{name}:")]
+        bumped = [tag for tag in tags if any(other.startswith(tag) for other in evidence.images.values())]
+        if bumped and not any(image.startswith(tag) for tag in bumped):
+            message = f"the description names {bumped[0]}, but {key} is unchanged on {image}"
+            yield Fault(entry.changelog.path, entry.line_of(("description",)), message, _HINT, key)

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from govern.check.review import Review, Scope
 from govern.check.rules import rule
-from govern.model.faults import Fault
+from govern.model.faults import Fault, point_fault
 from govern.model.launch import ScriptRemark
 from govern.model.points import Point
+from govern.support.hashing import digest
+from govern.yaml.document import leaves
 
+_SHELL_SETTINGS = ("command", "preamble", "bash_preamble")
 _WORDS = {
     "syntax": ("bash cannot parse it: {}", "correct it; `bash -n FILE` checks the syntax"),
     "cut": (
@@ -41,18 +44,28 @@ _OF_ANY_HOST = re.compile(
 def script_broken(review: Review) -> Iterator[Fault]:
     """A script that a point runs cannot work as it is written.
 
-    That is a syntax error, a command that a comment or a blank after a backslash cuts short, CRLF line ends,
-    a call to a script that is missing or not executable, or an unset variable under `set -u`. Two things only
-    warn, because the host may mend them: a variable that nothing in the repository sets, and an `exit 1`
-    that a point always reaches. A launch script that loses its executable bit warns too.
+    These are errors:
+
+    - The script has a syntax error or CRLF line ends.
+    - A comment, or a blank after a backslash, cuts a command short.
+    - It calls a script that is missing or not executable.
+    - It reads an unset variable under `set -u`.
+    - Its quoting gives the engine a JSON flag that does not parse.
+    - A `command` or `preamble` in a recipe has a syntax error.
 
     ```sh
     vllm serve "$MODEL" \\
         # --enforce-eager \\
         --max-num-seqs 8      # fails: the comment has ended the command
     ```
+
+    Three things only warn, because the host or the launcher may make them harmless. They are a variable that
+    nothing in the repository sets, an `exit 1` that a point always reaches, and a launch script that loses
+    its executable bit.
     """
     yield from review.introduced(_script_faults)
+    yield from review.introduced(_broken_commands)
+    yield from review.introduced(_broken_json)
     yield from _lost_modes(review)
 
 
@@ -92,6 +105,43 @@ def _is_set_elsewhere(scope: Scope, name: str) -> bool:
             if real and setting.search(scope.sources.text(real)):
                 return True
     return False
+
+
+def _broken_commands(scope: Scope) -> Iterator[Fault]:
+    """A recipe may hold shell of its own, such as its client's command."""
+    for point in scope.points:
+        if not point.origins.documents:
+            continue
+        for field, text in leaves({"extras": dict(point.launch.extras), "load": point.load.settings}):
+            if field[-1] not in _SHELL_SETTINGS or not isinstance(text, str):
+                continue
+            key = f"syntax-error:{digest(text.encode(errors='replace'))}"
+            error = scope.snapshot.cache.memo(key, partial(_syntax_error, text))
+            if error:
+                message = f"bash cannot parse the recipe's {field[-1]}: {error}"
+                hint = "correct it; `bash -n` checks the syntax"
+                yield point_fault(point, field, message, hint, per_point=False)
+
+
+def _syntax_error(text: str) -> str:
+    """Empty where there is none."""
+    from govern.shell.parser import parse
+
+    line, message = parse(text).error or (0, "")
+    # With no line, it is govern that has met a limit.
+    if not line:
+        return ""
+    return message
+
+
+def _broken_json(scope: Scope) -> Iterator[Fault]:
+    """A script's quoting can break a JSON flag. A recipe's JSON is the business of `schema`."""
+    for point in scope.points:
+        role = point.launch.decoding_role
+        if point.launch.command and role and role.is_known:
+            from govern.formats.standalone import broken_json
+
+            yield from broken_json([point])
 
 
 def _lost_modes(review: Review) -> Iterator[Fault]:

@@ -8,6 +8,7 @@ from govern.engines import engine_named
 from govern.model import values
 from govern.model.faults import Fault, point_fault
 from govern.model.launch import ANY_FLAG, Role
+from govern.model.load import NO_LIMIT
 from govern.model.points import Golden, Point
 from govern.settings.scenarios import AGENTIC, FIXED
 from govern.yaml.document import Keys
@@ -22,14 +23,20 @@ _ASKED_LENGTH = "SYNTHETIC_ACCEPTANCE_LENGTH"
 def golden_acceptance(review: Review) -> Iterator[Fault]:
     """An agentic point's draft length has no golden acceptance length, or its launch states another one.
 
-    Agentic points simulate the acceptance length that was measured for their model, method and number of
-    draft tokens. Nothing is interpolated. A repository with no `layout.golden` folder is not checked, and
-    neither is a value that a launch script leaves to the host. Removing the folder warns.
+    Agentic points simulate an acceptance length. It must be the one that was measured for their model, method
+    and number of draft tokens, and govern does not interpolate between measurements. An engine in
+    `policy.draft-chains` must also verify one token more than it has steps, because the lengths were measured
+    that way.
 
-    An engine in `policy.draft-chains` must verify one token more than it has steps, as when the lengths
-    were measured.
+    A multi-node recipe that states the length itself gets a warning, because an eval job would simulate
+    acceptance too and score wrong answers. There is no warning if the row has a separate eval recipe, or if
+    the launcher names the variable and so may remove it.
+
+    govern does not check a repository that has no `layout.golden` folder, or a value that a launch script
+    leaves to the host. Removing the folder gets a warning.
     """
     yield from review.introduced(_acceptance_faults)
+    yield from review.of_format("golden-acceptance")
     base, head = review.change.base, review.change.head
     if not base.tree.under(base.layout.golden) or head.tree.under(head.layout.golden):
         return
@@ -97,8 +104,9 @@ def _stated_lengths(point: Point, role: Role) -> list[tuple[Keys, float]]:
 def graph_coverage(review: Review) -> Iterator[Fault]:
     """vLLM's largest captured graph is smaller than max-num-seqs x (1 + draft tokens).
 
-    A decode batch above the largest graph runs eagerly, which can be several times slower. Only launches that
-    state both numbers are judged.
+    A decode batch that is larger than the largest graph runs eagerly, which can be several times slower.
+    govern checks only launches that state both numbers. A fixed-length point passes if its concurrency is too
+    low to make such a batch.
 
     ```yaml
     max-num-seqs: 6
@@ -120,18 +128,26 @@ def _uncovered_batches(scope: Scope) -> Iterator[Fault]:
                 continue
             flag, sequences, largest = limits
             needed = sequences * (1 + drafts)
-            if largest < needed:
+            if largest < needed and _may_outgrow(point, largest // (1 + drafts)):
                 message = f"the largest captured graph is {largest}, "
                 message += f"under {flag} {sequences} x (1 + {drafts}) = {needed}"
                 hint = f"capture size {needed} too, or lower {flag}"
                 yield point_fault(point, role.field_of(flag) or (), message, hint)
 
 
+def _may_outgrow(point: Point, sequences: int) -> bool:
+    """Whether the load can have more requests in flight than this. One agentic session sends several."""
+    if point.scenario != FIXED or point.conc == NO_LIMIT:
+        return True
+    return point.conc > sequences
+
+
 @rule("chat-template", "error")
 def chat_template(review: Review) -> Iterator[Fault]:
     """A launch script speculates, and its fixed-length client sends prompts without the chat template.
 
-    Draft models are trained on chat-formatted text, so raw prompts give an acceptance rate that no user sees.
+    Draft models are trained on chat-formatted text. Raw prompts therefore give an acceptance rate that no
+    user would see.
 
     ```sh
     run_benchmark_serving --num-prompts 80                        # fails
