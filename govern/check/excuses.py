@@ -11,22 +11,24 @@ from govern.changelog.links import PENDING
 from govern.changes.change import Change
 from govern.changes.snapshot import Snapshot
 from govern.check.findings import Finding
-from govern.check.patches import Patches, Site
+from govern.check.patches import Patches, PatchSite
 from govern.check.waivers import Waiver, read_waivers
 from govern.shell.reach import is_shell
 
 _NAMES_ONLY = ("--first-parent", "-m", "-z", "--format=", "--name-only", "--no-show-signature")
 
 
-class Need(NamedTuple):
-    """A patch that a config runs, or with no config, one in an input that all may run."""
+class ReachedPatch(NamedTuple):
+    """A patch that would run, and so needs a waiver."""
 
     config: str | None
-    site: Site
+    """None for a patch in a shared input, which any config may run."""
+    site: PatchSite
     waiver: Waiver | None
+    """The waiver that covers it, if there is one."""
 
 
-class Side:
+class WaiversAndPatches:
     """One tree's waivers and patches."""
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -41,18 +43,15 @@ class Side:
     def identities(self, key: str) -> set[str]:
         return {site.identity for site in self.patches.of_config(key)}
 
-    def is_about(self, waiver: Waiver, site: Site) -> bool:
+    def is_about(self, waiver: Waiver, site: PatchSite) -> bool:
         """A waiver is about the files and configs that it names, or else the files that it came in with."""
         if waiver.mentions(posixpath.basename(site.path)):
             return True
         keys = [key for key in self.snapshot.pieces if waiver.lists(key) or waiver.mentions(key)]
         if any(site.identity in self.identities(key) for key in keys):
             return True
-        scripts = [
-            path
-            for path in filter(is_shell, self.snapshot.tree.entries)
-            if waiver.mentions(posixpath.basename(path))
-        ]
+        shell_files = filter(is_shell, self.snapshot.tree.entries)
+        scripts = [path for path in shell_files if waiver.mentions(posixpath.basename(path))]
         if keys or scripts:
             return any(self.patches.leads_to(path, site) for path in scripts)
         return site.path in self._came_with(waiver.path)
@@ -62,11 +61,11 @@ class Side:
         if path not in self._filed_with:
             # Git fails where there is no commit yet, and then no waiver has a history.
             found = tree.repository.attempt("rev-list", "--first-parent", tree.commit or "HEAD", "--", path)
-            self._filed_with[path] = [
-                name
-                for commit in found.stdout.decode().split()[-1:]
-                for name in tree.repository.text("show", *_NAMES_ONLY, commit).split("\0")
-            ]
+            commits = found.stdout.decode().split()
+            names = []
+            if commits:
+                names = tree.repository.text("show", *_NAMES_ONLY, commits[-1]).split("\0")
+            self._filed_with[path] = names
         return self._filed_with[path]
 
 
@@ -90,7 +89,7 @@ class Excuses:
         self._change = change
         self._pr = pr
         self._audit = audit
-        self.base, self.head = Side(change.base), Side(change.head)
+        self.base, self.head = WaiversAndPatches(change.base), WaiversAndPatches(change.head)
         self._old_paths: dict[str, str | None] = {}
         self.excused: dict[str, set[str]] = defaultdict(set)
         """For each waiver, the rules whose findings it has excused so far."""
@@ -121,69 +120,77 @@ class Excuses:
     def excuse(self, finding: Finding) -> Finding:
         """The finding as a note, if a waiver names its rule and its config."""
         for waiver in self.head.waivers:
-            if (
-                finding.rule in waiver.rules
-                and waiver.lists(finding.config or "")
-                and not waiver.expired
-                and (finding.rule != "changelog-missing" or self.is_added(waiver))
-            ):
-                self.excused[waiver.path].add(finding.rule)
-                why = (f"reason: {waiver.reason}",) if waiver.reason else ()
-                return replace(
-                    finding, severity="note", hint="", details=finding.details + why, waiver=waiver.path
-                )
+            if finding.rule not in waiver.rules or not waiver.lists(finding.config or "") or waiver.expired:
+                continue
+            if finding.rule == "changelog-missing" and not self.is_added(waiver):
+                continue
+            self.excused[waiver.path].add(finding.rule)
+            details = finding.details
+            if waiver.reason:
+                details += (f"reason: {waiver.reason}",)
+            return replace(finding, severity="note", hint="", details=details, waiver=waiver.path)
         return finding
 
     @cached_property
-    def needs(self) -> list[Need]:
+    def reached_patches(self) -> list[ReachedPatch]:
         """The patches that the change makes reachable or takes a waiver from. In an audit, every patch."""
         found = []
         for key, site, is_new in self._sites():
             if is_new or self._audit:
-                found.append(Need(key, site, self._covering(key, site, is_new=is_new)))
+                found.append(ReachedPatch(key, site, self._covering(key, site, is_new=is_new)))
             elif self._waiver_altered and self._was_covered(key, site):
-                found.append(Need(key, site, self._covering(key, site, is_new=False)))
+                found.append(ReachedPatch(key, site, self._covering(key, site, is_new=False)))
         return found
 
-    def _sites(self) -> Iterator[tuple[str | None, Site, bool]]:
+    def _sites(self) -> Iterator[tuple[str | None, PatchSite, bool]]:
+        """Each patch in scope, with the config that runs it and whether base lacked it."""
         change, patches = self._change, self.head.patches
         head = change.head
-        everything = self._audit or self._waiver_altered
-        for key in head.pieces if everything else [key for key in change.dirty if key in head.pieces]:
+        if self._audit or self._waiver_altered:
+            keys, paths = list(head.pieces), list(head.tree.entries)
+        else:
+            keys = [key for key in change.dirty if key in head.pieces]
+            paths = list(filter(change.differs, change.paths & head.tree.entries.keys()))
+        for key in keys:
             for site in patches.of_config(key):
                 yield key, site, site.identity not in self._ran_before(key)
-        for path in sorted(head.tree.entries if everything else change.paths & head.tree.entries.keys()):
-            if (everything or change.differs(path)) and patches.is_common(path):
-                for site in patches.in_file(path):
-                    yield None, site, self._is_written_here(site)
+        for path in filter(patches.is_common, sorted(paths)):
+            for site in patches.in_file(path):
+                yield None, site, self._is_written_here(site)
 
     @cached_property
     def _waiver_altered(self) -> bool:
-        folder = self._change.base.layout.waivers
-        return any(map(self._change.differs, self._change.base.tree.under(folder))) and any(
-            self._change.differs(waiver.path) and waiver.is_for_patch for waiver in self.base.waivers
-        )
+        """Whether the change edits or deletes a patch's waiver."""
+        change = self._change
+        if not any(map(change.differs, change.base.tree.under(change.base.layout.waivers))):
+            return False
+        return any(change.differs(waiver.path) and waiver.is_for_patch for waiver in self.base.waivers)
 
     def _ran_before(self, key: str) -> set[str]:
-        """A key that is new may be an old config under another name."""
-        base, head = self._change.base.pieces, self._change.head.pieces
-        if key in base and not self._change.base.config(key).usable:
+        base, head = self._change.base, self._change.head
+        if key not in base.pieces:
+            # A key that is new may be an old config under another name.
+            gone = base.pieces.keys() - head.pieces.keys()
+            return set().union(*map(self.base.identities, gone))
+        if not base.config(key).usable:
             return self._written_before
-        return set().union(*map(self.base.identities, [key] if key in base else base.keys() - head.keys()))
+        return self.base.identities(key)
 
-    def _is_written_here(self, site: Site) -> bool:
+    def _is_written_here(self, site: PatchSite) -> bool:
         return self._change.differs(site.path) and site.identity not in self._written_before
 
     @cached_property
     def _written_before(self) -> set[str]:
         """The patches that base has in the files and configs that the change touches."""
         change = self._change
-        sites = [
-            site for path in filter(change.differs, change.paths) for site in self.base.patches.in_file(path)
-        ]
-        return {site.identity for site in sites}.union(*map(self.base.identities, change.dirty))
+        identities = set()
+        for path in filter(change.differs, change.paths):
+            identities |= {site.identity for site in self.base.patches.in_file(path)}
+        for key in change.dirty:
+            identities |= self.base.identities(key)
+        return identities
 
-    def _covering(self, key: str | None, site: Site, *, is_new: bool) -> Waiver | None:
+    def _covering(self, key: str | None, site: PatchSite, *, is_new: bool) -> Waiver | None:
         """A new patch needs a waiver from this change. One that is newly reached may rely on an old one."""
         covering = []
         for waiver in _in_force(self.head, key):
@@ -197,20 +204,22 @@ class Excuses:
                 covers = self.head.is_about(as_filed, site)
             else:
                 covers = not self._is_written_here(site) and self.base.is_about(as_filed, site)
-            covering += [waiver] if covers else []
+            if covers:
+                covering.append(waiver)
         return min(covering, key=lambda waiver: len(waiver.missing_parts()), default=None)
 
-    def _was_covered(self, key: str | None, site: Site) -> bool:
+    def _was_covered(self, key: str | None, site: PatchSite) -> bool:
         return any(
             waiver.well_named and self.base.is_about(waiver, site) for waiver in _in_force(self.base, key)
         )
 
 
-def _in_force(side: Side, key: str | None) -> list[Waiver]:
-    return [
-        waiver
-        for waiver in side.waivers
-        if waiver.is_for_patch
-        and not waiver.expired
-        and (not (key and waiver.configs) or waiver.lists(key or ""))
-    ]
+def _in_force(side: WaiversAndPatches, key: str | None) -> list[Waiver]:
+    """The waivers that may cover a patch of this config. One that lists configs covers only those."""
+    waivers = []
+    for waiver in side.waivers:
+        if not waiver.is_for_patch or waiver.expired:
+            continue
+        if key is None or not waiver.configs or waiver.lists(key):
+            waivers.append(waiver)
+    return waivers

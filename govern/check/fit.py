@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from govern.check.roles import working_roles
 from govern.engines import engine_named
 from govern.model import values
 from govern.model.faults import Fault, point_fault
@@ -28,7 +29,7 @@ def fit_faults(point: Point, policy: Mapping[str, Any]) -> Iterator[Fault]:
 
 
 def _workers_too_small(point: Point) -> Iterator[Fault]:
-    for role in _working_roles(point.launch):
+    for role in working_roles(point.launch):
         taken = engine_named(role.engine).gpus_taken(role)
         given = role.gpus or _share_of_nodes(point.launch, role)
         if given and taken > given:
@@ -57,7 +58,7 @@ def _node_overstated(point: Point) -> Iterator[Fault]:
 def _too_few_nodes(point: Point) -> Iterator[Fault]:
     """The roles are counted together, because one may use what another leaves of a node."""
     launch = point.launch
-    roles = _working_roles(launch)
+    roles = working_roles(launch)
     node_gpus = _node_gpus(launch)
     if not (launch.multinode and node_gpus) or any(role.nodes is None for role in roles):
         return
@@ -80,10 +81,6 @@ def _single_node_too_small(point: Point) -> Iterator[Fault]:
             f"it takes {point.labels.gpus} GPUs, and a node of {hardware.label} has {hardware.gpus_per_node}"
         )
         yield point_fault(point, (), message, "lower the parallel sizes, or make it multi-node")
-
-
-def _working_roles(launch: Launch) -> list[Role]:
-    return [role for role in launch.roles.values() if role.workers != 0]
 
 
 def _node_gpus(launch: Launch) -> int | None:

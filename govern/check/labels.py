@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from govern.check.roles import working_roles, written_in
 from govern.engines import engine_named
 from govern.model.faults import Fault, point_fault
 from govern.model.labels import Topology
@@ -21,16 +22,16 @@ def label_faults(point: Point, policy: Mapping[str, Any]) -> Iterator[Fault]:
         yield from _role_names(point)
     if policy["speculation-labels"]:
         yield from _speculation(point)
-    for role in point.launch.roles.values():
-        if role.workers != 0:
-            yield from _topology(point, role, policy)
+    for role in working_roles(point.launch):
+        yield from _topology(point, role, policy)
     yield from _offload(point)
 
 
 def _role_names(point: Point) -> Iterator[Fault]:
     launched, labelled = sorted(point.launch.roles), sorted(point.labels.topologies)
     if launched != labelled:
-        message = f"the recipe has the roles {', '.join(launched)}, and the row {', '.join(labelled)}"
+        source = written_in(point.launch)
+        message = f"{source} has the roles {', '.join(launched)}, and the row {', '.join(labelled)}"
         yield point_fault(point, (), message, _TOGETHER)
 
 
@@ -42,10 +43,10 @@ def _speculation(point: Point) -> Iterator[Fault]:
     label = point.labels.speculation
     field = ("roles", role.name, "args")
     if speculation and label == "none":
-        message = f"the recipe's {role.name} role speculates by {speculation.method}, and the row says none"
+        message = f"{_role_name(point, role)} speculates by {speculation.method}, and the row says none"
         yield point_fault(point, field, message, _TOGETHER)
     elif not speculation and label != "none":
-        message = f"the recipe's {role.name} role does not speculate, and the row says {label}"
+        message = f"{_role_name(point, role)} does not speculate, and the row says {label}"
         yield point_fault(point, field, message, _TOGETHER)
 
 
@@ -64,7 +65,7 @@ def _topology(point: Point, role: Role, policy: Mapping[str, Any]) -> Iterator[F
     soft = False
     if point.scenario in policy["ep-counts-gpus"] and labelled.tp == 1:
         soft = not _misfits(role, labelled._replace(tp=labelled.ep, gpus=labelled.gpus * labelled.ep))
-    message = f"the recipe's {role.name} role has {', '.join(misfits[0])}"
+    message = f"{_role_name(point, role)} has {', '.join(misfits[0])}"
     yield point_fault(point, ("roles", role.name, "args"), message, _TOGETHER, soft=soft)
 
 
@@ -72,7 +73,7 @@ def _offload(point: Point) -> Iterator[Fault]:
     """One role that offloads is enough for the label, which only agentic rows have."""
     if point.scenario != AGENTIC or not point.labels.stated:
         return
-    roles = [role for role in point.launch.roles.values() if role.workers != 0]
+    roles = working_roles(point.launch)
     label = point.labels.offload
     if label == "none":
         for role in roles:
@@ -84,7 +85,7 @@ def _offload(point: Point) -> Iterator[Fault]:
         has_connector = any(
             "connector" in keys and value for keys, value in leaves(dict(point.launch.extras))
         )
-        message = f"no role of the recipe offloads KV cache, and the row says {label}"
+        message = f"no role of {written_in(point.launch)} offloads KV cache, and the row says {label}"
         yield point_fault(point, (), message, _TOGETHER, soft=has_connector)
 
 
@@ -93,11 +94,15 @@ def _unlabelled_offload(point: Point, role: Role) -> Iterator[Fault]:
     field = ("roles", role.name, "args")
     stores = engine.kv_stores(role)
     if engine.offloads(role):
-        message = f"the recipe's {role.name} role offloads KV cache to host memory, and the row says none"
+        message = f"{_role_name(point, role)} offloads KV cache to host memory, and the row says none"
         yield point_fault(point, field, message, _TOGETHER)
     elif stores:
-        message = f"the recipe's {role.name} role keeps KV cache in {stores[0]}, and the row says none"
+        message = f"{_role_name(point, role)} keeps KV cache in {stores[0]}, and the row says none"
         yield point_fault(point, field, message, "label it as offload, if that is host memory", soft=True)
+
+
+def _role_name(point: Point, role: Role) -> str:
+    return f"{written_in(point.launch)}'s {role.name} role"
 
 
 def _labelled_topology(point: Point, role: Role) -> Topology | None:

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from govern.changes.snapshot import Snapshot
@@ -16,7 +15,7 @@ from govern.yaml.document import Keys, leaves, unnumbered
 _RUNS = re.compile(r"command|cmd|preamble|setup|script|hook", re.IGNORECASE)
 
 
-class Site(NamedTuple):
+class PatchSite(NamedTuple):
     """One patch, where it is written."""
 
     path: str
@@ -29,8 +28,8 @@ class Site(NamedTuple):
     certain: bool
 
 
-def _site(path: str, patch: Patch) -> Site:
-    return Site(path, patch["line"], patch["what"], patch["identity"], patch["build"], patch["certain"])
+def _site(path: str, patch: Patch) -> PatchSite:
+    return PatchSite(path, patch["line"], patch["what"], patch["identity"], patch["build"], patch["certain"])
 
 
 class Patches:
@@ -39,31 +38,31 @@ class Patches:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._sources = snapshot.sources()
-        self._of_config: dict[str, list[Site]] = {}
+        self._of_config: dict[str, list[PatchSite]] = {}
 
-    def of_config(self, key: str) -> list[Site]:
+    def of_config(self, key: str) -> list[PatchSite]:
         """Nothing where the tree has no such config."""
         if key not in self._of_config:
             sites = [site for point in self._snapshot.points_of(key) for site in self._of_point(point)]
             self._of_config[key] = list(dict.fromkeys(sites))
         return self._of_config[key]
 
-    def _of_point(self, point: Point) -> list[Site]:
+    def _of_point(self, point: Point) -> list[PatchSite]:
         """The patches in a point's own inputs, less the branches that its settings rule out."""
         sites = list(self._in_settings(point))
         for file in point.launch.files:
             if file.purpose == "unread":
                 continue
-            for patch in self._facts(file.path):
+            for patch in self._written_in(file.path):
                 if file.lines is None or patch["anchor"] in file.lines:
                     sites.append(_site(file.path, patch))
         return sites
 
-    def in_file(self, path: str) -> list[Site]:
+    def in_file(self, path: str) -> list[PatchSite]:
         """Every patch that a file holds, whatever would make it run."""
-        return list(dict.fromkeys(_site(path, patch) for patch in self._facts(path)))
+        return list(dict.fromkeys(_site(path, patch) for patch in self._written_in(path)))
 
-    def leads_to(self, script: str, site: Site) -> bool:
+    def leads_to(self, script: str, site: PatchSite) -> bool:
         return site.path in reach(self._sources, script, self._snapshot.layout.root).files
 
     def is_common(self, path: str) -> bool:
@@ -74,15 +73,17 @@ class Patches:
         folder, name = posixpath.split(path)
         if folder not in layout.setup_scripts or not layout.launcher:
             return False
-        launchers = filter(None, map(tree.resolve, tree.glob(layout.launcher.replace("{launcher}", "*"))))
-        return any(
-            posixpath.basename(named) == name
-            for launcher in launchers
-            if name.encode(errors="replace") in tree.read(launcher)
-            for named, _ in self._sources.script(launcher)["references"]
-        )
+        for candidate in tree.glob(layout.launcher.replace("{launcher}", "*")):
+            launcher = tree.resolve(candidate)
+            # Searching the bytes first spares most launchers their parsing.
+            if launcher is None or name.encode(errors="replace") not in tree.read(launcher):
+                continue
+            references = self._sources.script(launcher)["references"]
+            if any(posixpath.basename(named) == name for named, _ in references):
+                return True
+        return False
 
-    def _in_settings(self, point: Point) -> Iterator[Site]:
+    def _in_settings(self, point: Point) -> Iterator[PatchSite]:
         """A recipe may mount files over the engine, or hold shell of its own."""
         if not point.origins.documents:
             return
@@ -96,15 +97,18 @@ class Patches:
                 yield _site(path, patch)._replace(line=self._snapshot.line(path, keys))
 
     def _in_shell(self, text: bytes) -> list[Patch]:
-        return self._snapshot.cache.memo(f"patches:{digest(text)}", lambda: _read("a.sh", text))
+        return self._snapshot.cache.memo(f"patches:{digest(text)}", lambda: _read("shell", text))
 
-    def _facts(self, path: str) -> list[Patch]:
+    def _written_in(self, path: str) -> list[Patch]:
         tree = self._snapshot.tree
-        if (kind := _kind(path)) and tree.resolve(path) == path:
-            with suppress(TooLarge):
-                key = f"patches:{kind}:{tree.oid(path)}"
-                return self._snapshot.cache.memo(key, lambda: _read(path, tree.read(path)))
-        return []
+        kind = _kind(path)
+        if kind is None or tree.resolve(path) != path:
+            return []
+        key = f"patches:{kind}:{tree.oid(path)}"
+        try:
+            return self._snapshot.cache.memo(key, lambda: _read(kind, tree.read(path)))
+        except TooLarge:
+            return []
 
 
 def _as_shell(field: Keys, value: Any) -> str | None:
@@ -113,7 +117,9 @@ def _as_shell(field: Keys, value: Any) -> str | None:
         return None
     name = str(unnumbered(field)[-1])
     if any("mount" in str(key) for key in field):
-        mount = value if ":" in value else f"{name}:{value}"
+        mount = value
+        if ":" not in value:
+            mount = f"{name}:{value}"
         return f"srun -v '{mount}'"
     if _RUNS.search(name):
         return value
@@ -128,12 +134,13 @@ def _kind(path: str) -> str | None:
     return {".py": "python", ".patch": "diff", ".diff": "diff"}.get(posixpath.splitext(path)[1])
 
 
-def _read(path: str, content: bytes) -> list[Patch]:
+def _read(kind: str, content: bytes) -> list[Patch]:
     from govern.shell import patches
 
-    return {
+    readers = {
         "shell": patches.read_patches,
         "python": patches.read_python_patches,
         "startup": patches.read_startup_patches,
         "diff": patches.read_diff_patches,
-    }[_kind(path) or ""](content)
+    }
+    return readers[kind](content)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from govern.check.roles import working_roles, written_in
 from govern.engines import engine_named
 from govern.model.faults import Fault, point_fault
 from govern.model.launch import Launch, Role
@@ -16,10 +17,9 @@ _NAME_VARIABLE = "SERVED_MODEL_NAME"
 
 
 def request_faults(point: Point) -> Iterator[Fault]:
-    for role in point.launch.roles.values():
-        if role.workers != 0:
-            yield from _context_length(point, role)
-            yield from _served_name(point, role)
+    for role in working_roles(point.launch):
+        yield from _context_length(point, role)
+        yield from _served_name(point, role)
 
 
 def _context_length(point: Point, role: Role) -> Iterator[Fault]:
@@ -32,7 +32,7 @@ def _context_length(point: Point, role: Role) -> Iterator[Fault]:
     needed, lengths = load.isl + load.osl, "isl + osl"
     if role.name == "prefill":
         needed, lengths = load.isl, "isl"
-    message = f"the recipe allows {room} tokens, and {lengths} is {needed}"
+    message = f"{written_in(point.launch)} allows {room} tokens, and {lengths} is {needed}"
     if room < needed:
         yield point_fault(point, field, message, "change both together")
     elif _adds_template(load) and room < needed + _TEMPLATE_TOKENS:

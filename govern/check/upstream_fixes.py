@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from govern.changes.snapshot import Snapshot
-from govern.check.excuses import Side
+from govern.check.excuses import WaiversAndPatches
 from govern.check.waivers import Waiver
 from govern.images.answer import ImageQuestion
 from govern.images.audit import AuditedImage, audit
@@ -75,7 +75,7 @@ def audit_images(
 
 
 def _waived_patches(session: ImageSession, snapshot: Snapshot, keys: list[str]) -> Iterator[WaivedPatch]:
-    side = Side(snapshot)
+    side = WaiversAndPatches(snapshot)
     for waiver in side.waivers:
         if not waiver.is_for_patch:
             continue
@@ -111,7 +111,7 @@ def _linked_changes(session: ImageSession, waiver: Waiver) -> list[UpstreamChang
     return list(found.values())
 
 
-def _is_waived(side: Side, waiver: Waiver, key: str) -> bool:
+def _is_waived(side: WaiversAndPatches, waiver: Waiver, key: str) -> bool:
     """Whether the waiver names the config, or is about a patch that the config runs."""
     if waiver.lists(key) or waiver.mentions(key):
         return True

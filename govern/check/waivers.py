@@ -99,14 +99,20 @@ class Waiver(NamedTuple):
         found = {part for part, text in sections if part and _says_something(text)}
         labelled = {part for part, _ in sections}
         loose = " ".join(" ".join(text for part, text in sections if not part).split())
-        found |= {part for part, cue in _SENTENCES.items() if part not in labelled and _has(cue, loose)}
-        links = " ".join(text for part, text in sections if part == UPSTREAM)
+        for part, cue in _SENTENCES.items():
+            if part not in labelled and _has(cue, loose):
+                found.add(part)
         found.discard(UPSTREAM)
-        if any(self.name not in numbers for numbers in re.findall(_LINK, self.prose, re.ASCII)) or _has(
-            r"https?://\S+/[\w-]*\d|[a-z]#\d", links
-        ):
+        if self._links_upstream(sections):
             found.add(UPSTREAM)
         return [part for part in PARTS if part not in found]
+
+    def _links_upstream(self, sections: list[tuple[str, str]]) -> bool:
+        """A link to the waiver's own pull request is none. Under its heading, any numbered link will do."""
+        if any(self.name not in numbers for numbers in re.findall(_LINK, self.prose, re.ASCII)):
+            return True
+        links = " ".join(text for part, text in sections if part == UPSTREAM)
+        return _has(r"https?://\S+/[\w-]*\d|[a-z]#\d", links)
 
 
 def read_waivers(cache: Cache, tree: Tree, folder: str) -> list[Waiver]:
@@ -132,7 +138,9 @@ def parse_waiver(cache: Cache, path: str, content: bytes) -> Waiver:
     front = re.match(_FRONT_MATTER, text)
     if not front and re.match(rf"\s*---\s*(?:{'|'.join(_FIELDS)}):", text):
         return Waiver(path, fault=(1, "its front matter has no closing ---"))
-    waiver = Waiver(path, re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text[front.end() :] if front else text))
+    if front:
+        text = text[front.end() :]
+    waiver = Waiver(path, re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text))
     if not front:
         return waiver
     document = read_content(cache, (front[1] + front[2]).encode())
@@ -160,16 +168,22 @@ def _with_fields(waiver: Waiver, fields: Any) -> Waiver:
         raise ValueError("its front matter names rules but no configs")
     if rules and not _says_something(reason or re.sub(r"(?m)^#.*", "", waiver.prose)):
         raise ValueError("its front matter names rules but gives no reason")
+    return waiver._replace(rules=rules, configs=configs, reason=reason, expires=_date(fields.get("expires")))
+
+
+def _date(written: Any) -> date | None:
+    if written is None:
+        return None
     try:
-        expires = date.fromisoformat(str(fields["expires"])) if fields.get("expires") is not None else None
+        return date.fromisoformat(str(written))
     except ValueError:
-        raise ValueError(f"expires is {fields['expires']}, and must be a date written YYYY-MM-DD") from None
-    return waiver._replace(rules=rules, configs=configs, reason=reason, expires=expires)
+        raise ValueError(f"expires is {written}, and must be a date written YYYY-MM-DD") from None
 
 
 def _names(fields: dict[str, Any], field: str) -> tuple[str, ...]:
-    value = fields.get(field) or []
-    names = value if isinstance(value, list) else [value]
+    names = fields.get(field) or []
+    if not isinstance(names, list):
+        names = [names]
     if not all(isinstance(name, str) for name in names):
         raise ValueError(f"{field} must be a list of names")
     return tuple(word for name in names for word in re.findall(r"[^\s,\uff0c、]+", name))
@@ -195,9 +209,12 @@ def _sections(prose: str) -> list[tuple[str, str]]:
         if label["heading"] or label["underlined"]:
             level = len(label["depth"] or "##")
             is_title = not prose[: label.start()].strip() and _has("waiver|豁免", words)
+            if is_title:
+                about = ""
+            # A heading under one that names a part is about that part too, unless it names another.
             if is_title or not (heading and level > depth):
-                heading, depth = "" if is_title else about, level
-            about = "" if is_title else about or heading
+                heading, depth = about, level
+            about = about or heading
         elif not about or heading:
             continue
         sections.append((part, prose[start : label.start()]))

@@ -34,8 +34,7 @@ class Atom(Engine):
 
     def standing_alone(self, role: Role, model: str) -> Role:
         """Older builds have no flag for the served name, and all serve the model under its own."""
-        args = {flag: value for flag, value in role.args.items() if flag not in self.runner_flags}
-        return role._replace(args=args)
+        return self.without_runner_flags(role)
 
     def command(self, role: Role, model: str) -> list[str | None]:
         words = super().command(role, model)

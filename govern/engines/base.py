@@ -32,6 +32,12 @@ class Speculation(NamedTuple):
     adaptive: bool = False
 
 
+class GraphLimits(NamedTuple):
+    batch_flag: str
+    sequences: int
+    largest_graph: int
+
+
 class Dialect(NamedTuple):
     """How its server is spoken to."""
 
@@ -106,9 +112,13 @@ class Engine:
 
     def standing_alone(self, role: Role, model: str) -> Role:
         """The role as it runs when it is the whole deployment: at the runner's address, under a name."""
+        role = self.without_runner_flags(role)
+        if self.served_name_flag and not role.args.get(self.served_name_flag):
+            return role._replace(args={**role.args, self.served_name_flag: model})
+        return role
+
+    def without_runner_flags(self, role: Role) -> Role:
         args = {flag: value for flag, value in role.args.items() if flag not in self.runner_flags}
-        if self.served_name_flag and not args.get(self.served_name_flag):
-            args[self.served_name_flag] = model
         return role._replace(args=args)
 
     def command(self, role: Role, model: str) -> list[str | None]:
@@ -202,15 +212,9 @@ class Engine:
             return None
         return field, length
 
-    def graph_limits(self, role: Role) -> "GraphLimits | None":
+    def graph_limits(self, role: Role) -> GraphLimits | None:
         """None unless the role states both its largest batch and its largest captured graph."""
         return None
-
-
-class GraphLimits(NamedTuple):
-    batch_flag: str
-    sequences: int
-    largest_graph: int
 
 
 def pipeline_and_context(role: Role) -> dict[str, Any]:

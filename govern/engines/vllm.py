@@ -147,7 +147,9 @@ def _dotted_value(text: str) -> Any:
     """JSON, else a size such as 8k (decimal) or 8K (binary), else text."""
     size = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]{1,18})?)([kmgtKMGT])", text)
     if size:
-        step = 1024 if size[2].isupper() else 1000
+        step = 1000
+        if size[2].isupper():
+            step = 1024
         return int(float(size[1]) * step ** " kmgt".index(size[2].lower()))
     try:
         return json.loads(text)

@@ -50,7 +50,9 @@ class Rule(NamedTuple):
 
     @property
     def standing(self) -> str:
-        return f"{self.severity} by default{'' if self.waivable else '; cannot be waived'}"
+        if self.waivable:
+            return f"{self.severity} by default"
+        return f"{self.severity} by default; cannot be waived"
 
 
 def rule(name: str, severity: str, *, waivable: bool = True) -> Callable[[Find], Rule]:
@@ -58,7 +60,9 @@ def rule(name: str, severity: str, *, waivable: bool = True) -> Callable[[Find],
 
 
 def all_rules() -> dict[str, Rule]:
-    modules = (import_module(f"{__name__}.{name}") for name in _MODULES)
-    return {
-        found.id: found for module in modules for found in vars(module).values() if isinstance(found, Rule)
-    }
+    rules = {}
+    for name in _MODULES:
+        for found in vars(import_module(f"{__name__}.{name}")).values():
+            if isinstance(found, Rule):
+                rules[found.id] = found
+    return rules

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from govern.changelog.entries import Entry
+from govern.changes.change import Change
 from govern.changes.wording import fold
 from govern.check.review import Review
 from govern.check.rules import rule
@@ -11,37 +13,50 @@ from govern.model.faults import Fault, point_fault
 from govern.support.words import count
 
 _DROP = "remove `append-only: true`, so that the whole config is measured"
+_SHOWN = 4
 
 
 @rule("append-only", "error", waivable=False)
 def append_only(review: Review) -> Iterator[Fault]:
     """An `append-only: true` change alters or removes a point, adds none, or mixes images.
 
-    Such a change measures only its new points and adds them to the published curve. So every old point must
-    keep its fingerprint, whichever file is edited: a master, a recipe, a script or a golden curve. Every new
-    entry of the change must be append-only, and new points must use their curve's image. A point that starts
-    a new curve only warns.
+    An append-only change measures only its new points, and adds them to the published curve. That is sound
+    only if all of these hold:
+
+    - Every old point keeps its fingerprint, whether you edit a master, a recipe, a script or a golden curve.
+    - Every new entry of the change is append-only, and each one adds a point.
+    - The new points use the same image as the curve that they join.
+
+    A new point that starts a new curve only gets a warning.
     """
     change = review.change
     entries = [entry for entry in review.new_entries if entry.says("append-only")]
     if not entries:
         return
     path = change.head.changelog.path
+    line = entries[0].line_of(("append-only",))
     for key in change.unread_edits:
         message = f"{key} cannot be read, so nothing shows that its old points are left alone"
-        yield Fault(path, entries[0].line_of(("append-only",)), message, f"mend the config, or {_DROP}", key)
+        yield Fault(path, line, message, f"mend the config, or {_DROP}", key)
     if change.unreadable:
         return
+    yield from _entry_faults(review)
+    yield from _disturbed_points(change, path, line)
+    yield from _curve_faults(change, entries)
+
+
+def _entry_faults(review: Review) -> Iterator[Fault]:
+    path = review.change.head.changelog.path
+    extended = {event.config or "" for event in review.change.point_events if event.type == "point-added"}
     for entry in review.new_entries:
-        if entry not in entries:
-            yield Fault(
-                path, entry.line, "this entry is not append-only, and another new one is", "make two changes"
-            )
-    for entry in entries:
-        if not any(
-            event.type == "point-added" and entry.names(event.config or "") for event in change.point_events
-        ):
+        if not entry.says("append-only"):
+            message = "this entry is not append-only, and another new one is"
+            yield Fault(path, entry.line, message, "make two changes")
+        elif not any(map(entry.names, extended)):
             yield Fault(path, entry.line_of(("append-only",)), "an append-only entry adds no point", _DROP)
+
+
+def _disturbed_points(change: Change, path: str, line: int) -> Iterator[Fault]:
     disturbed = defaultdict(list)
     for event in change.point_events:
         if event.before:
@@ -49,32 +64,23 @@ def append_only(review: Review) -> Iterator[Fault]:
     for key, events in disturbed.items():
         message = f"an append-only change alters or removes {count(len(events), 'point')} of {key}"
         details = [f"{count(len(points), 'point')}: {text}" for text, points in fold(events).items()]
-        yield Fault(
-            path,
-            entries[0].line_of(("append-only",)),
-            message,
-            f"undo that, or {_DROP}",
-            key,
-            details=tuple(details[:4]),
-        )
-    yield from _curve_faults(
-        review, [key for key in change.base.pieces if any(entry.names(key) for entry in entries)]
-    )
+        yield Fault(path, line, message, f"undo that, or {_DROP}", key, details=tuple(details[:_SHOWN]))
 
 
-def _curve_faults(review: Review, keys: list[str]) -> Iterator[Fault]:
-    base = review.change.base
+def _curve_faults(change: Change, entries: list[Entry]) -> Iterator[Fault]:
     images = defaultdict(set)
-    for old in (old for key in keys for old in base.config(key).points):
-        images[appended_curve(old)].add(old.image)
-    for event in review.change.point_events:
-        if (point := event.after) and not event.before:
-            published = images[appended_curve(point)]
-            if published and published != {point.image}:
-                message = (
-                    f"new points on {point.image} join a curve measured on {', '.join(sorted(published))}"
-                )
-                yield point_fault(point, (), message, _DROP)
-            elif not published:
-                message = "new points start a curve that the entry's configs did not have"
-                yield point_fault(point, (), message, _DROP, soft=True)
+    for key in change.base.pieces:
+        if any(entry.names(key) for entry in entries):
+            for old in change.base.config(key).points:
+                images[appended_curve(old)].add(old.image)
+    for event in change.point_events:
+        point = event.after
+        if point is None or event.before:
+            continue
+        published = images[appended_curve(point)]
+        if not published:
+            message = "new points start a curve that the entry's configs did not have"
+            yield point_fault(point, (), message, _DROP, soft=True)
+        elif published != {point.image}:
+            message = f"new points on {point.image} join a curve measured on {', '.join(sorted(published))}"
+            yield point_fault(point, (), message, _DROP)

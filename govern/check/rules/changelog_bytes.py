@@ -25,15 +25,16 @@ _SHOWN = 5
 
 @rule("changelog-rewritten", "error", waivable=False)
 def changelog_rewritten(review: Review) -> Iterator[Fault]:
-    """Base's changelog is not a byte-for-byte prefix of head's.
+    """The change alters text that the changelog already had in base.
 
-    History is permanent: new entries go at the end, and a revert is a new entry. Whitespace counts, so keep
-    the file away from formatters. The branch's own entries are not history yet, and stay editable.
+    Head's changelog must start with base's, byte for byte. New entries go at the end, and a revert gets a new
+    entry of its own. Whitespace counts too, so keep formatters away from this file. The entries that your
+    branch adds are not history yet, and you may still edit them.
 
-    The one exception is a link correction: a change that alters only `pr-link` lines, makes each a canonical
-    link, and appends nothing.
+    The one exception is a correction of links. Such a change alters only `pr-link` lines, makes each of them
+    a canonical link, and adds no entry.
 
-    `govern check --fix` restores the bytes and moves new entries to the end.
+    `govern check --fix` restores the old text and moves your new entries to the end.
     """
     change = review.change
     edits = change.changelog
@@ -44,20 +45,23 @@ def changelog_rewritten(review: Review) -> Iterator[Fault]:
     if not edits.head.content:
         yield Fault(edits.head.path, 1, "the changelog is deleted or emptied", _FIX)
         return
+    first, *others = _edits_to_history(edits)
+    offset = len(commonprefix([edits.base.content, edits.head.content]))  # noqa: RUF071
+    line = edits.head.line(min(offset, len(edits.head.content) - 1))
+    yield Fault(edits.head.path, line, f"history is edited: {first}", _FIX, details=capped(others, _SHOWN))
+
+
+def _edits_to_history(edits: Edits) -> list[str]:
+    """At least one."""
+    if edits.head.content.count(b"\r\n") > edits.base.content.count(b"\r\n") + len(edits.base.entries):
+        return ["its line ends are changed to CRLF"]
     told = [f"{_name(entry)} is deleted" for entry in edits.removed]
     told += [f"{_name(old)} {_edit(old, new)}" for old, new in edits.rewritten]
-    history = len(edits.head.entries) - len(edits.appended)
-    told += [
-        f"{_name(entry)} is new, and not at the end" for entry in edits.appended if entry.number < history
-    ]
-    if edits.head.content.count(b"\r\n") > edits.base.content.count(b"\r\n") + len(edits.base.entries):
-        told = ["its line ends are changed to CRLF"]
-    offset = len(commonprefix([edits.base.content, edits.head.content]))  # noqa: RUF071
-    told = told or ["blank lines, comments or the order of entries are changed"]
-    line = edits.head.line(min(offset, len(edits.head.content) - 1))
-    yield Fault(
-        edits.head.path, line, f"history is edited: {told[0]}", _FIX, details=capped(told[1:], _SHOWN)
-    )
+    old_entries = len(edits.head.entries) - len(edits.appended)
+    for entry in edits.appended:
+        if entry.number < old_entries:
+            told.append(f"{_name(entry)} is new, and not at the end")
+    return told or ["blank lines, comments or the order of entries are changed"]
 
 
 def is_link_correction(change: Change) -> bool:
@@ -66,21 +70,30 @@ def is_link_correction(change: Change) -> bool:
         return False
     start = change.head.changelog.indent + b"  pr-link:"
     edited = [(before, after) for before, after in zip(old, new, strict=True) if before != after]
-    return (
-        len(edited) == len(change.changelog.rewritten)
-        and all(line.startswith(start) for pair in edited for line in pair)
-        and not any(byte in after for _, after in edited for byte in _FORBIDDEN)
-        and all(
-            before.link != after.link and (change.links.number(after.link) or "").isdigit()
-            for before, after in change.changelog.rewritten
-        )
-    )
+    if len(edited) != len(change.changelog.rewritten):
+        return False
+    for before, after in edited:
+        if not (before.startswith(start) and after.startswith(start)):
+            return False
+        if any(byte in after for byte in _FORBIDDEN):
+            return False
+    for old_entry, new_entry in change.changelog.rewritten:
+        number = change.links.number(new_entry.link) or ""
+        if old_entry.link == new_entry.link or not number.isdigit():
+            return False
+    return True
 
 
 def _name(entry: Entry) -> str:
+    name = "the entry"
     number = re.search(r"/([0-9]+)$", entry.link)
-    keys = entry.keys[:1] + ["..."] * (len(entry.keys) > 1)
-    return "the entry" + (f" of #{number[1]}" if number else "") + (f" for {', '.join(keys)}" if keys else "")
+    if number:
+        name += f" of #{number[1]}"
+    if entry.keys:
+        name += f" for {entry.keys[0]}"
+    if len(entry.keys) > 1:
+        name += ", ..."
+    return name
 
 
 def _edit(old: Entry, new: Entry) -> str:
@@ -89,56 +102,53 @@ def _edit(old: Entry, new: Entry) -> str:
     fields = [name for name in old.fields | new.fields if old.fields.get(name) != new.fields.get(name)]
     if fields == ["pr-link"]:
         return "has another pr-link (a correction must be canonical, and alone in its change)"
-    return f"has another {' and '.join(fields)}" if fields and new.fields else "has other spacing or quoting"
+    if fields and new.fields:
+        return f"has another {' and '.join(fields)}"
+    return "has other spacing or quoting"
 
 
 @rule("changelog-format", "error", waivable=False)
 def changelog_format(review: Review) -> Iterator[Fault]:
-    """The changelog's new bytes hold a CR, a tab or a byte-order mark, or lack the final newline.
+    """The changelog's new text has a CR, a tab or a byte-order mark, or lacks the final newline.
 
-    The file is a block list, and each entry starts with `- config-keys:`. These only warn: anything but one
-    empty line before a new entry, and blank lines at the end. With `core.autocrlf`, what counts is the file
-    as git stores it. `govern check --fix` repairs line ends and separators.
+    The file must be a YAML block list, and each entry must start with `- config-keys:`. A new entry should
+    follow exactly one empty line, and the file should not end with blank lines. Those last two only warn.
+
+    If you use `core.autocrlf`, govern judges the file as git stores it. `govern check --fix` repairs line
+    ends and the empty lines between entries.
     """
     edits = review.change.changelog
     base, head = edits.base, edits.head
     if head.content == base.content or not head.content:
         return
-    kept = len(base.content) if head.content.startswith(base.content) else 0
+    kept = 0
+    if head.content.startswith(base.content):
+        kept = len(base.content)
     for byte, name in _FORBIDDEN.items():
         if head.content.count(byte) > base.content.count(byte):
-            yield Fault(
-                head.path, head.line(head.content.index(byte, kept)), f"the new text has {name}", _FIX
-            )
-    end = head.line(len(head.content) - 1)
-    if not head.content.endswith(b"\n"):
-        yield Fault(head.path, end, "the file does not end with a newline", _FIX)
-    elif (
-        edits.appended
-        and head.content.endswith(edits.appended[-1].text)
-        and re.search(rb"\n\s*\n\Z", head.content[-80:])
-    ):
-        yield Fault(head.path, end, "the file ends with blank lines", _FIX, soft=True)
+            line = head.line(head.content.index(byte, kept))
+            yield Fault(head.path, line, f"the new text has {name}", _FIX)
+    yield from _ending_faults(edits)
     if not head.entries and head.document.value:
-        yield Fault(
-            head.path, 1, "the changelog is not a block list", "start each entry with `- config-keys:`"
-        )
+        hint = "start each entry with `- config-keys:`"
+        yield Fault(head.path, 1, "the changelog is not a block list", hint)
     for entry in review.new_entries:
         if "config-keys" in entry.fields and not re.match(rb" *- config-keys:", entry.text):
-            yield Fault(
-                head.path,
-                entry.line,
-                "a new entry does not start with `- config-keys:`",
-                "move that field to the top",
-            )
+            message = "a new entry does not start with `- config-keys:`"
+            yield Fault(head.path, entry.line, message, "move that field to the top")
         if entry.number and _oddly_separated(head.entries[entry.number - 1], kept):
-            yield Fault(
-                head.path,
-                entry.line,
-                "a new entry is not preceded by exactly one empty line",
-                _FIX,
-                soft=True,
-            )
+            message = "a new entry is not preceded by exactly one empty line"
+            yield Fault(head.path, entry.line, message, _FIX, soft=True)
+
+
+def _ending_faults(edits: Edits) -> Iterator[Fault]:
+    head = edits.head
+    last_line = head.line(len(head.content) - 1)
+    ends_with_new_entry = edits.appended and head.content.endswith(edits.appended[-1].text)
+    if not head.content.endswith(b"\n"):
+        yield Fault(head.path, last_line, "the file does not end with a newline", _FIX)
+    elif ends_with_new_entry and re.search(rb"\n\s*\n\Z", head.content[-80:]):
+        yield Fault(head.path, last_line, "the file ends with blank lines", _FIX, soft=True)
 
 
 def _oddly_separated(previous: Entry, kept: int) -> bool:
@@ -156,9 +166,11 @@ def _oddly_separated(previous: Entry, kept: int) -> bool:
 def changelog_lost(review: Review) -> Iterator[Fault]:
     """A merge or rebase loses one of the branch's own entries, or a field, key or description line of one.
 
-    An entry that is retyped to settle a conflict can lose its `append-only: true`, and history's bytes do not
-    show it. So in a merge, at a merge commit and in a stopped rebase, the branch's entries are compared with
-    what they were. The merge driver from `govern install` carries entries over unchanged.
+    If you retype an entry to settle a conflict, it can lose a field such as `append-only: true`. No other
+    rule would notice, because that entry is not history yet. So govern compares the branch's entries with
+    their earlier text during a merge, at a merge commit and in a stopped rebase.
+
+    `govern install` sets up a merge driver that carries entries over unchanged.
     """
     change = review.change
     edits, repository = change.changelog, change.head.tree.repository
@@ -179,16 +191,23 @@ def changelog_lost(review: Review) -> Iterator[Fault]:
         gained = Edits(before, edits.head).appended
         hint = f"`git show {commit[:8]}:{edits.head.path}` has it as it was"
         for old in Edits(before, at(commit)).appended:
-            heirs = [new for new in gained if new in edits.appended or new.description == old.description]
-            heirs = [new for new in heirs if {*old.keys, *old.description} & {*new.keys, *new.description}]
-            heir = min(heirs, key=lambda new: len(_lost(old, new)), default=None)
+            heir = _heir(old, gained, edits.appended)
             if heir is None and old.fields:
-                end = edits.head.line(len(edits.head.content) - 1)
-                yield Fault(edits.head.path, end, f"the merge loses {_name(old)}", hint)
-            elif heir and (lost := _lost(old, heir)):
-                yield Fault(
-                    edits.head.path, heir.line, f"in the merge, {_name(old)} loses {', '.join(lost)}", hint
-                )
+                last_line = edits.head.line(len(edits.head.content) - 1)
+                yield Fault(edits.head.path, last_line, f"the merge loses {_name(old)}", hint)
+            elif heir and _lost(old, heir):
+                message = f"in the merge, {_name(old)} loses {', '.join(_lost(old, heir))}"
+                yield Fault(edits.head.path, heir.line, message, hint)
+
+
+def _heir(old: Entry, gained: list[Entry], appended: list[Entry]) -> Entry | None:
+    """What one of the branch's entries has become: the closest that shares a key or a line with it."""
+    heirs = []
+    for new in gained:
+        is_the_branchs = new in appended or new.description == old.description
+        if is_the_branchs and {*old.keys, *old.description} & {*new.keys, *new.description}:
+            heirs.append(new)
+    return min(heirs, key=lambda new: len(_lost(old, new)), default=None)
 
 
 def _lost(old: Entry, new: Entry) -> list[str]:
@@ -197,4 +216,6 @@ def _lost(old: Entry, new: Entry) -> list[str]:
     lost += [key for key in old.keys if not new.names(key)]
     if "scenario-type" in new.fields and "scenario-type" in old.fields:
         lost += [scenario for scenario in old.scenarios if scenario not in new.scenarios]
-    return lost + ["a description line"] * (0 < len(new.description) < len(old.description))
+    if 0 < len(new.description) < len(old.description):
+        lost.append("a description line")
+    return lost

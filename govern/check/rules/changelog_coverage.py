@@ -27,16 +27,19 @@ _LIST = "`govern points` lists the configs"
 def changelog_missing(review: Review) -> Iterator[Fault]:
     """A config has added or changed points, and no new entry covers its key and scenario.
 
-    Without an entry nothing is measured again, and the old numbers stay published. An `evals-only` or
-    `all-evals` entry does not cover points. An entry with no `scenario-type` covers fixed-length and agentic
-    points, and not video. Points that are only removed get a warning. A config that cannot be read counts as
-    changed when any file that might feed it is edited.
+    Without an entry nothing is measured again, and the old numbers stay published. `govern changelog add`
+    drafts the entry for you.
 
-    `govern changelog add` drafts the entry. For a change with no effect on performance, such as a refactored
-    script, add a waiver with `rules: [changelog-missing]`; it covers only the change that adds it.
+    An entry with no `scenario-type` covers fixed-length and agentic points, but not video points. An
+    `evals-only` or `all-evals` entry covers no points. If a config only loses points, the finding is a
+    warning. If govern cannot read a config, it counts the config as changed whenever a file that it might use
+    is edited.
 
-    Outside InferenceX's format, the rule is silent until the repository opts in: by having a changelog, or by
-    giving this rule a severity in govern.toml.
+    Some changes cannot affect performance, such as a refactored script. For those, add a waiver with `rules:
+    [changelog-missing]`. That waiver covers only the change that adds it.
+
+    In a repository that does not use InferenceX's format, this rule is silent at first. It starts to apply
+    once the repository has a changelog, or once govern.toml gives the rule a severity.
     """
     change = review.change
     if change.changelog.fault or not change.keeps_changelog:
@@ -44,38 +47,56 @@ def changelog_missing(review: Review) -> Iterator[Fault]:
     entries = review.new_entries
     uncovered: dict[str, list[Event]] = defaultdict(list)
     for event in change.point_events:
-        point = event.point
-        assert point
-        if not any(
-            entry.covers(point.config, point.scenario) if event.after else entry.names(point.config)
-            for entry in entries
-        ):
-            uncovered[point.config].append(event)
+        assert event.point
+        if not any(_covers(entry, event) for entry in entries):
+            uncovered[event.point.config].append(event)
     yield from _unread_configs(review)
     for key, events in uncovered.items():
-        if key not in change.head.pieces:
+        if key in change.head.pieces:
+            yield _unnamed_config(review, key, events)
+        else:
             message = f"{key} is removed with its {count(len(events), 'point')}, and no new entry retires it"
             yield Fault(change.base.pieces[key].path, 1, message, _ADD, key, soft=True)
-            continue
-        config = change.head.config(key)
-        affected = [event for event in events if event.after]
-        verb = "loses points" if not affected else "changed" if key in change.base.pieces else "is new"
-        total = len(distinct(config.points)) + len(events) - len(affected)
-        lines = [
-            f"{len(points)} of {count(total, 'point')}: {text}"
-            + (f" at {concurrencies(points)}" if text.startswith(("added ", "removed ")) else "")
-            for text, points in fold(events).items()
-        ]
-        details = capped(lines, _SHOWN, ": see `govern diff`")
-        message = f"{key} {verb}, but {_shortfall(key, affected, entries)}"
-        hint = _ADD
-        if all(_only_relabels(change, config.path, event) for event in events):
-            hint = (
-                f"only labels changed. To start no sweep, add {change.head.layout.waivers}/{PENDING}.md with "
-                f"`rules: [changelog-missing]`, `configs: [{key}]` and a `reason` between two `---` lines. "
-                f"To measure again under the new labels, run `{_ADD}`"
-            )
-        yield Fault(config.path, (key,), message, hint, key, details=details, soft=not affected)
+
+
+def _covers(entry: Entry, event: Event) -> bool:
+    """A removed point is not measured, so it is enough that the entry names its config."""
+    if event.after:
+        return entry.covers(event.after.config, event.after.scenario)
+    assert event.before
+    return entry.names(event.before.config)
+
+
+def _unnamed_config(review: Review, key: str, events: list[Event]) -> Fault:
+    change = review.change
+    config = change.head.config(key)
+    affected = [event for event in events if event.after]
+    if not affected:
+        verb = "loses points"
+    elif key in change.base.pieces:
+        verb = "changed"
+    else:
+        verb = "is new"
+    message = f"{key} {verb}, but {_shortfall(key, affected, review.new_entries)}"
+
+    removed = len(events) - len(affected)
+    total = count(len(distinct(config.points)) + removed, "point")
+    lines = []
+    for text, points in fold(events).items():
+        line = f"{len(points)} of {total}: {text}"
+        if text.startswith(("added ", "removed ")):
+            line += f" at {concurrencies(points)}"
+        lines.append(line)
+    details = capped(lines, _SHOWN, ": see `govern diff`")
+
+    hint = _ADD
+    if all(_only_relabels(change, config.path, event) for event in events):
+        hint = (
+            f"only labels changed. To start no sweep, add {change.head.layout.waivers}/{PENDING}.md with "
+            f"`rules: [changelog-missing]`, `configs: [{key}]` and a `reason` between two `---` lines. "
+            f"To measure again under the new labels, run `{_ADD}`"
+        )
+    return Fault(config.path, (key,), message, hint, key, details=details, soft=not affected)
 
 
 def _only_relabels(change: Change, master: str, event: Event) -> bool:
@@ -117,8 +138,9 @@ def _shortfall(key: str, affected: list[Event], entries: list[Entry]) -> str:
 def changelog_unknown_key(review: Review) -> Iterator[Fault]:
     """A key or pattern in a new entry matches no config.
 
-    `*` is the only wildcard, and the whole key must match. The keys of a `retired: true` entry must be in
-    base and gone from head. Old entries are not checked, since configs come and go.
+    A pattern must match the whole key, and `*` is the only wildcard. An entry with `retired: true` must name
+    configs that base has and head does not. govern does not check old entries, because their configs may
+    since have been removed.
 
     ```yaml
     - config-keys: [m-fp4-mtp]                 # fails
@@ -145,7 +167,9 @@ def changelog_unknown_key(review: Review) -> Iterator[Fault]:
             else:
                 unknown += 1
                 message = f"{pattern} matches no config"
-                hint = _suggestion(review, pattern) if unknown <= _SUGGESTIONS else _LIST
+                hint = _LIST
+                if unknown <= _SUGGESTIONS:
+                    hint = _suggestion(review, pattern)
             yield Fault(entry.changelog.path, entry.line_of(("config-keys", number)), message, hint)
 
 
@@ -157,7 +181,10 @@ def _suggestion(review: Review, pattern: str) -> str:
         return "write each key as its own list item"
     changed = list(dict.fromkeys(point.config for point in change.affected()))
     unnamed = [key for key in changed if not any(entry.names(key) for entry in review.new_entries)]
-    if close := get_close_matches(pattern, unnamed, 1, 0) or get_close_matches(pattern, changed, 1):
+    close = get_close_matches(pattern, unnamed, 1, 0) or get_close_matches(pattern, changed, 1)
+    if close:
         return f"did you mean {close[0]}, which changed?"
     close = get_close_matches(pattern, change.head.pieces, 1)
-    return f"did you mean {close[0]}?" if close else _LIST
+    if close:
+        return f"did you mean {close[0]}?"
+    return _LIST

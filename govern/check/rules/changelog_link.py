@@ -13,10 +13,12 @@ from govern.support import placeholders
 def changelog_link(review: Review) -> Iterator[Fault]:
     """A new entry's `pr-link` is neither canonical nor an allowed placeholder.
 
-    The canonical form is `changelog.link` in govern.toml, or else that of recent entries. Until the pull
-    request has a number, write `XXX`, alone or in the number's place. At the merge stage that fails too, and
-    at the draft stage any placeholder only warns. With `--pr N`, the number must be N.
-    `govern changelog link N` fills it in.
+    `changelog.link` in govern.toml gives the canonical form of a link. Without that setting, govern takes the
+    form from recent entries. If you pass `--pr N`, the link's number must be N.
+
+    Until the pull request has a number, write `XXX`, either alone or in place of the number. `govern
+    changelog link N` fills it in later. At the merge stage `XXX` is an error too. At the draft stage any
+    placeholder only warns.
 
     ```yaml
     pr-link: TBD                                              # fails
@@ -31,11 +33,9 @@ def changelog_link(review: Review) -> Iterator[Fault]:
         link, number = entry.link, form.number(entry.link)
         soft = False
         if number is None:
-            message = (
-                f"pr-link {link} is not a canonical link or {PENDING}"
-                if link
-                else "a new entry has no pr-link"
-            )
+            message = "a new entry has no pr-link"
+            if link:
+                message = f"pr-link {link} is not a canonical link or {PENDING}"
             canonical = form.link(review.pr or "N") or "the pull request's URL"
             hint = f"write {canonical}, or {PENDING} until there is a number"
             if form.template and is_pull_request(link):

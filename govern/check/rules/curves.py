@@ -1,7 +1,7 @@
 """Rules on what goes onto a published curve."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from fnmatch import fnmatchcase
 
 from govern.changes.snapshot import Snapshot
@@ -20,15 +20,17 @@ from govern.support.words import count
 def image_source(review: Review) -> Iterator[Fault]:
     """A config's image is not from a source that `policy.image-sources` allows.
 
-    InferenceX's preset wants `vllm/*` for the framework `vllm` and `lmsysorg/*` for `sglang`, on established
-    GPUs. A `pypi:` pin is not an image, and always passes. With `policy.registry-images`, which that preset
-    sets, an image may not be a file path, since nobody else could pull it.
+    On established GPUs, InferenceX's preset allows `vllm/*` for the framework `vllm`, and `lmsysorg/*` for
+    `sglang`. A `pypi:` pin is not an image, so it always passes.
 
     ```toml
     [[policy.image-sources]]
     frameworks = ["vllm"]
     allow = ["vllm/*", "registry.example.com/serving/*"]
     ```
+
+    If `policy.registry-images` is set, as it is in InferenceX's preset, an image may not be a file path.
+    Nobody else could pull such an image.
     """
     return review.introduced(_foreign_images)
 
@@ -41,9 +43,9 @@ def _foreign_images(scope: Scope) -> Iterator[Fault]:
         image = point.image.replace("#", "/", 1).removeprefix("docker.io/")
         if image.startswith("pypi:") or placeholders.in_value(image):
             continue
+        _, path, keys = point.origins.origin(("image",))
         if scope.policy["registry-images"] and is_image_file(image):
             message = f"{config.key}: {point.image} is a file, which nobody else can pull"
-            _, path, keys = point.origins.origin(("image",))
             yield Fault(path, keys, message, "push it to a public registry, or add a waiver", config.key)
             continue
         facts = {"frameworks": point.labels.framework, "gpus": point.launch.hardware.family}
@@ -51,7 +53,6 @@ def _foreign_images(scope: Scope) -> Iterator[Fault]:
             applies = all(value in source.get(name, [value]) for name, value in facts.items())
             if applies and not any(fnmatchcase(image, pattern) for pattern in source["allow"]):
                 message = f"{config.key}: {point.image} is not from {' or '.join(source['allow'])}"
-                _, path, keys = point.origins.origin(("image",))
                 yield Fault(path, keys, message, "use an upstream image, or add a waiver", config.key)
 
 
@@ -59,9 +60,12 @@ def _foreign_images(scope: Scope) -> Iterator[Fault]:
 def curve_points(review: Review) -> Iterator[Fault]:
     """A change leaves a curve with fewer points than `policy.min-curve-points`.
 
-    A curve is one model, workload, GPU family, framework and precision, and for fixed lengths one speculation
-    mode. It spans config keys. InferenceX wants five points on the Pareto frontier, which fewer than five
-    configured points cannot give; `govern report` counts the frontier itself. Video has no such curve.
+    A curve holds the points that share a model, workload, GPU family, framework and precision. At fixed
+    lengths they also share a speculation mode. One curve can span several configs. Video points are on no
+    such curve.
+
+    InferenceX wants five points on the Pareto frontier, and that takes at least five configured points. This
+    rule counts the configured points, and `govern report` counts those on the frontier.
     """
     least = review.policy["min-curve-points"]
     change = review.change
@@ -97,8 +101,9 @@ def _members(snapshot: Snapshot, curve: CurveKey) -> Counter[str]:
 def duplicate_point(review: Review) -> Iterator[Fault]:
     """A config lists the same point twice.
 
-    govern measures it once, but another launcher may spend the GPU hours twice. Rows with different recipes
-    are different points. For replicates, use `govern resweep --repeat`.
+    govern measures the point once, but another launcher may spend the GPU hours twice. Rows that use
+    different recipes give different points. To measure a point several times on purpose, use `govern resweep
+    --repeat`.
 
     ```yaml
     - { tp: 8, conc-start: 4, conc-end: 64 }
@@ -112,8 +117,10 @@ def _repeated_points(scope: Scope) -> Iterator[Fault]:
     for config in scope.configs:
         seen = set()
         for point in config.points:
-            # The repeats of a named point have numbers in their ids.
-            listing = (point.identity, point.fingerprint) if point.named else point.id
+            listing: Hashable = point.id
+            if point.named:
+                # The repeats of a named point have numbers in their ids.
+                listing = (point.identity, point.fingerprint)
             if listing in seen:
                 yield point_fault(point, (), "a point is listed twice", "remove one")
             seen.add(listing)

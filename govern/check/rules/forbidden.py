@@ -31,12 +31,14 @@ class _SettingInEffect(NamedTuple):
 
 @rule("forbidden-setting", "error")
 def forbidden_setting(review: Review) -> Iterator[Fault]:
-    """A setting that `policy.forbidden` bans is in effect, inherited or not.
+    """A setting that `policy.forbidden` bans is in effect.
 
-    govern looks at each role's arguments (inside JSON too) and environment, the client's variables, the
-    row's `additional-settings`, and the flags and variables of the launch script. A setting that is switched
-    off (`0`, `false`, `none`), or that the variant deletes, is not in effect. A `required` ban also fires
-    where a role leaves its variable unset.
+    govern looks at each role's arguments and environment, including the values inside JSON arguments. It also
+    looks at the client's variables, the row's `additional-settings`, and the flags and variables of the
+    launch script. A setting counts even if the variant only inherits it.
+
+    A setting is not in effect if the variant deletes it, or if its value is `0`, `false` or `none`. If a ban
+    is marked `required`, it is also an error for a role to leave the variable unset.
 
     ```toml
     [[policy.forbidden]]

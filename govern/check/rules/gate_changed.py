@@ -37,13 +37,18 @@ _NEVER_PUT_BACK = ("root", "masters", "marker", "reader")
 def gate_changed(review: Review) -> Iterator[Fault]:
     """A change edits `[layout]` or the preset, and that hides one of its own errors.
 
-    The change is judged again with base's layout. An error that shows only then is reported here: an entry
-    in a new changelog while the old one stays, an edit to a script that `layout.shared` now covers, a field
-    that only the new `layout.schema` allows. Correct it, or merge the settings in a change of their own. A
-    setting that follows files to their new place is not put back, so a real move passes.
+    govern judges such a change a second time, with base's layout, and reports any error that shows only then.
+    Here are three examples:
 
-    These only warn: a `shared-input` warning that is hidden, a config that passes because the schema's file
-    is edited, and a new entry's link that passes because the change sets `changelog.link`.
+    - The entry is in a new changelog, while the old changelog is still there.
+    - The change edits a script that `layout.shared` now covers.
+    - A config has a field that only the new `layout.schema` allows.
+
+    Correct the error, or merge the new settings in a change of their own. Really moving a file or a folder
+    passes, because govern keeps a setting that only follows the files to their new place.
+
+    Three cases only warn. The new layout hides a `shared-input` warning, a config passes because the schema's
+    file is edited, or a new entry's link passes because the change sets `changelog.link`.
     """
     change = review.change
     yield from _new_link_form(review)

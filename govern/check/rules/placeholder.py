@@ -19,12 +19,14 @@ _FILL = "fill in the real value"
 
 @rule("placeholder", "error")
 def placeholder(review: Review) -> Iterator[Fault]:
-    """A governed value, or a new description, is a placeholder such as TBD, TODO or XXX.
+    """A governed value or a new description holds a placeholder such as TBD, TODO or XXX.
 
-    Masters, recipes, the runner list and the variables that launch scripts set are searched in any letter
-    case, also for part of a value: `nightly-TBD`, `PLACEHOLDER`, `<fill in>`. Comments, `mktemp` templates
-    and prose about a placeholder are left alone. At the draft stage this only warns. A waiver may be called
-    `XXX.md` until the merge stage. Links are the business of `changelog-link`.
+    govern searches the masters, recipes, the runner list and the variables that launch scripts set. It finds
+    a placeholder in any letter case, and also as part of a value. `nightly-TBD`, `PLACEHOLDER` and `<fill
+    in>` all count. It ignores comments, `mktemp` templates and prose that is about a placeholder.
+
+    At the draft stage this rule only warns. A waiver may be called `XXX.md` until the merge stage. Links are
+    checked by `changelog-link` instead.
 
     ```yaml
     image: vllm/vllm-openai:nightly-TBD    # fails
@@ -39,7 +41,9 @@ def _in_values(scope: Scope) -> Iterator[Fault]:
     snapshot = scope.snapshot
     for config in scope.configs:
         for keys, text in _found(config.entry):
-            hint = "govern resolve-image --contains NAME#N --write" if keys == ("image",) else _FILL
+            hint = _FILL
+            if keys == ("image",):
+                hint = "govern resolve-image --contains NAME#N --write"
             yield Fault(config.path, (config.key, *keys), f"{config.key}: {text}", hint, config.key)
     # The first config that uses a file answers for it.
     documents: dict[str, str] = {}
@@ -70,12 +74,14 @@ def _found(document: Any) -> Iterator[tuple[Keys, str]]:
 def _in_descriptions(review: Review) -> Iterator[Fault]:
     for entry in review.new_entries:
         for number, text in enumerate(entry.description):
-            judged = text if review.stage == "merge" else waiver_name(PENDING).sub("", text)
-            if found := placeholders.in_prose(judged):
+            judged = text
+            if review.stage != "merge":
+                judged = waiver_name(PENDING).sub("", text)
+            found = placeholders.in_prose(judged)
+            if found:
+                line = entry.line_of(("description", number))
                 message = f"a new description holds a placeholder: {found}"
-                yield Fault(
-                    entry.changelog.path, entry.line_of(("description", number)), message, "say what changed"
-                )
+                yield Fault(entry.changelog.path, line, message, "say what changed")
 
 
 def _in_waiver_names(review: Review) -> Iterator[Fault]:
@@ -85,9 +91,7 @@ def _in_waiver_names(review: Review) -> Iterator[Fault]:
         allowed = name == PENDING and review.stage != "merge"
         unnumbered = placeholders.in_value(name) or name.upper().startswith("PENDING")
         if unnumbered and not allowed and (review.audit or path not in change.base.tree.entries):
-            hint = (
-                "govern changelog link N"
-                if name == PENDING
-                else f"name it after the pull request, or {PENDING}.md"
-            )
+            hint = f"name it after the pull request, or {PENDING}.md"
+            if name == PENDING:
+                hint = "govern changelog link N"
             yield Fault(path, 1, "the waiver's name is a placeholder", hint)

@@ -1,7 +1,6 @@
 """Rules on whether a config's launch can be worked out, and whether it is what its labels say."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from govern.check.fit import fit_faults
 from govern.check.labels import label_faults
@@ -16,14 +15,19 @@ from govern.model.points import Point, Problem
 def recipe_unresolved(review: Review) -> Iterator[Fault]:
     """A recipe, selector or launch script is missing, or a point binds to no variant or to several.
 
-    A single-node point binds to the one variant whose `CONC`, offload labels, parallelism and speculation
-    agree with its row, so a row's `dcp-size` and its recipe must change together. A multi-node row must
-    select exactly one variant. A new `CONFIG_FILE` or setup script that is not in the repository only warns,
-    because the launcher may take it from elsewhere. Deleting one that a row still names is an error.
+    A single-node point binds to the one variant that agrees with its row on `CONC`, offload labels,
+    parallelism and speculation. So if you change a row's `dcp-size`, you must change its recipe too. A
+    multi-node row must select exactly one variant.
 
-    A fault that base has too only warns, and only if the change touches the point. Where the policy lists
-    `fabric-names`, each `@fabric.` value must be one of them, and be set for every cluster that the runner
-    reaches.
+    A new `CONFIG_FILE` or setup script that is not in the repository only warns, because the launcher may get
+    it from elsewhere. Deleting one that a row still names is an error. A `model.path` alias warns if it
+    differs from the launcher's only in punctuation or letter case, as `kimik3` does from `kimi-k3`.
+
+    If base already had the fault, it is only a warning, and it is shown only when the change touches the
+    point.
+
+    If the policy lists `fabric-names`, each `@fabric.` value must use one of those names. Every cluster that
+    the runner reaches must also set that name.
     """
     introduced = list(review.introduced(_unresolved))
     yield from introduced
@@ -67,15 +71,20 @@ def _still_unread(review: Review, reported: set[Point | None]) -> Iterator[Fault
 def recipe_mismatch(review: Review) -> Iterator[Fault]:
     """A point's labels disagree with its launch, or the launch does not fit its nodes or its load.
 
-    The recipe decides what runs and the master labels the result, so a disagreement publishes a number under
-    the wrong name. `registry#path` equals `registry/path`, and a container without a `/` is taken as an alias
-    that the launcher maps to the master's image.
+    The recipe or the script decides what runs, and the master labels the result. If they disagree, a number
+    is published under the wrong name. govern checks the following:
 
-    govern compares the image, model, precision, concurrency and lengths; each role's workers, GPUs and
-    parallelism, with data-parallel ranks counted; and whether an agentic point offloads KV cache. An engine
-    must fit its worker's GPUs, and the workers their nodes. The context limit must hold input plus output,
-    and the model must be served under the name that a custom client asks for. What govern cannot be sure of
-    only warns, such as a store that may not be in host memory.
+    - Both give the same image, model, precision, concurrency and lengths.
+    - Both give each role the same workers, GPUs and parallelism. Data-parallel ranks count as GPUs.
+    - An agentic point offloads KV cache exactly when its row says so.
+    - Each engine fits the GPUs of its worker, and the workers fit their nodes.
+    - The context limit holds the input and the output together.
+    - The model is served under the name that a custom client asks for.
+
+    Where govern cannot be sure, it only warns. For example, a KV store may or may not be in host memory.
+
+    `registry#path` and `registry/path` are the same image. A container without a `/` is taken to be an alias,
+    which the launcher maps to the master's image.
 
     ```yaml
     image: vllm/vllm-openai:v0.20.1        # in the master
@@ -91,12 +100,6 @@ def _mislabelled(scope: Scope) -> Iterator[Fault]:
     for point in scope.points:
         if not all(role.is_known for role in point.launch.roles.values()):
             continue
-        faults = [
-            *label_faults(point, scope.policy),
-            *request_faults(point),
-            *fit_faults(point, scope.policy),
-        ]
-        for fault in faults:
-            if point.launch.command:
-                fault = replace(fault, message=fault.message.replace("the recipe", "the script"))
-            yield fault
+        yield from label_faults(point, scope.policy)
+        yield from request_faults(point)
+        yield from fit_faults(point, scope.policy)

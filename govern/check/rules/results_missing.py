@@ -11,9 +11,12 @@ from govern.model.faults import Fault, point_fault
 def results_missing(review: Review) -> Iterator[Fault]:
     """At the merge stage, an added or changed point has no valid result for its present fingerprint.
 
-    Results are keyed by what ran, so a rebase keeps them, and an edit to the recipe after the sweep does not.
-    They must be part of head: commit the results folder. Invalid, revoked and substitute results never count.
-    Imported and `--endpoint` results count only with `allow-unverified`. `--all` asks it of every point.
+    A result belongs to the settings that ran. It still counts after a rebase, but not after you edit the
+    recipe. Commit the results folder, because only results that are part of head count. With `--all`, every
+    point needs a result.
+
+    Invalid, revoked and substitute results never count. Imported results and `--endpoint` results count only
+    if you set `allow-unverified`.
 
     ```toml
     [severity]
@@ -26,7 +29,9 @@ def results_missing(review: Review) -> Iterator[Fault]:
     change = review.change
     if review.stage != "merge":
         return
-    points = review.head.points if review.audit else change.affected()
+    points = change.affected()
+    if review.audit:
+        points = review.head.points
     if not points:
         return
     # These import pydantic, which no other stage may pay for.

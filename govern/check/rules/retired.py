@@ -14,7 +14,8 @@ from govern.model.points import Point
 def retired_scenario(review: Review) -> Iterator[Fault]:
     """A change adds a point at a workload or a model that `policy.retired` lists.
 
-    Points that are there already may stay, and may be retuned. InferenceX's presets retire `1k1k` and `1k8k`.
+    Existing points may stay, and you may retune them. InferenceX's presets retire the workloads `1k1k` and
+    `1k8k`.
 
     ```toml
     [[policy.retired]]

@@ -25,22 +25,32 @@ _EXCLUDES = {
 def schema(review: Review) -> Iterator[Fault]:
     """A field of a config, a recipe or a new changelog entry is missing, mistyped or inconsistent.
 
-    Configs are checked against schemas/master.schema.json, or against `layout.schema`, and then for fields
-    that contradict each other or the runner list. A field that govern does not know is kept, counts in the
-    fingerprint, and warns; `layout.extra-fields` declares it. A near miss of a known field is an error.
+    govern checks each config against schemas/master.schema.json, or against your own schema if
+    `layout.schema` names one. It then looks for fields that contradict each other or the runner list.
 
-    Launchers read more of a recipe than govern does, so it may have any field but such a near miss. The
-    fields in schemas/recipe.schema.json must have their types, and a JSON argument must parse. A recipe may
-    not set what `policy.bound` lists. srt-slurm passes no flag for `false`, so `enable-prefix-caching: false`
-    leaves vLLM's cache on: that warns, and the hint gives the flag that turns it off.
-
-    A config that is malformed in base too warns whenever the change touches a file that might feed it.
+    A field that govern does not know gets a warning, but it is kept and it counts in the fingerprint. List it
+    in `layout.extra-fields` to end the warning. A field that looks like a misspelling of a known one is an
+    error.
 
     ```yaml
     { tp: 8, dp-atn: true, conc-list: [4] }     # fails: did you mean dp-attn?
     { tp: 8, dcp-size: 3, conc-list: [4] }      # fails: 3 does not divide 8
     { tp: 8, dp-attn: true, conc-list: [4] }    # passes
     ```
+
+    A recipe may have fields that govern does not know, because launchers read more of it than govern does.
+    These mistakes in a recipe are errors:
+
+    - A field looks like a misspelling of a known one.
+    - A field has another type than schemas/recipe.schema.json gives it.
+    - A JSON argument does not parse.
+    - The recipe sets something that `policy.bound` lists.
+
+    srt-slurm passes no flag for the value `false`, so `enable-prefix-caching: false` leaves vLLM's cache on.
+    That gets a warning, and the hint gives the flag that turns the cache off.
+
+    If a config was already malformed in base, it gets a warning whenever the change touches a file that it
+    might use.
     """
     introduced = list(review.of_format("schema"))
     yield from introduced

@@ -15,12 +15,16 @@ _SHOWN = 8
 def shared_input(review: Review) -> Iterator[Fault]:
     """A launcher, the common shell library or a client script is edited.
 
-    These reach nearly every point, so they stay outside fingerprints, and only the author knows whether the
-    edit moves any number. A launcher counts for the points of its runners, a file in `layout.helpers` for
-    those whose scripts call it, and one in `layout.shared` for all points. Edits to comments do not count.
-    A cluster's variables, mounts and checkpoints in the runner list count for the points on that cluster.
+    These files reach nearly every point, so govern keeps them out of fingerprints. Only the author knows
+    whether an edit moves any number. If yours does, name the configs in an entry and pass `--include-shared`
+    to `govern resweep`. An edit to comments gets no warning.
 
-    If it does move numbers, name the configs in an entry, and pass `--include-shared` to `govern resweep`.
+    The warning counts the points that the edit may reach:
+
+    - A launcher reaches the points of its runners.
+    - A file in `layout.helpers` reaches the points whose scripts call it.
+    - A file in `layout.shared` reaches all points.
+    - A cluster's variables, mounts and checkpoints in the runner list reach the points on that cluster.
     """
     change = review.change
     if not change.shared_edits:

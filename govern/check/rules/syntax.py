@@ -13,11 +13,13 @@ from govern.yaml.document import dotted, unnumbered
 
 @rule("yaml-invalid", "error", waivable=False)
 def yaml_invalid(review: Review) -> Iterator[Fault]:
-    """A governed file does not parse, holds conflict markers, or passes a size, depth or alias limit.
+    """A governed file does not parse, holds conflict markers, or exceeds a size, depth or alias limit.
 
     The governed files are the masters, the runner list, recipes, shared blocks, golden curves and the
-    changelog. Scripts are searched for conflict markers only. The points behind an unreadable file are not
-    compared, so a change that repairs a master gets a warning that says so.
+    changelog. govern also searches scripts, but only for conflict markers.
+
+    govern cannot compare the points behind a file that it cannot read. A change that repairs a master
+    therefore gets a warning, which says that its points were not compared.
 
     ```yaml
     conc-list: [4, 8     # fails
@@ -34,7 +36,10 @@ def yaml_invalid(review: Review) -> Iterator[Fault]:
     needed = {path for config in review.head.configs for path in config.unreadable}
     unreadable |= {path: change.head.yaml(path).fault for path in sorted({*review.head.files, *needed})}
     changelog = change.head.changelog
-    unreadable[changelog.path] = changelog.document.fault if review.audit else change.changelog.fault
+    if review.audit:
+        unreadable[changelog.path] = changelog.document.fault
+    else:
+        unreadable[changelog.path] = change.changelog.fault
     for path, fault in unreadable.items():
         if fault is None:
             continue
@@ -72,8 +77,9 @@ def _conflicted_scripts(review: Review) -> Iterator[Fault]:
 def duplicate_key(review: Review) -> Iterator[Fault]:
     """A mapping key or a config key is repeated.
 
-    YAML readers keep the last value and drop the first in silence. All masters share one set of config keys.
-    In the changelog this is how two entries look when a merge has lost a `- config-keys:` line.
+    YAML readers keep the last value and silently drop the first. A config key must be unique across all of
+    the masters. In the changelog, a repeated key usually means that a merge has lost a `- config-keys:` line
+    and fused two entries.
 
     ```yaml
     { tp: 4, ep: 1, tp: 8 }    # fails
@@ -84,8 +90,10 @@ def duplicate_key(review: Review) -> Iterator[Fault]:
     edits = review.change.changelog
     if review.audit:
         repeats = [(keys[1:], line) for keys, line in edits.head.document.duplicates]
+    elif edits.fault:
+        return
     else:
-        repeats = [] if edits.fault else edits.duplicates
+        repeats = edits.duplicates
     for keys, line in repeats:
         hint = "if two entries have fused, put back the second one's `- config-keys:` line"
         yield Fault(edits.head.path, line, f"an entry has {dotted(keys)} twice", hint)
@@ -96,19 +104,16 @@ def _repeats(scope: Scope) -> Iterator[Fault]:
     first_seen: dict[str, str] = {}
     for master in scope.snapshot.masters:
         for keys, line in master.duplicates:
-            message = f"{keys[0]} has {keys[-1]} twice" if keys[1:] else f"{keys[0]} is defined twice"
+            message = f"{keys[0]} is defined twice"
+            if len(keys) > 1:
+                message = f"{keys[0]} has {keys[-1]} twice"
             yield Fault(master.path, line, message, hint, str(keys[0]), subject=unnumbered(keys))
         for piece in master.pieces:
-            if (other := first_seen.setdefault(piece.key, master.path)) != master.path:
-                message = f"{piece.key} is also defined in {other}"
-                yield Fault(
-                    master.path,
-                    (piece.key,),
-                    message,
-                    "rename or remove one",
-                    piece.key,
-                    subject=(piece.key,),
-                )
+            key = piece.key
+            other = first_seen.setdefault(key, master.path)
+            if other != master.path:
+                message = f"{key} is also defined in {other}"
+                yield Fault(master.path, (key,), message, "rename or remove one", key, subject=(key,))
     for path in scope.files:
         for keys, line in scope.snapshot.yaml(path).duplicates:
             yield Fault(path, line, f"{dotted(keys)} is set twice", hint)
@@ -118,8 +123,8 @@ def _repeats(scope: Scope) -> Iterator[Fault]:
 def ambiguous_scalar(review: Review) -> Iterator[Fault]:
     """An unquoted value means one thing in YAML 1.1 and another in YAML 1.2.
 
-    govern reads YAML as PyYAML does: `on`, `off`, `yes` and `no` are booleans, `010` is 8, `1:30` is 90 and
-    `1e5` is text. Editors and other tools may disagree.
+    govern reads YAML as PyYAML does. So `on`, `off`, `yes` and `no` are booleans, `010` is 8, `1:30` is 90,
+    and `1e5` is text. Your editor and other tools may read these values differently.
 
     ```yaml
     NCCL_P2P_LEVEL: off      # warns: the engine gets "False"
@@ -139,4 +144,7 @@ def _ambiguities(scope: Scope) -> Iterator[Fault]:
 
             message = f"{dotted(unnumbered(keys)[-1:])}: {text} is read as {read_plain(text)[0]!r}"
             hint = "quote it if it is text, or else write true, false or a plain number"
-            yield Fault(path, line, message, hint, str(keys[0]) if is_master else None)
+            config = None
+            if is_master:
+                config = str(keys[0])
+            yield Fault(path, line, message, hint, config)

@@ -15,11 +15,13 @@ from govern.yaml.document import mapping
 
 @rule("config-ungoverned", "error")
 def config_ungoverned(review: Review) -> Iterator[Fault]:
-    """A config leaves the masters, and is still in a file of the repository.
+    """A config leaves the masters, but is still in a file of the repository.
 
-    That happens when a master is renamed, or when `layout.masters` is narrowed. Whatever launches the
-    benchmarks may go on reading the file, and govern would not see its edits. To retire a config, delete it,
-    move it to a file that base's `layout.archives` lists, or name it in an entry with `retired: true`.
+    This happens when you rename a master or narrow `layout.masters`. The tool that launches your benchmarks
+    may go on reading the file, while govern no longer sees edits to it.
+
+    There are three ways to retire a config. You can delete it, move it to a file that base's
+    `layout.archives` lists, or name it in an entry with `retired: true`.
 
     ```sh
     git mv configs/amd-master.yaml configs/amd-master.yml                # fails

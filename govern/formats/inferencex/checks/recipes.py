@@ -145,8 +145,9 @@ def _bound_in_file(document: Any, point: Point, policy: Mapping[str, Any]) -> It
             lists.append(listed)
     is_bundle = "base" in document
     for keys, value in leaves(document):
-        inside = keys[1:] if is_bundle else keys
-        in_override = is_bundle and keys[0] != "base"
+        inside, in_override = keys, False
+        if is_bundle:
+            inside, in_override = keys[1:], keys[0] != "base"
         for listed in lists:
             excused = in_override and listed.get("overrides-may")
             name = _bound_name(inside, listed)
