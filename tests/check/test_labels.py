@@ -99,6 +99,22 @@ def test_a_store_that_may_be_host_memory_warns(audit):
     assert verdicts(audit(args=args, agentic=True)) == WARNING
 
 
+def test_a_connector_that_the_deployment_adds_may_be_the_offload(audit):
+    recipe = {"engine": {"type": "vllm", "connector": "kvbm"}}
+    assert verdicts(audit(recipe=recipe, agentic=True, row=OFFLOADED)) == WARNING
+
+
+def test_a_fixed_length_client_may_look_up_the_served_name(audit):
+    assert (
+        verdicts(audit(args={"served-model-name": "chat"}, recipe={"benchmark": {"type": "custom"}}))
+        == WARNING
+    )
+
+
+def test_an_engine_that_serves_its_folders_name_has_no_hub_id(audit):
+    assert verdicts(audit("trtllm", recipe={"model": {"path": "chat"}}, agentic=True)) == WARNING
+
+
 def test_a_client_may_be_told_another_served_name(audit):
     client = {"benchmark": {"type": "custom", "env": {"SERVED_MODEL_NAME": "chat"}}}
     assert audit(args={"served-model-name": "chat"}, recipe=client, agentic=True) == []
@@ -132,6 +148,17 @@ def test_workers_fit_their_gpus_and_nodes(audit, tp, changes, words):
     assert words in findings[0]["message"]
 
 
+@pytest.mark.parametrize(("gpus", "words"), [(4, "the workers need 8 GPUs"), (None, "a worker has 2")])
+def test_every_worker_needs_gpus_of_its_own(audit, gpus, words):
+    [finding] = audit(role={"workers": 2, "gpus": gpus}, worker={"num-worker": 2})
+    assert words in finding["message"]
+
+
+def test_the_labels_must_fit_a_worker_whose_engine_states_no_sizes(audit):
+    [finding] = audit("tilert", role={"gpus": 2}, worker={"gpus-per-worker": 2})
+    assert "tp and pp take 4 GPUs, and a worker has 2" in finding["message"]
+
+
 @pytest.mark.parametrize(
     ("engine", "args"),
     [
@@ -147,6 +174,15 @@ def test_a_request_fits_the_context_in_each_spelling(audit, engine, args):
     findings = audit(engine, args)
     assert verdicts(findings) == ERROR
     assert "allows 9000 tokens, and isl + osl is 9216" in findings[0]["message"]
+
+
+def test_a_request_may_fill_the_context(audit):
+    assert audit("sglang", {"context-length": 9216}, recipe={"benchmark": {"use_chat_template": False}}) == []
+
+
+def test_srt_slurms_own_client_makes_room_for_the_template(audit):
+    client = {"benchmark": {"type": "sa-bench", "use_chat_template": True}}
+    assert audit("sglang", {"context-length": 9217}, recipe=client) == []
 
 
 def test_a_chat_template_needs_room_too(audit):
