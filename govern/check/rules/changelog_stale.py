@@ -106,7 +106,7 @@ class _Evidence:
     def _inputs(self) -> str:
         texts = []
         for side in self._sides:
-            paths = set()
+            paths: set[str] = set()
             for key in self._keys:
                 for point in side.points_of(key):
                     paths.update(point.origins.documents, point.shared)
