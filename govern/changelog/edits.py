@@ -1,5 +1,6 @@
 """What happened to a changelog between two versions."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
@@ -20,10 +21,8 @@ class Edits:
         self.head = head
         # With no entry there is no history to protect: `[]` has to go before the first one can come.
         self.is_append = not base.entries or head.content.startswith(base.content)
-        settled = 0
-        if self.is_append and base.entries:
-            settled = len(base.entries) - 1
-        old, new = _unmatched(base.entries[settled:], head.entries[settled:])
+        self._settled = _count_settled(base, head)
+        old, new = _unmatched(base.entries[self._settled :], head.entries[self._settled :])
         self.rewritten: list[Rewrite] = []
         self.removed: list[Entry] = []
         for entry in old:
@@ -48,8 +47,8 @@ class Edits:
             return None
         if not head.entries or head.preamble != self.base.preamble:
             return head.document.fault
-        known = {entry.text for entry in self.base.entries}
-        fresh = [entry for entry in head.entries if entry.text not in known]
+        known = {entry.text for entry in self.base.entries[self._settled :]}
+        fresh = [entry for entry in head.entries[self._settled :] if entry.text not in known]
         added = b"".join(entry.text for entry in fresh)
         # A new anchor may repeat an old one. Otherwise history need not be read.
         suspect = added
@@ -71,6 +70,15 @@ class Edits:
             for keys, line in entry.document.duplicates
             if keys not in old.get(entry, ())
         ]
+
+
+def _count_settled(base: Changelog, head: Changelog) -> int:
+    """How many entries at the start are the same on both sides. The last that both have is not counted."""
+
+    def differs(entry: Entry) -> bool:
+        return not head.content.startswith(base.content[: entry.end])
+
+    return max(bisect_left(base.entries, True, key=differs) - 1, 0)
 
 
 def _unmatched(old: list[Entry], new: list[Entry]) -> tuple[list[Entry], list[Entry]]:

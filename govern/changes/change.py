@@ -1,5 +1,6 @@
 """A change: two snapshots, and the events between them."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +13,16 @@ from govern.formats.sources import Question
 from govern.model.points import Point, distinct
 from govern.settings.load import Settings
 
+Focus = Callable[[str], bool]
+"""Whether a config's key is among those that a question is about."""
+
 
 class Change:
-    def __init__(self, base: Snapshot, head: Snapshot, gate: Settings | None = None) -> None:
+    def __init__(
+        self, base: Snapshot, head: Snapshot, gate: Settings | None = None, focus: Focus | None = None
+    ) -> None:
+        """With `focus`, the points of all other configs are left out."""
+        self._focus = focus
         self.base = base
         self.head = head
         self.gate = gate or base.settings
@@ -38,19 +46,28 @@ class Change:
     @cached_property
     def dirty(self) -> list[str]:
         """The keys whose entry or inputs differ. Every other config has the same points on both sides."""
-        clean = self._clean_keys()
+        keys = list(self.head.pieces | self.base.pieces)
+        if self._focus:
+            keys = list(filter(self._focus, keys))
+        clean = self._clean_keys(keys)
         self.head.inherit(self.base, clean)
-        others = (self.head.pieces | self.base.pieces).keys() - set(clean)
-        return [key for key in self.head.pieces | self.base.pieces if key in others and not self._hidden(key)]
+        others = set(keys) - set(clean)
+        return [key for key in keys if key in others and not self._hidden(key)]
 
-    def _clean_keys(self) -> list[str]:
+    def keeps_text(self, key: str) -> bool:
+        """Whether both sides have the config, and write it alike."""
+        old, new = self.base.pieces.get(key), self.head.pieces.get(key)
+        return old is not None and new is not None and old.digest == new.digest
+
+    def _clean_keys(self, keys: list[str]) -> list[str]:
         base, head = self.base, self.head
         if base.settings.digest != head.settings.digest:
             return []
-        old = base.pieces
-        alike = [key for key, piece in head.pieces.items() if key in old and old[key].digest == piece.digest]
+        alike = list(filter(self.keeps_text, keys))
         catalogue = base.catalogue & head.catalogue
-        if not any(map(self.differs, self.paths - catalogue)) and not base.reads_catalogue():
+        edits_only_catalogue = not any(map(self.differs, self.paths - catalogue))
+        # That shortcut starts from the traces of all configs, which a focus is there to avoid.
+        if edits_only_catalogue and not self._focus and not base.reads_catalogue():
             return alike
         traces = base.traces(alike)
         asked: dict[Question, Any] = {}

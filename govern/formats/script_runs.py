@@ -30,7 +30,7 @@ def script_run(
     """Most scripts read few of the variables, so points and commits share most runs."""
     cache = sources.cache
     script = hash_value(
-        [sources.layout_digest, entry, sources.oid(entry), is_launch, finds_server, list(variables)]
+        [sources.layout.digest, entry, sources.oid(entry), is_launch, finds_server, list(variables)]
     )
 
     def key(names: list[str]) -> str:

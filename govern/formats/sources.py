@@ -37,7 +37,6 @@ class Answers(dict[Question, Any]):
         self.layout = layout
         self._part = part
         self._texts: dict[str, str] = {}
-        self.layout_digest = hash_value(repr(vars(layout)))
 
     def __missing__(self, question: Question) -> Any:
         answer = self._work_out(*question)
@@ -124,7 +123,6 @@ class Sources:
         self._tree = answers.tree
         self.cache = answers.cache
         self.layout = answers.layout
-        self.layout_digest = answers.layout_digest
         self.asked: dict[Question, Any] = {}
         self.unreadable: set[str] = set()
         self._reached: dict[tuple[str, frozenset[tuple[str, str]]], Reach] = {}

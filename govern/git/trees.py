@@ -18,6 +18,8 @@ Entry = tuple[str, str]
 _FILE, _LINK, _SUBMODULE = "100644", "120000", "160000"
 _ON_DISK = ""
 """The id of a working file that differs from the index. It is hashed only if something reads it."""
+_OF_PATHS = ("names", "_paths", "_links")
+"""A tree's cached properties, which depend on its paths alone."""
 
 
 class Tree:
@@ -144,7 +146,11 @@ class Tree:
                 entries.pop(path, None)
             else:
                 entries[path] = entry
-        return Tree(self.repository, entries, label, commit)
+        tree = Tree(self.repository, entries, label, commit)
+        if self.same_paths(tree, set(changes)):
+            # Most commits only edit files, and a replay would otherwise sort every path again for each.
+            tree.__dict__ |= {name: value for name, value in vars(self).items() if name in _OF_PATHS}
+        return tree
 
     def holding(self, contents: Mapping[str, bytes]) -> "Tree":
         """This tree as it would be with these files written."""

@@ -21,7 +21,7 @@ class Log:
         tip = repository.find_commit("HEAD") if rev is None else repository.commit(rev)
         self.steps: list[Step] = []
         if tip:
-            self.steps = timeline(project, tip, since, watch)
+            self.steps = timeline(project, tip, since, watch, names)
 
     def commits(self) -> Iterator[CommitEvents]:
         """Newest first. At its end, it refuses a name that has turned out to be a slip."""
@@ -36,7 +36,7 @@ class Log:
     def _require_known(self, names: Sequence[str]) -> None:
         """A name with no event is a slip, unless it is there at the end of the range."""
         snapshot = self._project.at(self._rev)
-        past = sorted({key for step in self.steps for key in step.record.configs} - snapshot.pieces.keys())
+        past = sorted({key for step in self.steps for key in step.record.dropped} - snapshot.pieces.keys())
         for name in names:
             close = get_close_matches(name, [*past, *snapshot.pieces], n=1)
             if close and close[0] in past and not any(may_name(name, key) for key in snapshot.pieces):

@@ -55,7 +55,7 @@ class Selection:
                 touched |= {key} if events or asked else set()
             wanted = self._everything or any(map(self._concerns, record.mentions))
             others = [
-                event
+                self._about_wanted(event)
                 for event in (record.other_events() if wanted else ())
                 if self._wants_other(event, touched)
             ]
@@ -86,6 +86,12 @@ class Selection:
         if event["type"] == "entry-appended" and not self._everything:
             return any(key in touched or self._naming(key) & self._whole for key in event["configs"])
         return self._everything or any(map(self._concerns, event["configs"]))
+
+    def _about_wanted(self, event: Json) -> Json:
+        """A record that was made for some configs does not know which others a broken file holds up."""
+        if self._everything or event["type"] != "file-unreadable":
+            return event
+        return event | {"configs": list(filter(self._concerns, event["configs"]))}
 
     def _follow(self, configs: dict[str, ConfigRecord]) -> None:
         earlier = {

@@ -4,7 +4,7 @@ import marshal
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from govern.changelog.entries import Entry
@@ -56,6 +56,8 @@ class CommitRecord(NamedTuple):
     """The pull request that all of its new entries link to."""
     judged: bool
     """Whether it has a changelog that can be read."""
+    dropped: list[str]
+    """The keys that its parent has and that it lacks."""
 
     def of_config(self, config: str) -> ConfigRecord:
         return ConfigRecord(*_unpack(self.configs[config]))
@@ -65,60 +67,56 @@ class CommitRecord(NamedTuple):
 
 
 def record(
-    change: Change, sides: dict[str, Sides], others: Sequence[Event], held: Collection[str], judged: bool
+    change: Change,
+    sides: dict[str, Sides],
+    departed: Sequence[Point],
+    others: Mapping[Event, list[str]],
+    *,
+    judged: bool,
 ) -> CommitRecord:
     """`sides` has the points, before and after, of each config that may differ or that a new entry names.
 
-    `held` are the configs that cannot be read after the commit.
+    `departed` are the removed points that may have moved to another config. `others` are the events about
+    entries and files, each with the keys that it is about.
     """
-    described = [event.to_json() | {"configs": _configs(change, event, held)} for event in others]
+    described = [event.to_json() | {"configs": keys} for event, keys in others.items()]
     entries = {
         event.new_entry: data["entry"]
         for event, data in zip(others, described, strict=True)
         if event.new_entry and not event.old_entry
     }
-    events = {key: point_events(*points) for key, points in sides.items()}
-    moved = renamed(
-        [event.before for group in events.values() for event in group if event.before and not event.after],
-        [event.after for group in events.values() for event in group if event.after and not event.before],
-    )
     configs = {}
     for key, (before, after) in sides.items():
+        events = point_events(before, after)
+        gone = dict.fromkeys([*removed_by(events), *departed])
+        added = [event.after for event in events if event.after and not event.before]
         naming = {entry: value for entry, value in entries.items() if entry.names(key)}
         asking = [entry for entry in naming if not entry.says("append-only")]
-        touched = {point for event in events[key] for point in (event.before, event.after)}
+        touched = {point for event in events for point in (event.before, event.after)}
         old, kept = ([point for point in side if point not in touched] for side in (before, after))
         config_record = ConfigRecord(
-            [event.to_json() | {"entry": _covering(event.after, naming)} for event in events[key]],
-            renamed(old, kept) | {point.id: moved[point.id] for point in after if point.id in moved},
+            [event.to_json() | {"entry": _covering(event.after, naming)} for event in events],
+            renamed(old, kept) | renamed(list(gone), added),
             {
                 point.id: bool(point.unresolved) or change.reaches_shared_edit(point)
                 for point in kept
                 if any(entry.covers(key, point.scenario) for entry in asking)
             },
-            images={event.after.id: event.after.image for event in events[key] if event.after},
-            scenarios={event.after.id: event.after.scenario for event in events[key] if event.after},
+            images={event.after.id: event.after.image for event in events if event.after},
+            scenarios={event.after.id: event.after.scenario for event in events if event.after},
             sizes={point.id: (point.labels.gpus, point.load.stated_seconds) for point in after if naming},
         )
         if config_record.events or config_record.renamed or config_record.rerun:
             configs[key] = _pack(tuple(config_record))
     numbers = {int(found[1]) if (found := _LINKED.search(entry.link)) else None for entry in entries}
     mentions = sorted({key for data in described for key in data["configs"]})
-    return CommitRecord(
-        configs, _pack(described), mentions, numbers.pop() if len(numbers) == 1 else None, judged
-    )
+    pr = numbers.pop() if len(numbers) == 1 else None
+    dropped = sorted(change.base.pieces.keys() - change.head.pieces.keys())
+    return CommitRecord(configs, _pack(described), mentions, pr, judged, dropped)
 
 
-def _configs(change: Change, event: Event, held: Collection[str]) -> list[str]:
-    if event.unreadable:
-        about_changelog = event.unreadable.path == change.head.layout.changelog
-        return [event.config] if event.config else [] if about_changelog else sorted(held)
-    entries = [entry for entry in (event.old_entry, event.new_entry) if entry]
-    keys = {key for entry in entries for key in entry.keys}
-    if any("*" in key for key in keys):
-        known = change.base.pieces | change.head.pieces
-        keys |= {key for key in known if any(entry.names(key) for entry in entries)}
-    return sorted(key for key in keys if "*" not in key)
+def removed_by(events: Sequence[Event]) -> list[Point]:
+    return [event.before for event in events if event.before and not event.after]
 
 
 def _covering(after: Point | None, naming: dict[Entry, Any]) -> Any:
@@ -131,6 +129,8 @@ def _covering(after: Point | None, naming: dict[Entry, Any]) -> Any:
 
 def renamed(old: Sequence[Point], new: Sequence[Point]) -> dict[str, tuple[str, str]]:
     """Pair points by fingerprint, leaving out those that have kept their id too."""
+    if not new:
+        return {}
     before, after = ({(point.id, point.fingerprint) for point in side} for side in (old, new))
     waiting = defaultdict(list)
     for point in old:

@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from govern.changes.change import Change
+from govern.changes.events import point_events
 from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
 from govern.changes.summaries import PointSummary
 from govern.git.trees import commit_tree
-from govern.history.records import CommitRecord, ConfigRecord, Json, record
+from govern.history.records import CommitRecord, ConfigRecord, Json, record, removed_by
 from govern.history.timeline import Step, Watch, timeline
 from govern.model.points import distinct
 
@@ -75,7 +76,10 @@ class Versions:
         for key in change.base.pieces:
             if key not in change.head.pieces:
                 sides[key] = (distinct(change.base.points_of(key)), [])
-        self._fold(len(self.steps), record(change, sides, (), (), judged=False))
+        departed = []
+        for before, now in sides.values():
+            departed += removed_by(point_events(before, now))
+        self._fold(len(self.steps), record(change, sides, departed, {}, judged=False))
 
     def _latest(self, config: str) -> dict[str, Version]:
         return {name: Version(*lineage[-1]) for name, lineage in self._lineages[config].items()}
