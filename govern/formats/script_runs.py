@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from govern.formats.sources import Sources
-from govern.support.hashing import hash_value
+from govern.formats.sources import Question, Sources
+from govern.support.hashing import digest, hash_value
 
-_RUNS_KEPT = 3  # For one script and one set of variables: the versions of the files that it reads.
+_COURSES_KEPT = 40  # For one script: its branches, and the versions of the files that it reads.
 
 
 class ScriptRun(NamedTuple):
@@ -24,36 +24,50 @@ class ScriptRun(NamedTuple):
     handed_on: list[tuple[str, dict[str, str]]]
 
 
+class _Course(NamedTuple):
+    """What an evaluation looked at. Runs that differ only in the values of variables share one."""
+
+    name: str
+    read: list[str]
+    """The job's variables whose values it used."""
+    asked: dict[Question, Any]
+
+    def key(self, variables: Mapping[str, str]) -> str:
+        """Where the run for these variables is cached."""
+        values = [variables[name] for name in self.read]
+        return f"script-run:{digest(ascii((self.name, values)).encode())}"
+
+
 def script_run(
     sources: Sources, entry: str, variables: Mapping[str, str], *, is_launch: bool, finds_server: bool = False
 ) -> ScriptRun:
     """Most scripts read few of the variables, so points and commits share most runs."""
     cache = sources.cache
-    script = hash_value(
-        [sources.layout.digest, entry, sources.oid(entry), is_launch, finds_server, list(variables)]
-    )
-
-    def key(names: list[str]) -> str:
-        return f"script-run:{script}:{hash_value([names, [variables[name] for name in names]])}"
-
-    known_reads = cache.get(f"script-reads:{script}") or []
-    for names in known_reads:
-        for asked, run in cache.get(key(names)) or ():
-            if sources.ask_again(asked):
-                return ScriptRun._make(run)
+    root = sources.layout.root
+    script = digest(ascii((root, entry, sources.oid(entry), is_launch, finds_server, *variables)).encode())
+    courses = list(map(_Course._make, cache.get(f"script-courses:{script}") or ()))
+    for course in courses:
+        kept = cache.get(course.key(variables))
+        if kept and sources.ask_again(course.asked):
+            return ScriptRun._make(kept)
 
     from govern.shell.evaluator import evaluate
 
     own = sources.apart()
-    evaluation = evaluate(own, entry, sources.layout.root, variables, knows_arguments=is_launch)
+    evaluation = evaluate(own, entry, root, variables, knows_arguments=is_launch)
     run = _summed_up(own, entry, evaluation, finds_server=finds_server)
     sources.ask_again(own.asked)
     sources.unreadable |= own.unreadable
-    if not own.unreadable:
-        names = [name for name in variables if name in evaluation.read or "*" in evaluation.read]
-        if names not in known_reads:
-            cache.put(f"script-reads:{script}", [*known_reads, names])
-        cache.put(key(names), [(own.asked, tuple(run)), *(cache.get(key(names)) or ())][:_RUNS_KEPT])
+    if own.unreadable:
+        return run
+    read = [name for name in variables if name in evaluation.read or "*" in evaluation.read]
+    for course in courses:
+        if course.read == read and course.asked == own.asked:
+            break
+    else:
+        course = _Course(digest(ascii((script, read, own.asked)).encode()), read, own.asked)
+        cache.put(f"script-courses:{script}", list(map(tuple, [course, *courses][:_COURSES_KEPT])))
+    cache.put(course.key(variables), tuple(run))
     return run
 
 
@@ -116,6 +130,8 @@ def step_digests(steps: list[Any], entry: str, root: str) -> dict[str, str]:
 
 def placeless(text: str, entry: str, root: str) -> str:
     """Moving a script with its helpers, or the whole project, changes nothing."""
+    if "/workspace/" not in text:
+        return text
     folder = posixpath.dirname(entry)
     if folder != root:
         text = re.sub(rf"/workspace/{re.escape(folder)}(?![\w.-])", "/workspace/…", text)

@@ -13,7 +13,7 @@ from govern.engines.base import Engine
 from govern.git.repository import TooLarge
 from govern.git.trees import Tree
 from govern.settings.layout import Layout
-from govern.shell.reach import Reach, ScriptFacts, is_shell, reach
+from govern.shell.reach import Reach, ScriptFacts, globbed, is_shell, reach
 from govern.support import plugins
 from govern.support.cache import Cache
 from govern.support.hashing import hash_value
@@ -68,6 +68,10 @@ class Answers(dict[Question, Any]):
                 return self.tree.oid(subject)
             case "under":
                 return self.tree.under(subject)
+            case "glob":
+                return globbed(subject, self.tree.under)
+            case "shared":
+                return self.layout.is_shared(subject)
             case "name":
                 return subject in self.tree.names
             case "folder":
@@ -170,6 +174,9 @@ class Sources:
     def under(self, folder: str) -> list[str]:
         return list(self._ask("under", folder))
 
+    def glob(self, pattern: str) -> list[str]:
+        return list(self._ask("glob", pattern))
+
     def has_folder(self, folder: str) -> bool:
         return bool(self._ask("folder", folder))
 
@@ -177,7 +184,7 @@ class Sources:
         return bool(self._ask("name", name))
 
     def is_shared(self, path: str) -> bool:
-        return self.layout.is_shared(path)
+        return bool(self._ask("shared", path))
 
     def uses_plugins(self) -> None:
         """Record that another package's code has a part in the config's points."""

@@ -16,7 +16,7 @@ from govern.support.hashing import hash_value
 Watch = Callable[[Sequence[Commit]], Iterable[Commit]]
 """Yields the commits that are to be replayed, and may show how far it has got."""
 
-_COMMITS_PER_SAVE = 200  # An interrupted replay keeps what it has done.
+_COMMITS_PER_SAVE = 100  # An interrupted replay keeps what it has done.
 _SHORT = 50  # Replaying this many commits costs about as much as reading one whole.
 
 
@@ -96,7 +96,7 @@ class _Records:
                 known[number] = kept
                 store.put(prefix + commits[number].id, kept)
                 if number % _COMMITS_PER_SAVE == 0:
-                    store.save()
+                    store.unload()
         return [
             Step(commit, CommitRecord(*kept[0]))
             for commit, kept in zip(commits[self._first :], known[self._first :], strict=True)

@@ -5,12 +5,10 @@ from functools import lru_cache
 from typing import Any
 
 from govern.git.trees import Tree, matches
-from govern.support.hashing import hash_value
 
 
 class Layout:
     def __init__(self, table: dict[str, Any]) -> None:
-        self.digest = hash_value(table)
         self.reader: str = table["reader"]
         self.root: str = _normal(table["root"])
         self.masters = [self.path(pattern) for pattern in table["masters"]]

@@ -206,7 +206,7 @@ def _cd(shell: Shell, arguments: list[str]) -> None:
         folder = posixpath.normpath(folder)
     inside = repository_path(shell, f"{folder}/x")
     if inside is None or not (
-        f"/{shell.path}".startswith(f"/{inside[:-1]}") or shell.files.under(inside[:-2])
+        f"/{shell.path}".startswith(f"/{inside[:-1]}") or shell.files.has_folder(inside[:-2])
     ):
         shell.record("note", "cd", folder)
         shell.conclude(shell.fresh("cd succeeds"))

@@ -260,11 +260,7 @@ def _call_library(shell: Shell, words: list[str]) -> bool:
         return True
     if not shell.state.functions.keys().isdisjoint([*reads, *words]):
         raise Unmodelled(f"{name}, of a shared library, may call a function of the script's")
-    own = shell.own_variables()
-    read = {
-        variable: own[variable] for variable in own.keys() & {*reads, *words} - shell.state.exported.keys()
-    }
-    read.pop("PWD", None)
+    read = shell.own_variables({*reads, *words} - shell.state.exported.keys() - {"PWD"})
     if read:
         shell.record("note", "variables", repr(sorted(read.items())))
     given = shell.state.values[INPUT]

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from govern.shell.shell import Shell
@@ -152,10 +151,4 @@ def _globbed(shell: Shell, pattern: str, name: str) -> list[str]:
         return []
     if name.rstrip("/").endswith("}") and name.count("$") > 1:
         return []
-    depth = pattern.count("/") + 1
-    found = []
-    for path in shell.files.under(folder):
-        start = "/".join(path.split("/")[:depth])
-        if fnmatchcase(start, pattern) and not path.endswith(_PROSE):
-            found.append(path)
-    return found
+    return [path for path in shell.files.glob(pattern) if not path.endswith(_PROSE)]

@@ -26,6 +26,12 @@ class OneScript:
     def under(self, folder: str) -> list[str]:
         return []
 
+    def has_folder(self, folder: str) -> bool:
+        return False
+
+    def glob(self, pattern: str) -> list[str]:
+        return []
+
     def has_name(self, name: str) -> bool:
         return False
 

@@ -202,7 +202,7 @@ def note_missing(shell: Shell, word: str) -> None:
     if folder in ("", shell.root) and not word.startswith(WORKSPACE):
         return
     is_made = any(name in "".join(step.words) or "clone" in step.words for step in shell.found.steps)
-    if not is_made and shell.files.under(folder) and not naming.files_called(shell, word):
+    if not is_made and shell.files.has_folder(folder) and not naming.files_called(shell, word):
         shell.fault("missing", path)
 
 

@@ -6,7 +6,7 @@ The hook imports this on every commit: keep the parser, and any slow import, out
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple, Protocol, TypedDict
@@ -40,6 +40,11 @@ class Files(Protocol):
 
     def under(self, folder: str) -> list[str]:
         """Every file below a folder."""
+
+    def has_folder(self, folder: str) -> bool: ...
+
+    def glob(self, pattern: str) -> list[str]:
+        """What `globbed` gives. Unlike the list of a whole folder, the answer outlives most commits."""
 
     def has_name(self, name: str) -> bool:
         """Whether any file or folder is called this."""
@@ -157,7 +162,7 @@ def _named_by(files: Files, path: str, place: "_Place") -> tuple[list[str], list
     """The files that a script names, and the folders that it may be in by then."""
     facts = files.script(path)
     entered = [folder for template in facts["folders"] for folder in place.candidates(template)]
-    folders = list(dict.fromkeys([*filter(files.under, filter(None, entered)), *place.folders]))
+    folders = list(dict.fromkeys([*filter(files.has_folder, filter(None, entered)), *place.folders]))
     place = place._replace(folders=folders)
     reached = [
         target
@@ -244,5 +249,16 @@ def _matches(files: Files, pattern: str) -> list[str]:
     folder = posixpath.dirname(pattern.partition("*")[0])
     if not folder or "*" in posixpath.splitext(pattern)[1] or pattern.endswith("*"):
         return []
-    depth = pattern.count("/")
-    return [path for path in files.under(folder) if path.count("/") == depth and fnmatchcase(path, pattern)]
+    return [path for path in files.glob(pattern) if path.count("/") == pattern.count("/")]
+
+
+def globbed(pattern: str, under: Callable[[str], list[str]]) -> list[str]:
+    """The files that a pattern matches, and those inside the folders that it matches."""
+    folder = posixpath.dirname(re.split(r"[*?]", pattern)[0])
+    depth = pattern.count("/") + 1
+    found = []
+    for path in under(folder):
+        start = "/".join(path.split("/")[:depth])
+        if fnmatchcase(start, pattern):
+            found.append(path)
+    return found

@@ -166,10 +166,10 @@ class Shell:
         state.values[name] = value
         self.places[name] = (self.path, self.line)
 
-    def own_variables(self) -> dict[str, Value]:
+    def own_variables(self, among: set[str] | None = None) -> dict[str, Value]:
         """Those that the script has set, and not a function of a shared library."""
         values = self.state.values
-        names = sorted(filter(str.isidentifier, values))
+        names = sorted(filter(str.isidentifier, values if among is None else among.intersection(values)))
         return {name: values[name] for name in names if not _is_from_library(name, values[name])}
 
     @property

@@ -94,6 +94,13 @@ class Cache:
                 self._give_up(error)
         self._unsaved.clear()
 
+    def unload(self) -> None:
+        """Save, and free the memory of whatever can be read again. A long replay would hold every fact."""
+        self.save()
+        if self._db:
+            self._memory.clear()
+            self._absent.clear()
+
     def close(self) -> None:
         self.save()
         if self._db:

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from govern.shell.facts import read_script
-from govern.shell.reach import reach
+from govern.shell.reach import globbed, reach
 
 ENTRY = "bench/single/run.sh"
 OTHERS = [
@@ -32,6 +32,12 @@ class Files:
 
     def under(self, folder):
         return sorted(path for path in self.texts if path.startswith(f"{folder}/"))
+
+    def has_folder(self, folder):
+        return bool(self.under(folder))
+
+    def glob(self, pattern):
+        return globbed(pattern, self.under)
 
     def has_name(self, name):
         return any(name in path.split("/") for path in [*self.texts, *self.links])

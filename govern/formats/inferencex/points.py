@@ -26,6 +26,7 @@ from govern.formats.srt_slurm.client import read_load
 from govern.formats.srt_slurm.deployment import Deployment
 from govern.formats.srt_slurm.recipes import Recipe
 from govern.model import values
+from govern.model.labels import Labels
 from govern.model.launch import Hardware, Launch, Role, gpu_family
 from govern.model.load import Load
 from govern.model.points import Point, Problem
@@ -46,9 +47,10 @@ def config_points(sources: Sources, settings: Settings, config: WrittenConfig) -
         for conc in row.concurrencies:
             recipe, problem = candidates.choose(conc)
             selector = recipe.variant.selector if recipe else None
-            if selector not in by_variant or by_variant[selector].serves_one_point:
+            sibling = by_variant.get(selector)
+            if sibling is None or sibling.serves_one_point:
                 origins = RowOrigins(config, row, dict(fields), runner, recipe)
-                by_variant[selector] = Served(sources, settings, origins, candidates, conc)
+                by_variant[selector] = Served(sources, settings, origins, candidates, conc, sibling)
             points.append(by_variant[selector].point(conc, problem))
     _break_ties(points)
     return points
@@ -58,8 +60,15 @@ class Served:
     """What the points of a row have in common that one variant serves, or that none does."""
 
     def __init__(
-        self, sources: Sources, settings: Settings, origins: RowOrigins, candidates: Candidates, conc: int
+        self,
+        sources: Sources,
+        settings: Settings,
+        origins: RowOrigins,
+        candidates: Candidates,
+        conc: int,
+        sibling: "Served | None",
     ) -> None:
+        """`sibling` serves another concurrency of the same row and variant, and so has the same labels."""
         self._sources = sources
         self._settings = settings
         self._origins = origins
@@ -88,7 +97,11 @@ class Served:
             self._gather_inputs(deployment, candidates, evaluates=False).files.files
         )
         self._launch = self._make_launch(deployment)
-        self._labels = labels_of(self._row, origins.fields, has_recipe=self._reference is not None)
+        self._labels: Labels
+        if sibling:
+            self._labels = sibling._labels
+        else:
+            self._labels = labels_of(self._row, origins.fields, has_recipe=self._reference is not None)
         self._shared_parts = self._site()
         self._workload = names.workload_name(self._row.scenario, origins.fields)
         self._id = f"{origins.config}/{self._workload}/{names.shape_name(origins.fields)}"
