@@ -1,4 +1,4 @@
-"""Check a config or a changelog entry against its schema. The validator is imported on demand."""
+"""Check a config or a changelog entry against its schema."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from govern.settings.layout import Layout
 from govern.settings.scenarios import SCENARIOS
 from govern.yaml.document import Keys
+from govern.yaml.validation import shipped_schema, validate
 
 Violations = list[tuple[Keys, str, str, bool]]
 """Plain data, for the cache: where, what, the remedy, and whether the field is only unknown."""
@@ -22,8 +23,6 @@ class Objection(NamedTuple):
 
 def violations(schema: str | dict[str, Any], container: Any) -> Violations:
     """`container` is a master with one config, or a changelog with one entry. Keys start inside that one."""
-    from govern.yaml.validation import shipped_schema, validate
-
     if isinstance(schema, str):
         schema = shipped_schema(schema)
     found = validate(schema, container, brief=True)

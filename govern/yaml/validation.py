@@ -7,11 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
 from govern.support.errors import GovernError
+from govern.yaml.conformance import surely_fits
 from govern.yaml.document import Keys, dotted, mapping
 
 _TYPES = {
@@ -44,6 +41,11 @@ def shipped_schema(name: str) -> dict[str, Any]:
 
 def validate(schema: dict[str, Any], value: Any, *, brief: bool = False) -> Iterator[Violation]:
     """With `brief`, messages name a field without the way to it, for callers that give its line."""
+    if surely_fits(schema, value):
+        return
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
     # An empty registry, so that a `$ref` in a repository's own schema never fetches a URL.
     validator = _dialect(schema)(schema, registry=Registry())
     seen = set()
@@ -59,6 +61,8 @@ def validate(schema: dict[str, Any], value: Any, *, brief: bool = False) -> Iter
 
 
 def is_schema(value: Any) -> bool:
+    from jsonschema import SchemaError
+
     try:
         _dialect(mapping(value)).check_schema(value)
     except SchemaError:
@@ -67,6 +71,8 @@ def is_schema(value: Any) -> bool:
 
 
 def _dialect(schema: dict[str, Any]) -> Any:
+    from jsonschema import Draft202012Validator, validators
+
     return validators.validator_for(schema, Draft202012Validator)
 
 
@@ -120,7 +126,7 @@ def _last_name(keys: Keys) -> str:
     return f"an item of {name}" if keys[1:] and isinstance(keys[-1], int) else name
 
 
-def _of_fitting_type(error: ValidationError) -> list[ValidationError]:
+def _of_fitting_type(error: Any) -> list[Any]:
     """The errors of the alternatives that the value at least has the type of."""
     context = error.context or []
     ruled_out = {inner.schema_path[0] for inner in context if inner.validator == "type" and not inner.path}

@@ -40,12 +40,12 @@ def imported(repo, *args, status=0):
 @pytest.mark.parametrize(
     ("kind", "passing", "allowed"),
     [
-        ("master", True, {"ruamel", "jsonschema", "tree_sitter"}),
-        ("recipe", True, {"ruamel", "jsonschema"}),
-        ("script", True, {"ruamel", "jsonschema", "tree_sitter"}),
-        ("master", False, {"ruamel", "jsonschema", "tree_sitter"}),
-        ("recipe", False, {"ruamel", "jsonschema"}),
-        ("script", False, {"ruamel", "jsonschema", "tree_sitter"}),
+        ("master", True, {"ruamel", "tree_sitter"}),
+        ("recipe", True, {"ruamel"}),
+        ("script", True, {"ruamel", "tree_sitter"}),
+        ("master", False, {"ruamel", "tree_sitter"}),
+        ("recipe", False, {"ruamel"}),
+        ("script", False, {"ruamel", "tree_sitter"}),
     ],
 )
 def test_check_imports_only_what_the_edit_needs(warm, kind, passing, allowed):
@@ -57,13 +57,11 @@ def test_check_imports_only_what_the_edit_needs(warm, kind, passing, allowed):
     assert imported(warm, "check", "--staged", status=int(not passing)) <= allowed
 
 
-def test_an_entry_of_a_familiar_form_needs_no_validator(warm):
-    warm.replace(SCRIPT, "0.8", "0.9")
-    warm.entry(AGENTIC)
-    imported(warm, "check", status=1)
-    warm.git("checkout", "--", "perf-changelog.yaml")
+def test_only_an_entry_with_a_fault_needs_the_validator(warm):
     warm.entry(FIXED)
     assert imported(warm, "check") == {"ruamel"}
+    warm.append("perf-changelog.yaml", "  evals-only: maybe\n")
+    assert "jsonschema" in imported(warm, "check", status=1)
 
 
 def test_a_check_with_nothing_to_judge_imports_no_parser(warm):

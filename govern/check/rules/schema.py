@@ -1,19 +1,15 @@
 """The rule on the fields of configs, recipes and changelog entries."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from govern.changelog.entries import Entry
 from govern.changes.snapshot import Snapshot
 from govern.check.review import Review
 from govern.check.rules import rule
-from govern.formats.violations import Objection, Violations, graded, violations
+from govern.formats.violations import Objection, graded, violations
 from govern.model.faults import Fault
-from govern.support.cache import Cache
-from govern.support.hashing import digest
 
 _EVAL_FIELDS = ("evals-only", "all-evals", "eval-min-prefill-ep")
-_FREE_TEXT = ("config-keys", "description", "pr-link")
 _EXCLUDES = {
     "no-evals": _EVAL_FIELDS,
     "append-only": _EVAL_FIELDS,
@@ -77,31 +73,8 @@ def _malformed_configs(review: Review, reported: set[str | None]) -> Iterator[Fa
             yield Fault(config.path, at, message, hint, config.key, soft=True)
 
 
-def entry_violations(cache: Cache, entry: Any) -> Violations:
-    """Entries differ in their words far more often than in their form, so a valid form is validated once.
-
-    That spares most commits the import of jsonschema, which is a fifth of the hook's time.
-    """
-    form = entry
-    if isinstance(entry, dict):
-        form = entry | {name: _wordless(entry[name]) for name in _FREE_TEXT if name in entry}
-    key = f"entry-form:{digest(ascii(form).encode())}"
-    if cache.memo(key, lambda: not violations("changelog", [form])):
-        return []
-    return violations("changelog", [entry])
-
-
-def _wordless(value: Any) -> Any:
-    """Any text stands for any other, and one line of it for several."""
-    if isinstance(value, str) and value.strip():
-        return "text"
-    if isinstance(value, list) and value and all(_wordless(line) == "text" for line in value):
-        return ["text"]
-    return value
-
-
 def _entry_faults(snapshot: Snapshot, entry: Entry) -> Iterator[Fault]:
-    found = list(graded(snapshot.layout, entry_violations(snapshot.cache, entry.value)))
+    found = list(graded(snapshot.layout, violations("changelog", [entry.value])))
     for switch, excluded in _EXCLUDES.items():
         for field in excluded:
             if entry.says(switch) and entry.fields.get(field):

@@ -1,4 +1,4 @@
-"""InferenceX's format behind the reader interface."""
+"""InferenceX's format behind the reader interface. What the hook does not need is imported on demand."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,9 @@ from typing import Any
 
 from govern.engines.base import Speculation
 from govern.formats.configs import WrittenConfig
-from govern.formats.inferencex import environment, golden, matrix, scheme1, unread
+from govern.formats.inferencex import golden, unread
 from govern.formats.inferencex.origins import origins_of
 from govern.formats.inferencex.points import config_points
-from govern.formats.inferencex.result_fields import result_fields
 from govern.formats.inferencex.runners import read_runner
 from govern.formats.reader import (
     FirstScheme,
@@ -73,22 +72,36 @@ class InferenceX(Reader):
                     yield ImageMention(value, path, at, _IMAGE_USES.get(keys, "other"))
 
     def job_variables(self, point: Point, concurrencies: Sequence[int]) -> dict[str, str]:
+        from govern.formats.inferencex import environment
+
         return environment.workflow_variables(point, concurrencies)
 
     def cluster_recipe(self, point: Point, concurrencies: Sequence[int]) -> dict[str, Any]:
+        from govern.formats.inferencex import environment
+
         return environment.bound_recipe(point, concurrencies)
 
     def matrix(self, order: MatrixOrder) -> dict[str, Any]:
+        from govern.formats.inferencex import matrix
+
         return matrix.sweep_matrix(order, self.settings.values["evals"])
 
     def trimmed(self, points: Sequence[Point]) -> list[Point]:
+        from govern.formats.inferencex import matrix
+
         return matrix.trimmed(points)
 
     def result_fields(self, point: Point) -> dict[str, Any]:
+        from govern.formats.inferencex.result_fields import result_fields
+
         return result_fields(point)
 
     def published_fingerprint(self, point: Point) -> str:
+        from govern.formats.inferencex import matrix
+
         return matrix.recipe_fingerprint(point)
 
     def first_scheme(self, point: Point) -> FirstScheme | None:
+        from govern.formats.inferencex import scheme1
+
         return FirstScheme(scheme1.fingerprint(point), scheme1.applied_load(point))

@@ -11,6 +11,7 @@ from govern.formats.violations import Objection
 from govern.support.cache import Cache
 from govern.support.hashing import hash_value
 from govern.yaml.document import Keys, dig, dotted, leaves, mapping
+from govern.yaml.validation import near_miss, shipped_schema, validate
 
 _GROUPS = ("args", "env")
 
@@ -66,8 +67,6 @@ def _is_base_group(keys: Keys) -> bool:
 
 
 def _mistyped(body: dict[str, Any]) -> Iterator[tuple[Keys, str, str]]:
-    from govern.yaml.validation import near_miss, shipped_schema, validate
-
     schema = shipped_schema("recipe")
     for violation in validate(schema, body):
         hint = violation.hint or "correct it; `govern explain schema` says what is checked"

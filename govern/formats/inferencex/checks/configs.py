@@ -13,6 +13,7 @@ from govern.model.reference import is_image
 from govern.settings.scenarios import FIXED
 from govern.support import placeholders
 from govern.support.errors import GovernError
+from govern.yaml.validation import is_schema
 
 
 def config_faults(inspection: Inspection) -> Iterator[Fault]:
@@ -48,8 +49,6 @@ def _violations(inspection: Inspection, config: Config) -> Violations:
     if not sources.layout.schema:
         digest = inspection.pieces[config.key].digest
         return sources.cache.memo(f"schema:{digest}", lambda: violations("master", master))
-    from govern.yaml.validation import is_schema
-
     path = sources.resolve(sources.layout.schema)
     if path is None or not is_schema(sources.yaml(path).value):
         cause = f"layout.schema, {sources.layout.schema}, is missing or is not a JSON Schema"
