@@ -87,6 +87,8 @@ def unquoted(value: Any) -> Any:
     """The number that text spells, if the number would be written back as the same text."""
     if not isinstance(value, str) or not value[-1:].isdigit():
         return value
+    if not (value[0].isdigit() or value[0] == "-"):
+        return value
     try:
         number = json.loads(value)
     except (ValueError, RecursionError):

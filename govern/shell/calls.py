@@ -22,12 +22,14 @@ def run_simple(shell: Shell, command: Simple) -> None:
     shell.line = command.line
     shell.state.values["-substituted"] = "0"
     arguments: list[str | Assignment] = []
+    words: list[str] = []
     for word in command.words:
         if isinstance(word, Assignment):
             arguments.append(word)
         else:
-            arguments += expansion.fields(shell, word)
-    words = [word for word in arguments if isinstance(word, str)]
+            fields = expansion.fields(shell, word)
+            arguments += fields
+            words += fields
     hidden: dict[str, tuple[bool, Value, str | None]] = {}
     for assignment in command.assignments:
         value = builtins.assigned_value(shell, assignment)
@@ -35,24 +37,25 @@ def run_simple(shell: Shell, command: Simple) -> None:
             builtins.hide(shell, hidden, assignment.name)
             shell.state.exported[assignment.name] = ALWAYS
         shell.assign(assignment.name, value)
-
-    def body() -> None:
-        if not words:
-            shell.finish(str(shell.state.values["-substituted"]))
-            if command.redirects and shell.state.values[INPUT]:
-                shell.print(str(shell.state.values[INPUT]))  # `$(< file)`
-        elif words[0] in DECLARATIONS:
-            builtins.declare(shell, words[0], arguments[1:])
-        else:
-            _dispatch(shell, words)
-
     if command.redirects:
-        redirected(shell, command.redirects, body, words)
+        redirected(shell, command.redirects, lambda: _run_expanded(shell, command, arguments, words), words)
         _follow_saved_script(shell, words)
     else:
-        body()
-    builtins.restore(shell, hidden)
+        _run_expanded(shell, command, arguments, words)
+    if hidden:
+        builtins.restore(shell, hidden)
     shell.state.values["-substituted"] = shell.state.values["-before"] = None
+
+
+def _run_expanded(shell: Shell, command: Simple, arguments: list[str | Assignment], words: list[str]) -> None:
+    if not words:
+        shell.finish(str(shell.state.values["-substituted"]))
+        if command.redirects and shell.state.values[INPUT]:
+            shell.print(str(shell.state.values[INPUT]))  # `$(< file)`
+    elif words[0] in DECLARATIONS:
+        builtins.declare(shell, words[0], arguments[1:])
+    else:
+        _dispatch(shell, words)
 
 
 def _follow_saved_script(shell: Shell, words: list[str]) -> None:
@@ -252,8 +255,11 @@ def _call_library(shell: Shell, words: list[str]) -> bool:
     name = words[0]
     if not name.isidentifier():
         return False
-    described: Any = next(filter(None, (shell.files.library(path, name) for path in shell.libraries)), None)
-    if described is None:
+    for path in shell.libraries:
+        described: Any = shell.files.library(path, name)
+        if described:
+            break
+    else:
         return False
     text, reads, writes = described
     if text and _run_helper(shell, text, words):

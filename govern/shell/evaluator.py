@@ -16,7 +16,7 @@ from govern.shell.loops import run_for, run_while
 from govern.shell.nodes import Node
 from govern.shell.programs import reach_variables, run_script
 from govern.shell.redirects import redirected
-from govern.shell.shell import Repository, Shell, TooLong, Truth
+from govern.shell.shell import Repository, Runners, Shell, TooLong, Truth
 from govern.shell.state import INPUT, OUTPUT, Definition
 from govern.shell.steps import Evaluation
 from govern.shell.unknowns import Unmodelled, applied, is_known
@@ -32,7 +32,7 @@ def evaluate(
     surveys: bool = False,
 ) -> Evaluation:
     """A launch script gets no arguments. `surveys` also calls each function that the script leaves out."""
-    shell = Shell(files, root, variables, _run)
+    shell = Shell(files, root, variables, _RUNNERS)
     shell.path = entry
     _bounded(shell, lambda: run_script(shell, entry, [] if knows_arguments else ["‹*$@›"]))
     if not knows_arguments:
@@ -61,10 +61,6 @@ def _survey(shell: Shell) -> None:
         if name not in called:
             shell.state = state.copy(f"‹{name} is called›")
             _bounded(shell, lambda: call(shell, name, function, ["‹*$@›"]))  # noqa: B023 (it is called at once)
-
-
-def _run(shell: Shell, node: Node) -> None:
-    _RUNNERS[type(node)](shell, node)
 
 
 def _checked(body: Callable[[Shell, Any], None]) -> Callable[[Shell, Any], None]:
@@ -267,7 +263,7 @@ def _redirected(shell: Shell, node: nodes.Redirected) -> None:
     redirected(shell, node.redirects, lambda: shell.run(node.body))
 
 
-_RUNNERS: dict[type, Callable[[Shell, Any], None]] = {
+_RUNNERS: Runners = {
     nodes.Arithmetic: _checked(_arithmetic),
     nodes.Block: _block,
     nodes.Brackets: _checked(_brackets),

@@ -26,6 +26,7 @@ Piece = tuple[str, str]
 
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}|\{(-?\d+)\.\.(-?\d+)(?:\.\.(\d+))?\}")
 _HELD = re.compile(r"\0(\d+)\0")
+_ONE_WORD = re.compile(r"[^ \t\n*?]+")
 _DEFAULT_IFS = " \t\n"
 
 
@@ -36,8 +37,9 @@ def fields(shell: Shell, word: Word) -> list[str]:
     if word.literal is not None:
         return [word.literal]
     if len(word.parts) == 1:
-        value = _plain_value(shell, word.parts[0])
-        if value is not None and word.parts[0].quoted:
+        (part,) = word.parts
+        value = _plain_value(shell, part)
+        if value is not None and (part.quoted or _is_one_word(shell, value)):
             return [value]
     found = []
     for parts in _brace_expansions(shell, word.parts):
@@ -70,6 +72,10 @@ def _plain_value(shell: Shell, part: Part) -> str | None:
     if type(value) is str and is_known(value):
         return value
     return None
+
+
+def _is_one_word(shell: Shell, value: str) -> bool:
+    return shell.state.values["IFS"] == _DEFAULT_IFS and _ONE_WORD.fullmatch(value) is not None
 
 
 def pattern(shell: Shell, word: Word) -> str:
@@ -144,8 +150,9 @@ def _pieces(shell: Shell, parts: tuple[Part, ...]) -> Iterator[Piece]:
 
 
 def _split(shell: Shell, pieces: list[Piece]) -> list[str]:
-    if len(pieces) == 1 and pieces[0][1] == "quoted":
-        return [pieces[0][0]]
+    ways = {how for _, how in pieces}
+    if ways == {"quoted"}:
+        return ["".join([text for text, _ in pieces])]
     words: list[str] = []
     current: str | None = None
     is_glob = False

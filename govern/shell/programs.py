@@ -217,13 +217,14 @@ def _follow(shell: Shell, step: Step) -> None:
             _reach(shell, naming.modules_imported(shell, word, posixpath.dirname(shell.path)))
         elif position == 1 and _PYTHON.search(before) and not word.startswith("-"):
             note_missing(shell, word)
-        is_run = position == 0 or _SHELL.fullmatch(before) or (words[0] == "sbatch" and is_shell(word))
+        follows_shell = before.endswith("sh") and _SHELL.fullmatch(before)
+        is_run = position == 0 or follows_shell or (words[0] == "sbatch" and is_shell(word))
         if is_run and not word.startswith("-") and (position or "/" in word):
             scripts = [named for named in naming.files_called(shell, word) if _is_script(shell, named)]
             if scripts:
                 words[position] = ""
             for named in scripts:
-                is_direct = position == 0 or (position == 1 and bool(_SHELL.fullmatch(before)))
+                is_direct = position == 0 or (position == 1 and bool(follows_shell))
                 _run_elsewhere(shell, named, step.words[position + 1 :], passes or is_direct)
     reach_files(shell, [*words, step.input or ""])
     reach_variables(shell, step)

@@ -57,6 +57,7 @@ def redirected(
 
 def write(shell: Shell, operator: str, target: str, text: str, words: Sequence[str]) -> None:
     values = shell.state.values
+    shell.written_names.add(FILE + target)
     before = values.get(FILE + target) if operator.endswith(">>") else ""
     values[FILE + target] = before + text if isinstance(before, str) else None
     steps = shell.found.steps

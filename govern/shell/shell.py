@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import repeat
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from govern.shell.nodes import Node
 from govern.shell.reach import Files
@@ -19,6 +19,8 @@ from govern.support import limits
 
 Truth = bool | str
 """A string is an unknown condition."""
+Runners = Mapping[type, Callable[["Shell", Any], None]]
+"""What evaluates each kind of node."""
 
 # The host is likely to have exported these, so a plain assignment reaches programs too.
 _USUALLY_EXPORTED = re.compile(
@@ -45,13 +47,11 @@ class Undecided(Exception):
 
 
 class Shell:
-    def __init__(
-        self, files: Repository, root: str, given: Mapping[str, str], run: Callable[["Shell", Node], None]
-    ) -> None:
+    def __init__(self, files: Repository, root: str, given: Mapping[str, str], runners: Runners) -> None:
         self.files = files
         self.root = root
         self.given = given
-        self._run = run
+        self._runners = runners
         self.found = Evaluation()
         self.state = State()
         self.start(f"{WORKSPACE}/{root}".rstrip("/"))
@@ -72,6 +72,8 @@ class Shell:
         self.in_condition = False
         self.in_helper = False
         self.forks = 0
+        self.written_names: set[str] = set()
+        """The names under which any path keeps a file that the script wrote."""
         self.budget = limits.SCRIPT_STEPS
         self.places: dict[str, Place] = {}
         self.counts: Counter[str] = Counter()
@@ -87,7 +89,7 @@ class Shell:
     def run(self, node: Node) -> None:
         self.spend(1)
         if self.state.alive:
-            self._run(self, node)
+            self._runners[type(node)](self, node)
 
     def test(self, node: Node) -> Truth:
         """Run a condition, in which a failure does not stop the script."""
@@ -246,7 +248,7 @@ class Shell:
         """A program that is told of a file may also change it."""
         values = self.state.values
         written = {}
-        for word in words:
+        for word in words if self.written_names else ():
             path = word.rpartition("=")[2]
             content = values.get(FILE + path)
             if isinstance(content, str) and words[0] not in ("cat", "ls"):
@@ -388,7 +390,7 @@ class Shell:
         self.finish(status)
         outer.values[INPUT] = inner[INPUT]
         if len(self.found.steps) > steps:
-            outer.values |= {name: text for name, text in inner.items() if name.startswith(FILE)}
+            outer.values |= {name: inner[name] for name in sorted(self.written_names) if name in inner}
         if captures:
             return str(printed or "")
         outer.values[OUTPUT] = printed

@@ -1,6 +1,7 @@
 """Tell the serving stack from the tools around it, by the names in a path or a piece of code."""
 
 import re
+from functools import lru_cache
 
 _ENGINES = "vllm|sglang|tensorrt[-_]llm|trtllm|atom|tilert|tokenspeed|lmdeploy"
 _KERNELS = (
@@ -44,6 +45,7 @@ _LOCATES = re.compile(
 _SITE_CALL = re.compile(r"getsitepackages|purelib|platlib|get_python_lib|find_spec")
 
 
+@lru_cache(maxsize=4096)
 def installed_package(path: str) -> str | None:
     """The part of the serving stack that a path lies in, as it is installed in an image."""
     if TOOL.search(path) or _BY_PRODUCT.search(path):
@@ -62,6 +64,7 @@ def imported_engine(code: str) -> str | None:
     return next((engine[1].lower() for engine in engines if engine), None)
 
 
+@lru_cache(maxsize=256)
 def located_by(code: str) -> str | None:
     """A stand-in for the path that a line of Python prints, if it looks up an installed package."""
     if match := _LOCATES.search(code):

@@ -6,6 +6,7 @@ alike only if they are made alike. One that starts with ‹* stands for any numb
 """
 
 import re
+from functools import lru_cache
 from hashlib import sha256
 from itertools import islice, product
 
@@ -25,6 +26,7 @@ def is_known(text: str) -> bool:
     return "‹" not in text
 
 
+@lru_cache(maxsize=4096)
 def unknown(expression: str) -> str:
     """A long or deeply nested expression is cut short, and its hash keeps it apart from others."""
     flat = expression.replace("‹", "«").replace("›", "»")
@@ -49,6 +51,8 @@ def as_several(text: str) -> str:
 
 
 def known_part(text: str) -> str:
+    if is_known(text):
+        return text
     return UNKNOWN.sub("", text)
 
 
