@@ -36,6 +36,6 @@ def measured(points):
 def events(path, *names, rev="HEAD", since=None, use_cache=True):
     """What `log --format json` gives, without starting a process."""
     with Project(path, use_cache=use_cache) as project:
-        steps = timeline(project, project.repository.commit(rev), since)
+        steps = timeline(project, project.repository.commit(rev), since, names=names)
     commits = reversed(list(Selection(names).walk(steps)))
     return [found.step.to_json() | event for found in commits for event in [*found.points, *found.others]]

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from govern.changes.project import Project
+from govern.changes.snapshot import Snapshot
 from govern.history import timeline
 from tests.governed import AGENTIC, FIXED, MASTER, RECIPE, SCRIPT
 from tests.history.folding import events
@@ -88,6 +89,22 @@ def test_a_short_range_is_replayed_alone_unless_its_start_is_unreadable(edited, 
     edited.commit()
     edited.git("revert", "--no-edit", "HEAD")
     assert len(replayed(edited, "HEAD~1")) == 5
+
+
+def test_the_first_question_about_one_config_resolves_no_other(edited, monkeypatch):
+    expected = events(edited.path, AGENTIC, use_cache=False)
+    resolved = set()
+    resolve = Snapshot._resolve
+
+    def watched(snapshot, piece):
+        resolved.add(piece.key)
+        return resolve(snapshot, piece)
+
+    monkeypatch.setattr(timeline, "_SHORT", 0)
+    monkeypatch.setattr(Snapshot, "_resolve", watched)
+    assert events(edited.path, AGENTIC) == expected
+    assert resolved == {AGENTIC}
+    assert FIXED in {event["config"] for event in events(edited.path)}
 
 
 def test_a_new_layout_on_disk_rereads_history(edited):

@@ -2,12 +2,14 @@
 
 import shutil
 from contextlib import suppress
+from unittest import mock
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from govern.changes.project import Project
+from govern.history import timeline
 from govern.support.errors import GovernError
 from tests.governed import AGENTIC, CHANGELOG, DISAGG_RECIPE, FILES, FIXED, MASTER, RECIPE, SCRIPT, Governed
 from tests.history.folding import events, folded, measured
@@ -74,6 +76,7 @@ def write(repo, files):
 @example([["break master", "move"], ["script", "second master"], ["image"], ["break master"]])
 @example([["break recipe"], ["key"], ["recipe", "break master"], ["break recipe"], ["break master"]])
 @example([["break settings", "image"], ["malformed"], ["break settings", "script"], ["malformed"]])
+@example([["recipe"], ["key"], ["image", "entry"], ["key", "script"], ["key"], ["recipe"]])
 @example([["break runners"], ["second master", "break changelog"], ["move"], ["break runners"], ["tie"]])
 def test_generated_histories_fold_and_replay_alike_in_any_steps(tmp_path_factory, history_edits):
     repo = Governed.create(tmp_path_factory.mktemp("history") / "repo")
@@ -89,6 +92,10 @@ def test_generated_histories_fold_and_replay_alike_in_any_steps(tmp_path_factory
     assert [
         event for commit in commits for event in events(repo.path, rev=commit) if event["commit"] == commit
     ] == whole
+    for names in ([FIXED], ["extra"], ["renamed/*/c16"], [f"{AGENTIC}/*/c4", "dsr1*"]):
+        expected = events(repo.path, *names, use_cache=False)
+        with mock.patch.object(timeline, "_SHORT", 0):
+            assert events(repo.path, *names, use_cache=False) == expected, names
     with Project(repo.path, use_cache=False) as project:
         for commit, state in folded(whole, commits):
             with suppress(GovernError):  # A commit that cannot be read has no points to compare.
