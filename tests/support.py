@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import forking
+
 GOVERN = Path(sys.executable).with_name("govern")
 
 
@@ -38,15 +40,20 @@ def git(directory, *args, check=True):
 
 
 def govern(directory, *args, env=None, timeout=120, **kwargs):
-    done = subprocess.run(
-        [GOVERN, *map(str, args)],
-        cwd=directory,
-        env={**os.environ, **(env or {})},
-        capture_output=True,
-        text=True,
-        timeout=timeout,
-        **kwargs,
-    )
+    """Under GOVERN_TEST_FORK, a run that asks for nothing special is forked, which is quicker."""
+    arguments = list(map(str, args))
+    if os.environ.get("GOVERN_TEST_FORK") and not (env or kwargs):
+        done = forking.run(arguments, directory, timeout)
+    else:
+        done = subprocess.run(
+            [GOVERN, *arguments],
+            cwd=directory,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            **kwargs,
+        )
     assert done.returncode != 3, done.stderr
     return done
 
