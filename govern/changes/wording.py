@@ -13,8 +13,8 @@ from govern.model.points import Point
 
 _LONG_HASH = re.compile(r"(?<![0-9a-f])([0-9a-f]{8})[0-9a-f]{24,}")
 _ROLE_SETTING = re.compile(
-    r"(?:recipe|script)\.(?:roles\.(\w+)\.(?:args|env)|"
-    r"backend\.\w+_config\.(\w+)|backend\.(\w+)_environment|environment)\."
+    r"(?:recipe\.|script\.)?(?:roles\.(\w+)\.(?:args|env)|"
+    r"backend\.\w+_config\.(\w+)|backend\.(\w+)_environment|(?<=\.)environment)\."
 )
 _WIDTH = 100
 

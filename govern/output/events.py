@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from click import style
 
@@ -12,6 +13,8 @@ from govern.changes.wording import difference_text, fold
 from govern.model.points import Point, distinct
 from govern.output import gfm
 from govern.support.words import count, one_line, some
+
+_POINTS_WIDTH = 60
 
 
 def sides(change: Change) -> str:
@@ -93,8 +96,15 @@ def config_rows(change: Change) -> Iterator[tuple[str, str, list[tuple[str, str]
 
 
 def aligned(rows: Sequence[tuple[str, str]], indent: str = "  ") -> Iterator[str]:
-    width = min(max((len(points) for points, _ in rows), default=0), 56)
-    return (f"{indent}{points:<{width}}  {one_line(text)}" for points, text in rows)
+    """Points that are too long for their column get a line of their own, above all that happened to them."""
+    width = max((len(points) for points, _ in rows if len(points) <= _POINTS_WIDTH), default=0)
+    for points, group in groupby(rows, key=lambda row: row[0]):
+        label = points
+        if len(points) > _POINTS_WIDTH:
+            yield f"{indent}{points}"
+            label = ""
+        for _, text in group:
+            yield f"{indent}{label:<{width}}  {one_line(text)}"
 
 
 def diff_lines(change: Change, cost_lines: Iterable[str] = ()) -> Iterator[str]:

@@ -4,6 +4,7 @@ import pytest
 
 from govern.authoring.drafted_lines import is_drafted
 from tests.authoring.samples import entries
+from tests.formats.others.samples import PERF_EVAL, WORKLOAD, committed
 from tests.governed import AGENTIC, DISAGG, DISAGG_RECIPE, FIXED, MASTER, RECIPE, SCRIPT, Governed
 
 ROW = "      - { tp: 8, conc-start: 4, conc-end: 64 }\n"
@@ -142,3 +143,22 @@ def test_among_several_configs_each_key_is_written_once_and_still_goes_with_its_
     governed.git("checkout", "--", MASTER, RECIPE)
     description(governed)
     assert entries(governed)[-1]["config-keys"] == [DISAGG]
+
+
+def test_a_long_list_of_points_is_printed_once_above_its_changes(redraw):
+    concs = "conc-list: [1, 2, 4, 8, 16, 32]"
+    kept = f"tp: 8, {concs}"
+    repo = redraw(
+        [kept, f"tp: 2, ep: 2, {concs}", f"tp: 4, ep: 2, {concs}"],
+        [kept, f"tp: 2, dp-attn: true, {concs}", f"tp: 4, dp-attn: true, {concs}"],
+    )
+    assert table(repo)[:3] == [
+        "tp2dpa at c1, c2, c4, c8, c16, c32; tp4dpa at c1, c2, c4, c8, c16, c32",
+        "dp-attn false -> true",
+        "ep 2 -> 1",
+    ]
+
+
+def test_a_flag_goes_by_its_own_name_in_another_format_too(repo):
+    committed(repo, PERF_EVAL).replace(WORKLOAD, "--max-num-seqs=64", "--max-num-seqs=32")
+    assert table(repo) == ["c1, c2 max-num-seqs 64 -> 32"]
