@@ -14,8 +14,8 @@ from govern.report.frontier import covered
 from govern.report.metrics import INTERACTIVITY, LATENCY, METRICS, THROUGHPUT, Metric, statistic_of
 from govern.report.sampling import CurveRuns
 from govern.report.settings import ReportSettings
-from govern.results.evidence import Evidence, gather
-from govern.results.records import ResultNeed, Run
+from govern.results.evidence import Evidence, gather, measured_values
+from govern.results.records import ResultNeed
 from govern.results.store import Stored
 from govern.support.words import count
 
@@ -55,7 +55,7 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
                 curve.rows.append(row)
             for metric in METRICS:
                 if row.status == "unchanged":
-                    row.metrics[metric.name] = carry(_values(row.head_runs, metric.key(statistic)))
+                    row.metrics[metric.name] = carry(measured_values(row.head_runs, metric.key(statistic)))
                 else:
                     samples = _samples(evidence, curve_runs, metric, statistic, settings)
                     compared.append((row, metric, samples))
@@ -143,7 +143,7 @@ def _scatter(row: ComparedPoint, settings: ReportSettings) -> Iterator[str]:
     """Noise that would pass for a regression is worth knowing, most of all where nothing changed."""
     threshold = settings.threshold_of(THROUGHPUT.name)
     for side, runs in (("base", row.base_runs), ("head", row.head_runs)):
-        values = _values(runs, THROUGHPUT.name)
+        values = measured_values(runs, THROUGHPUT.name)
         if values and (spread := (max(values) / min(values) - 1) * 100) > threshold:
             whose = f"{side}'s" if row.status == "changed" else "its"
             yield f"{whose} {len(values)} runs differ by {spread:.1f}% in throughput"
@@ -159,11 +159,6 @@ def _about_noise(row: ComparedPoint) -> Iterator[str]:
             yield f"{side}'s {len(runs)} runs share {shared}, and each start counts as one sample"
     if any(comparison.stored_noise for comparison in row.metrics.values()):
         yield "its intervals use the noise of stored repeats on this curve and hardware"
-
-
-def _values(runs: Sequence[Run], key: str) -> list[float]:
-    """A figure that is not positive is a client's way to say that it measured nothing."""
-    return [value for run in runs if (value := run.metrics.get(key, 0)) > 0]
 
 
 def _samples(

@@ -81,6 +81,16 @@ def _alike(stored: Stored, need: ResultNeed, other: Run | None, side: str, notes
     return [run for run in runs if run.id not in aside]
 
 
+def measured_values(runs: Sequence[Run], key: str) -> list[float]:
+    """A figure that is not positive is a client's way to say that it measured nothing."""
+    return [run.metrics[key] for run in runs if run.metrics.get(key, 0) > 0]
+
+
+def standing_runs(stored: Stored, fingerprint: str) -> list[Run]:
+    """The runs that a report would show for a point that has not changed."""
+    return gather(stored, None, ResultNeed(fingerprint, allow_unverified=True)).head
+
+
 def condition(runs: Sequence[Run], name: str) -> str | None:
     """The hardware, digest or the like of runs that were chosen together, if any of them knows it."""
     return next(filter(None, (getattr(run, name) for run in runs)), None)

@@ -9,9 +9,9 @@ from govern.changes.snapshot import Snapshot
 from govern.formats.reader import Reader
 from govern.model.curves import curve_of, whole_curves
 from govern.model.points import Point
-from govern.results.evidence import gather
+from govern.results.evidence import standing_runs
 from govern.results.lookup import SidePoints, on_disk
-from govern.results.records import Result, ResultNeed, Run
+from govern.results.records import Result, Run
 from govern.results.rows import write_row
 from govern.results.store import Store, Stored
 
@@ -38,7 +38,7 @@ def export(store: Store, snapshot: Snapshot, names: Sequence[str]) -> Export:
     missing: defaultdict[str, list[str]] = defaultdict(list)
     present = set()
     for point in points:
-        runs = gather(stored, None, ResultNeed(point.fingerprint, allow_unverified=True)).head
+        runs = standing_runs(stored, point.fingerprint)
         if runs:
             present.add(str(curve_of(point)))
         else:

@@ -81,6 +81,12 @@ def require_plannable(change: Change, eval_option: str | None) -> None:
             raise GovernError(f"{path}:{entry.line}: {reason}", "correct the entry")
 
 
+def named_keys(change: Change) -> list[str]:
+    """Head's configs whose throughput a new entry asks for."""
+    entries = [entry for entry in change.changelog.appended if entry.runs_throughput]
+    return [key for key in change.head.pieces if any(entry.names(key) for entry in entries)]
+
+
 def unmatched_keys(change: Change) -> list[str]:
     """The keys and patterns of new entries that name no config, so that nothing runs for them."""
     entries = [entry for entry in change.changelog.appended if not entry.says("retired")]

@@ -4,9 +4,8 @@ import re
 from typing import NamedTuple
 
 from govern.model.points import Point
-from govern.report.metrics import METRICS
+from govern.report.metrics import METRICS, statistic_of
 from govern.results.records import Run
-from govern.settings.scenarios import AGENTIC
 from govern.support.errors import GovernError
 
 STARTS = "starts"
@@ -32,9 +31,7 @@ class BisectMetric(NamedTuple):
 
 def metric_named(name: str, point: Point) -> BisectMetric:
     """A report's name stands for the statistic that a report shows."""
-    statistic = "median"
-    if point.scenario == AGENTIC:
-        statistic = "p90"
+    statistic = statistic_of(point.scenario)
     for metric in METRICS:
         if metric.name == name:
             return BisectMetric(metric.key(statistic), metric.label(statistic))

@@ -5,7 +5,6 @@ ordinary ones. Each run gets its own engine start, since two starts differ more 
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from govern.changes.change import Change
@@ -15,9 +14,10 @@ from govern.results.store import Store
 from govern.support.errors import GovernError
 from govern.sweep.bisection import Halt
 from govern.sweep.budget import ROUNDING
-from govern.sweep.launches import Execution
-from govern.sweep.plan import Plan, Quota
-from govern.sweep.resweep import Display
+from govern.sweep.carrying_out import OpenDisplay, run_plan
+from govern.sweep.execution import Execution
+from govern.sweep.plan import Plan
+from govern.sweep.quota import Quota
 from govern.sweep.running import Sweep
 from govern.sweep.selection import SelectedPoint
 
@@ -46,7 +46,7 @@ class BisectRuns:
         store: Store,
         execution: Execution,
         budget: float | None,
-        display: Callable[[Plan], AbstractContextManager[Display]],
+        display: OpenDisplay,
         say: Callable[[str], None],
     ) -> None:
         self.gpu_hours = 0.0
@@ -119,16 +119,12 @@ class BisectRuns:
             self._say("note: no result tells what a run costs, so this one is made to find out")
 
     def _carry_out(self, candidate: Candidate, plan: Plan) -> None:
-        with self._display(plan) as shown:
-            for done in self._sweep.run(plan.runnable, shown.activity, plan.spending):
-                owner = plan.owner(done.measurement)
-                if owner:
-                    owner.finished.append(done)
-                    candidate.made.add(done.measurement.id)
-                    self.measured += 1
-                shown.finished(done, counted=owner is not None)
+        may_go_on = run_plan(self._sweep, self._display, plan)
+        finished = plan.by_fingerprint[candidate.point.fingerprint].finished
+        candidate.made.update(done.measurement.id for done in finished)
+        self.measured += len(finished)
         self.gpu_hours += plan.spending.used
-        if self._sweep.stopping.is_set():
+        if not may_go_on:
             raise Halt("it was stopped")
 
 

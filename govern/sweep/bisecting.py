@@ -1,7 +1,6 @@
 """One `govern bisect`: list the builds, search them, and gather what was learnt."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -29,9 +28,8 @@ from govern.support.words import count, some
 from govern.sweep.bisect_metric import STARTS, BisectMetric, metric_named
 from govern.sweep.bisect_runs import BisectRuns, Candidate
 from govern.sweep.bisection import Bracket, BuildVerdict, MetricSearch, Search, StartSearch, UnmeasurableEnd
-from govern.sweep.launches import Execution
-from govern.sweep.plan import Plan
-from govern.sweep.resweep import RUNNER_MODULES, Display, stopped_by_signals, work_folder
+from govern.sweep.carrying_out import OpenDisplay, stopped_by_signals
+from govern.sweep.execution import RUNNER_MODULES, Execution, work_folder
 from govern.sweep.running import Sweep
 from govern.sweep.settings import SweepSettings
 from govern_runner.job import RunnerError
@@ -82,7 +80,7 @@ class Bisect:
         project: Project,
         options: BisectOptions,
         pinner: Pinner,
-        display: Callable[[Plan], AbstractContextManager[Display]],
+        display: OpenDisplay,
         say: Callable[[str], None],
     ) -> None:
         require_extra("sweep", "`govern bisect`", *RUNNER_MODULES)
@@ -98,8 +96,7 @@ class Bisect:
         self._candidates: dict[int, Candidate] = {}
 
         settings = head.settings.table("sweep", SweepSettings)
-        uses_slurm = (options.executor or settings.executor) == "slurm"
-        execution = Execution(settings, uses_slurm, endpoint=None, substitute=False)
+        execution = Execution(settings, slurm=settings.uses_slurm(options.executor))
         store = store_of(project)
         self._sweep = Sweep(work_folder(project, settings), store, execution)
         self._runs = BisectRuns(self._sweep, store, execution, options.budget, display, say)

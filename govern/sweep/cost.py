@@ -59,10 +59,13 @@ class Cost:
     def by_runner(self) -> dict[str, "Cost"]:
         return self.by(lambda point: point.launch.hardware.label)
 
-    def to_json(self) -> dict[str, Any]:
+    @property
+    def runner_hours(self) -> dict[str, float]:
         """A runner with no priced point is left out, since it does not cost 0."""
-        runners = {label: cost.gpu_hours for label, cost in self.by_runner().items() if cost.gpu_hours}
-        return {"gpu_hours": self.gpu_hours, "unpriced": self.unpriced, "runners": runners}
+        return {label: cost.gpu_hours for label, cost in self.by_runner().items() if cost.gpu_hours}
+
+    def to_json(self) -> dict[str, Any]:
+        return {"gpu_hours": self.gpu_hours, "unpriced": self.unpriced, "runners": self.runner_hours}
 
 
 def price(points: Iterable[Point], timings: Timings) -> Cost:

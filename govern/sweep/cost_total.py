@@ -17,8 +17,7 @@ class CostTotal(NamedTuple):
 
     @classmethod
     def of(cls, cost: Cost) -> "CostTotal":
-        runners = {label: part.gpu_hours for label, part in cost.by_runner().items() if part.gpu_hours}
-        return cls(cost.points, cost.unpriced, cost.is_lower_bound, runners)
+        return cls(cost.points, cost.unpriced, cost.is_lower_bound, cost.runner_hours)
 
     @classmethod
     def of_all(cls, totals: Sequence["CostTotal"]) -> "CostTotal":

@@ -12,10 +12,10 @@ from govern.support.extras import require_extra
 from govern.support.words import count
 from govern.sweep import cluster_checks, model_checks
 from govern.sweep.diagnosis import Diagnosis, lacking, sound, unknown
-from govern.sweep.launches import Execution, asks_slurm
+from govern.sweep.execution import RUNNER_MODULES, Execution, work_folder
+from govern.sweep.launches import asks_slurm
 from govern.sweep.loads import CannotRun
 from govern.sweep.obstacles import require_settled
-from govern.sweep.resweep import RUNNER_MODULES, work_folder
 from govern.sweep.settings import SweepSettings
 from govern.sweep.starts import PointSetup
 from govern_runner import gpus, host, hub
@@ -30,7 +30,7 @@ def diagnose(project: Project, names: Sequence[str], executor: str | None) -> li
     require_extra("sweep", "a sweep", *RUNNER_MODULES)
     snapshot = project.at()
     settings = snapshot.settings.table("sweep", SweepSettings)
-    execution = Execution(settings, slurm=(executor or settings.executor) == "slurm")
+    execution = Execution(settings, slurm=settings.uses_slurm(executor))
     points = snapshot.select(names) if names else snapshot.points()
     setups = []
     refused: dict[Point, str] = {}

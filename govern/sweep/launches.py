@@ -6,11 +6,8 @@ options. So what is hashed is what runs.
 
 import io
 import os
-import posixpath
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -18,31 +15,23 @@ from govern.changes.snapshot import Snapshot
 from govern.engines import engine_named
 from govern.engines.base import Engine
 from govern.formats.files import SETUP_MOUNT
-from govern.model.launch import FABRIC, Launch, Role
+from govern.model.launch import Launch, Role
 from govern.model.points import Point
 from govern.settings.layout import Layout
 from govern.settings.scenarios import VIDEO
+from govern.sweep.execution import Execution
+from govern.sweep.fabric import with_fabric
 from govern.sweep.loads import CannotRun
 from govern.sweep.settings import SweepSettings
-from govern.sweep.software import for_enroot, software
-from govern.yaml.document import dig
+from govern.sweep.software import software
+from govern.sweep.srt_recipe import recipe_for_srtctl
+from govern.sweep.workspace import in_project
 from govern_runner import commands, gpus, slurm
 from govern_runner.job import Devices, Endpoint, LaunchScript, Serve, ServerDialect, Srtctl, StartMethod
 from govern_runner.redaction import secrets_in
 
 _PORT = "PORT"
 _WORKSPACE_MOUNT = "/govern-workspace"
-
-
-@dataclass(frozen=True)
-class Execution:
-    """Where and how this sweep runs its points."""
-
-    settings: SweepSettings
-    slurm: bool = False
-    endpoint: str | None = None
-    substitute: bool = False
-    share_gpus: bool = False
 
 
 def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequence[int]) -> StartMethod:
@@ -62,26 +51,9 @@ def start_method(point: Point, side: Snapshot, execution: Execution, concs: Sequ
         env = side.reader.job_variables(point, concs)
         return LaunchScript(path=path, env=env, **software(point.image, execution, may_stand_in=False))
     if why_cluster(point):
-        recipe = _with_fabric(side.reader.cluster_recipe(point, concs), execution.settings.fabric)
-        recipe = _with_enroot_images(recipe)
-        return Srtctl(
-            recipe=_with_setup_mounts(recipe, launch, layout), env=side.reader.job_variables(point, concs)
-        )
-
-    role = launch.roles["agg"]
-    fabric = execution.settings.fabric
-    role = role._replace(
-        args=_with_fabric(role.args, fabric),
-        config=_with_fabric(role.config, fabric),
-        env=_with_fabric(role.env, fabric),
-    )
-    around = {
-        "setup": _setup_script(launch, layout),
-        "binds": _binds(point, layout),
-        "mounts": _recipe_mounts(launch),
-        **software(point.image, execution, may_stand_in=True),
-    }
-    return serving(role, launch.model).model_copy(update=around)
+        recipe = recipe_for_srtctl(point, side, concs, execution.settings.fabric)
+        return Srtctl(recipe=recipe, env=side.reader.job_variables(point, concs))
+    return _own_start(point, layout, execution)
 
 
 def engine_command(point: Point) -> tuple[str, ...] | None:
@@ -97,7 +69,9 @@ def shown_command(method: StartMethod, devices: Devices | None) -> tuple[str, ..
         return ()
     if isinstance(method, Srtctl):
         return tuple(slurm.srtctl_command("recipe.yaml", "outputs"))
-    imagined = gpus.imagined(devices) if devices else []
+    imagined = []
+    if devices:
+        imagined = gpus.imagined(devices)
     return commands.build(method, commands.LaunchSite("NAME", _PORT, imagined, Path("WORKSPACE"))).shown()
 
 
@@ -127,13 +101,10 @@ def devices_for(point: Point, method: StartMethod, settings: SweepSettings) -> D
     if isinstance(method, Endpoint) or asks_slurm(method):
         return None
     family = point.launch.hardware.family
-    count = 0 if family == "cpu" else point.labels.gpus
+    count = point.labels.gpus
+    if family == "cpu":
+        count = 0
     return Devices(family=family, gpus=count, device_name=settings.gpu_names.get(family))
-
-
-def in_project(path: str, layout: Layout) -> str:
-    """A path in the repository, from the project's root."""
-    return posixpath.relpath(f"/{path}", f"/{layout.root}")
 
 
 def _has_recipe(point: Point) -> bool:
@@ -161,9 +132,28 @@ def _endpoint(point: Point, url: str) -> Endpoint:
     launch = point.launch
     role = launch.roles.get("agg") or launch.decoding_role
     engine = engine_named(role.engine if role else point.labels.framework)
-    names = engine.served_names(role) if role and role.is_known else []
-    names = names or engine.default_names(launch.model)
+    names = engine.default_names(launch.model)
+    if role and role.is_known:
+        names = engine.served_names(role) or names
     return Endpoint(url=url, dialect=_dialect(engine), model=launch.model, served_names=tuple(names))
+
+
+def _own_start(point: Point, layout: Layout, execution: Execution) -> Serve:
+    launch = point.launch
+    role = launch.roles["agg"]
+    fabric = execution.settings.fabric
+    role = role._replace(
+        args=with_fabric(role.args, fabric),
+        config=with_fabric(role.config, fabric),
+        env=with_fabric(role.env, fabric),
+    )
+    around = {
+        "setup": _setup_script(launch, layout),
+        "binds": _binds(point, layout),
+        "mounts": _recipe_mounts(launch),
+        **software(point.image, execution, may_stand_in=True),
+    }
+    return serving(role, launch.model).model_copy(update=around)
 
 
 def serving(role: Role, model: str) -> Serve:
@@ -213,8 +203,9 @@ def _binds(point: Point, layout: Layout) -> dict[str, str]:
     if not files:
         return {}
     binds = dict.fromkeys([_WORKSPACE_MOUNT, *layout.mounts], ".")
-    for folder in layout.setup_scripts[:1]:
-        if not point.launch.setup and any(file.path.startswith(f"{folder}/") for file in files):
+    if layout.setup_scripts and not point.launch.setup:
+        folder = layout.setup_scripts[0]
+        if any(file.path.startswith(f"{folder}/") for file in files):
             binds[SETUP_MOUNT] = in_project(folder, layout)
     return binds
 
@@ -224,48 +215,6 @@ def _recipe_mounts(launch: Launch) -> tuple[str, ...]:
     if not isinstance(mounts, list) or not all(isinstance(mount, str) and ":" in mount for mount in mounts):
         raise CannotRun("extra_mount must be a list of `host:inside`")
     return tuple(mounts)
-
-
-def _with_enroot_images(recipe: dict[str, Any]) -> dict[str, Any]:
-    for table, key in (
-        ("model", "container"),
-        ("frontend", "container_image"),
-        ("benchmark", "container_image"),
-    ):
-        image = dig(recipe, table, key)
-        if isinstance(image, str):
-            recipe = recipe | {table: recipe[table] | {key: for_enroot(image)}}
-    return recipe
-
-
-def _with_setup_mounts(recipe: dict[str, Any], launch: Launch, layout: Layout) -> dict[str, Any]:
-    """srt-slurm would look in its own checkout, and run other files than the fingerprint hashed."""
-    folders = list(layout.setup_scripts)
-    if launch.setup and launch.setup.path:
-        folders.insert(0, launch.setup.path.removesuffix(f"/{launch.setup.name}"))
-    mounts = []
-    for file in launch.files:
-        folder = next((folder for folder in folders if file.path.startswith(f"{folder}/")), None)
-        if folder is not None:
-            inside = SETUP_MOUNT + file.path.removeprefix(folder)
-            mounts.append(f"$INFMAX_WORKSPACE/{in_project(file.path, layout)}:{inside}")
-    if not mounts:
-        return recipe
-    return recipe | {"extra_mount": [*(recipe.get("extra_mount") or []), *mounts]}
-
-
-def _with_fabric(value: Any, fabric: Mapping[str, str]) -> Any:
-    """Fill in the references that the runner list left open."""
-    if isinstance(value, Mapping):
-        return {key: _with_fabric(item, fabric) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_fabric(item, fabric) for item in value]
-    if not (isinstance(value, str) and value.startswith(FABRIC)):
-        return value
-    name = value.removeprefix(FABRIC)
-    if name not in fabric:
-        raise CannotRun(f"its recipe uses {value}; set {name} under [sweep.fabric] in govern.toml")
-    return fabric[name]
 
 
 def _launcher(point: Point, layout: Layout) -> str:

@@ -11,6 +11,7 @@ from govern.model.values import real_number
 from govern.results.rows import throughput_gpus
 from govern.settings.scenarios import AGENTIC, VIDEO
 from govern.sweep.settings import AgenticSettings
+from govern.sweep.workspace import in_project
 from govern_runner.job import FixedLoad, GpuCounts, TraceLoad
 
 REPLAY_VARIABLES = "AIPERF_"
@@ -125,7 +126,7 @@ def _traces(point: Point, side: Snapshot, settings: AgenticSettings) -> TraceLoa
         raise CannotRun(f"duration is {load.duration!r}, and must be a number above 0")
     file = dataset = None
     if load.trace_file:
-        file = posixpath.relpath(f"/{load.trace_file}", f"/{side.layout.root}")
+        file = in_project(load.trace_file, side.layout)
     else:
         dataset = load.dataset or side.settings.trace_dataset(point.labels.model)
     if not (file or dataset):

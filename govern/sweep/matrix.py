@@ -89,8 +89,7 @@ def _units(points: Iterable[Point], change: Change, *, partial: bool) -> list[li
 
 
 def _appended_to(points: Iterable[Point], change: Change) -> set[str]:
-    entries = [entry for entry in change.changelog.appended if entry.runs_throughput]
-    named = {point.config for point in points if any(entry.names(point.config) for entry in entries)}
+    named = {point.config for point in points}.intersection(asking.named_keys(change))
     return {key for key in named if asking.only_appends(change, key)}
 
 

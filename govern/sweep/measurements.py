@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
 from govern.report.metrics import INTERACTIVITY, THROUGHPUT, statistic_of
-from govern.results.evidence import condition, gather
+from govern.results.evidence import condition, measured_values, standing_runs
 from govern.results.first_scheme import adopt, adopt_earlier
 from govern.results.lookup import store_of
 from govern.results.records import ResultNeed, Run, objection
@@ -53,7 +53,7 @@ class Measurements:
     def of(self, fingerprint: str, scenario: str) -> MeanFigures | None:
         if fingerprint not in self.stored.runs:
             return None
-        runs = gather(self.stored, None, ResultNeed(fingerprint, allow_unverified=True)).head
+        runs = standing_runs(self.stored, fingerprint)
         if not runs:
             return None
         statistic = statistic_of(scenario)
@@ -80,8 +80,7 @@ class Measurements:
 
 
 def _mean(runs: Sequence[Run], key: str) -> float | None:
-    """A figure that is not positive is a client's way to say that it measured nothing."""
-    figures = [run.metrics[key] for run in runs if run.metrics.get(key, 0) > 0]
+    figures = measured_values(runs, key)
     if not figures:
         return None
     return fmean(figures)

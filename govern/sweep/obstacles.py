@@ -13,7 +13,7 @@ from govern.model.points import Point
 from govern.shell.reach import is_shell
 from govern.support import placeholders
 from govern.sweep import launches
-from govern.sweep.launches import Execution
+from govern.sweep.execution import Execution
 from govern.sweep.loads import CannotRun
 from govern.yaml.document import leaves, unnumbered
 from govern_runner import gpus, host, hub
@@ -46,13 +46,13 @@ def _placeholders(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 class Host:
     def __init__(self, execution: Execution) -> None:
-        self._execution = execution
+        self.execution = execution
         self._digests = cache(host.image_digest)
         self._revisions = cache(self._cached_revision)
 
     def obstacle(self, job: Job, point: Point) -> str | None:
         method = job.starts[0].launch
-        if self._execution.slurm:
+        if self.execution.slurm:
             return _missing_slurm_program(method)  # The rest is for the compute node to judge.
         if launches.asks_slurm(method):
             return f"{launches.why_cluster(point)}, which needs --executor slurm"
@@ -61,13 +61,13 @@ class Host:
 
     def image_digest(self, method: StartMethod) -> str | None:
         """What the image's tag stands for here."""
-        if self._execution.slurm or not isinstance(method, Serve | LaunchScript) or method.container is None:
+        if self.execution.slurm or not isinstance(method, Serve | LaunchScript) or method.container is None:
             return None
         return self._digests(method.container)
 
     def model_revision(self, point: Point) -> str | None:
         """The commit that an engine here would load, as far as this host's cache tells."""
-        if self._execution.slurm or self._execution.endpoint:
+        if self.execution.slurm or self.execution.endpoint:
             return None
         return self._revisions(point.launch)
 

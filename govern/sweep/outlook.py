@@ -30,10 +30,10 @@ class Outlook(NamedTuple):
 def outlook(change: Change, timings: Timings) -> Outlook:
     affected = change.affected()
     touched = {point.config for point in affected}
-    entries = [entry for entry in change.changelog.appended if entry.runs_throughput]
+    touched.update(asking.named_keys(change))
     whole = []
     for key in change.head.pieces:
-        if key in touched or any(entry.names(key) for entry in entries):
+        if key in touched:
             whole += change.head.points_of(key)
     matrix = None
     in_matrix = matrix_of(affected, change)

@@ -6,7 +6,7 @@ from typing import Literal
 from govern.model.points import Point
 from govern.results.records import Run
 from govern.sweep.filing import FinishedRun
-from govern.sweep.starts import PointSetup
+from govern.sweep.starts import PlannedPair, PlannedRun, PointSetup
 
 PointStatus = Literal["planned", "measured", "reused", "skipped", "invalid", "failed"]
 _WORST_FIRST: tuple[PointStatus, ...] = ("failed", "invalid", "skipped")
@@ -27,6 +27,9 @@ class PointPlan:
     """Why it cannot run here."""
     unpaired: str | None = None
     """Why `--ab` cannot interleave it with base."""
+    unpaired_runs: list[PlannedRun] = field(default_factory=list)
+    pairs: list[PlannedPair] = field(default_factory=list)
+    """The runs that it is owed, in the order of its repeats. It has either kind, and never both."""
     awaited: set[str] = field(default_factory=set)
     """The ids of its measurements, base's included."""
     finished: list[FinishedRun] = field(default_factory=list)

@@ -1,13 +1,8 @@
 """One `govern resweep`: choose the points, plan them, run the plan, and report on it."""
 
-import signal
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
-from threading import Event
-from typing import Protocol
 
 from govern.changes.change import Change
 from govern.changes.project import Project
@@ -20,28 +15,22 @@ from govern.support.errors import GovernError
 from govern.support.extras import require_extra
 from govern.support.words import some
 from govern.sweep import matrix, selection
+from govern.sweep.carrying_out import OpenDisplay, run_plan, stopped_by_signals
 from govern.sweep.cost import Cost, matrix_starts, price_starts
-from govern.sweep.filing import FinishedRun
-from govern.sweep.launches import Execution, asks_slurm, engine_command
+from govern.sweep.execution import RUNNER_MODULES, Execution, work_folder
+from govern.sweep.launches import asks_slurm, engine_command
 from govern.sweep.options import AB_REPEATS, ResweepOptions
 from govern.sweep.outlook import matrix_of
-from govern.sweep.plan import Plan, Quota, fingerprints
+from govern.sweep.plan import Plan
+from govern.sweep.quota import Quota
 from govern.sweep.rounds import measure_in_rounds, settled_points
 from govern.sweep.running import Sweep
+from govern.sweep.selection import fingerprints
 from govern.sweep.settings import SweepSettings
 from govern.sweep.starts import withheld_variables
 from govern.sweep.swept import Swept
 from govern.sweep.timing import Timings, stored_timings
-from govern_runner.job import LaunchScript, RunnerError, Serve
-
-RUNNER_MODULES = ("aiohttp", "huggingface_hub", "numpy", "orjson", "psutil", "rich", "tokenizers", "uvloop")
-
-
-class Display(Protocol):
-    """What shows a sweep as it goes."""
-
-    def activity(self, doing: dict[str, str]) -> None: ...
-    def finished(self, done: FinishedRun, *, counted: bool) -> None: ...
+from govern_runner.job import LaunchScript, RunnerError, Serve, StartMethod
 
 
 class Resweep:
@@ -86,7 +75,7 @@ class Resweep:
     def _timings(self) -> Timings:
         return stored_timings(self._project, self.change.point_events)
 
-    def carry_out(self, display: Callable[[Plan], AbstractContextManager[Display]]) -> Plan:
+    def carry_out(self, display: OpenDisplay) -> Plan:
         """The plan, with what came of it unless this is a dry run."""
         try:
             return self._plan_and_run(display)
@@ -142,12 +131,14 @@ class Resweep:
                 self._say(f"note: a new entry names {some(named)}, where no point changed; {remedy}")
         return selection.explained(points, change, include_shared=options.include_shared)
 
-    def _plan_and_run(self, display: Callable[[Plan], AbstractContextManager[Display]]) -> Plan:
+    def _plan_and_run(self, display: OpenDisplay) -> Plan:
         project, options = self._project, self._options
         settings = project.at().settings.table("sweep", SweepSettings)
-        uses_slurm = (options.executor or settings.executor) == "slurm" and not options.endpoint
+        uses_slurm = settings.uses_slurm(options.executor) and not options.endpoint
         execution = Execution(settings, uses_slurm, options.endpoint, options.substitute, options.share_gpus)
-        usual_repeat = AB_REPEATS if options.ab else 1
+        usual_repeat = 1
+        if options.ab:
+            usual_repeat = AB_REPEATS
         quota = Quota(
             repeat=options.repeat or usual_repeat,
             force=options.force,
@@ -176,9 +167,9 @@ class Resweep:
 
             with stopped_by_signals(sweep.stopping):
                 if options.until_settled:
-                    measure_in_rounds(plan, plan_round, partial(_run, sweep, display), self._settled)
+                    measure_in_rounds(plan, plan_round, partial(run_plan, sweep, display), self._settled)
                 else:
-                    _run(sweep, display, plan)
+                    run_plan(sweep, display, plan)
         self.stopped = sweep.stopping.is_set()
         return plan
 
@@ -198,46 +189,13 @@ class Resweep:
                     f"warning: these points are launched in {ways} ways, and a server can match only one"
                 )
         methods = [start.launch for planned in plan.runnable for start in planned.job.starts]
-        inherits = any(
-            asks_slurm(one) or (isinstance(one, Serve | LaunchScript) and not one.container)
-            for one in methods
-        )
-        if inherits and withheld_variables():
+        if any(map(_inherits_the_shell, methods)) and withheld_variables():
             names = some(withheld_variables())
             self._say(f"note: no engine gets {names} from this shell; set what a point needs in its recipe")
         return plan
 
 
-def work_folder(project: Project, settings: SweepSettings) -> Path:
-    if settings.work_dir:
-        return project.repository.top / Path(settings.work_dir).expanduser()
-    return project.repository.git_dir / "govern-sweeps"
-
-
-def _run(sweep: Sweep, display: Callable[[Plan], AbstractContextManager[Display]], plan: Plan) -> bool:
-    """False if the sweep was stopped."""
-    with display(plan) as shown:
-        for done in sweep.run(plan.runnable, shown.activity, plan.spending):
-            owner = plan.owner(done.measurement)
-            if owner:
-                owner.finished.append(done)
-            shown.finished(done, counted=owner is not None)
-    plan.note_refusals()
-    return not sweep.stopping.is_set()
-
-
-@contextmanager
-def stopped_by_signals(stopping: Event) -> Iterator[None]:
-    """The first signal stops the engines in order. A second leaves that to their guards."""
-
-    def stop(*_: object) -> None:
-        if stopping.is_set():
-            raise KeyboardInterrupt
-        stopping.set()
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _inherits_the_shell(method: StartMethod) -> bool:
+    if asks_slurm(method):
+        return True
+    return isinstance(method, Serve | LaunchScript) and not method.container

@@ -11,7 +11,8 @@ from govern.changes.change import Change
 from govern.changes.project import Project
 from govern.report.build import report_on
 from govern.report.stopping import MOST_PAIRS, is_settled
-from govern.sweep.plan import Plan, Quota
+from govern.sweep.plan import Plan
+from govern.sweep.quota import Quota
 from govern.sweep.selection import SelectedPoint
 
 

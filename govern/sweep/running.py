@@ -18,8 +18,9 @@ from govern.git.trees import Tree
 from govern.results.records import Result
 from govern.results.store import Store
 from govern.sweep import filing, workspace
+from govern.sweep.execution import Execution
 from govern.sweep.filing import FinishedRun
-from govern.sweep.launches import Execution, asks_slurm
+from govern.sweep.launches import asks_slurm
 from govern.sweep.spending import Spending
 from govern.sweep.starts import PlannedJob
 from govern_runner import gpus, local, locks, slurm

@@ -7,6 +7,7 @@ from govern.changes.change import Change
 from govern.changes.events import Event
 from govern.changes.snapshot import Snapshot
 from govern.model.points import Point, distinct
+from govern.sweep.asking import named_keys
 
 
 class SelectedPoint(NamedTuple):
@@ -44,7 +45,10 @@ def drift_control(selected: Sequence[SelectedPoint], head: Snapshot) -> Point | 
 
 def named_but_unaffected(change: Change, points: Sequence[Point]) -> list[str]:
     """Configs that a new entry asks to have measured, though nothing that they run has changed."""
-    entries = [entry for entry in change.changelog.appended if entry.runs_throughput]
     touched = {point.config for point in points}
-    untouched = [key for key in change.head.pieces if key not in touched]
-    return [key for key in untouched if any(entry.names(key) for entry in entries)]
+    return [key for key in named_keys(change) if key not in touched]
+
+
+def fingerprints(selected: Sequence[SelectedPoint]) -> set[str]:
+    """Base's too, since `--ab` adds to its results."""
+    return {point.fingerprint for one in selected for point in (one.before, one.point) if point}

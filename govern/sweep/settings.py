@@ -112,3 +112,7 @@ class SweepSettings(_Table):
     )
     slurm: SlurmSettings = Field(default=SlurmSettings(), description="The `[sweep.slurm]` table.")
     agentic: AgenticSettings = Field(default=AgenticSettings(), description="The `[sweep.agentic]` table.")
+
+    def uses_slurm(self, executor: str | None) -> bool:
+        """`executor` is the value of --executor, if that was given."""
+        return (executor or self.executor) == "slurm"

@@ -2,19 +2,17 @@
 
 import re
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from govern.engines import engine_named
 from govern.model import reference
+from govern.sweep.execution import Execution
 from govern.sweep.loads import CannotRun
 from govern_runner import host
 from govern_runner.job import Container, PackagePin, Runtime
 
-if TYPE_CHECKING:
-    from govern.sweep.launches import Execution
 
-
-def software(image: str, execution: "Execution", *, may_stand_in: bool) -> dict[str, Any]:
+def software(image: str, execution: Execution, *, may_stand_in: bool) -> dict[str, Any]:
     """The `pin` or the `container` of a start. Neither, where the host's own engine stands in."""
     if image.startswith("pypi:"):
         return {"pin": _pin(image)}
@@ -60,7 +58,7 @@ def _pin(image: str) -> PackagePin:
     )
 
 
-def _runtime(execution: "Execution") -> Runtime:
+def _runtime(execution: Execution) -> Runtime:
     if execution.settings.container != "auto":
         return execution.settings.container
     usual: Runtime = "pyxis" if execution.slurm else "docker"
@@ -74,7 +72,9 @@ def _spelled(image: str, runtime: Runtime) -> str:
     if parsed is None:
         return image
     on_docker_hub = parsed.registry == reference.DOCKER_HUB
-    name = parsed.path if on_docker_hub else parsed.name
+    name = parsed.name
+    if on_docker_hub:
+        name = parsed.path
     # Only docker takes a tag and a digest together, and the digest is what pins.
     if runtime == "docker" and parsed.tag and parsed.digest:
         return f"{name}:{parsed.tag}@{parsed.digest}"
@@ -85,5 +85,6 @@ def _spelled(image: str, runtime: Runtime) -> str:
         return name + version
     if runtime == "apptainer":
         return f"docker://{name}{version}"
-    registry = "" if on_docker_hub else f"{parsed.registry}#"
-    return registry + parsed.path + version.replace("@", ":")
+    if not on_docker_hub:
+        name = f"{parsed.registry}#{parsed.path}"
+    return name + version.replace("@", ":")

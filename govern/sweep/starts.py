@@ -1,9 +1,8 @@
-"""Put runs together: those with one launch share an engine start, and starts make up jobs."""
+"""From a point to what the runner is handed: its setup, its runs, and the job of some engine starts."""
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from govern.model.launch import Hardware
 from govern.model.points import Point
 from govern.support.hashing import hash_value
 from govern.sweep import launches, loads
-from govern.sweep.launches import Execution
+from govern.sweep.execution import Execution
 from govern.yaml.document import without
 from govern_runner.job import Endpoint, Job, Measurement, Serve, Start, StartMethod, TraceLoad
 
@@ -95,6 +94,11 @@ class PlannedRun(NamedTuple):
     measurement: Measurement
 
 
+class PlannedPair(NamedTuple):
+    base: PlannedRun
+    head: PlannedRun
+
+
 class PlannedJob(NamedTuple):
     """A job, and what the runner does not know about it."""
 
@@ -102,49 +106,6 @@ class PlannedJob(NamedTuple):
     trees: tuple[Tree, ...]
     """The tree of each start."""
     hardware: Hardware
-
-
-@dataclass
-class _SharedStart:
-    """The runs of one engine start, and what a further run may not have in common with them."""
-
-    runs: list[PlannedRun] = field(default_factory=list)
-    taken: set[int] = field(default_factory=set)
-
-
-def shared_starts(runs: Iterable[PlannedRun]) -> list[list[PlannedRun]]:
-    """The runs of each engine start. Repeats go round the points, so that drift falls on all alike."""
-    starts: list[_SharedStart] = []
-    by_key: dict[str, list[_SharedStart]] = {}
-    for run in runs:
-        # A server remembers the prompts of a seed, and a launcher runs each concurrency once.
-        mark = run.measurement.seed if run.setup.has_own_client else run.measurement.conc
-        alike = []
-        if not loads.repeats_its_prompts(run.measurement.load):
-            alike = by_key.setdefault(run.setup.start_key, [])
-        start = next((start for start in alike if mark not in start.taken), None)
-        if start is None:
-            start = _SharedStart()
-            alike.append(start)
-            starts.append(start)
-        start.runs.append(run)
-        start.taken.add(mark)
-    return [start.runs for start in starts]
-
-
-def interleaved(
-    rounds: Sequence[Sequence[tuple[PlannedRun, PlannedRun]]], made: int = 0
-) -> Iterator[list[PlannedRun]]:
-    """Base, head, head, base, and so on: a steady drift then favours neither side.
-
-    `made` counts the rounds that came before these.
-    """
-    for number, pairs in enumerate(rounds, made):
-        sides = [[base for base, _ in pairs], [head for _, head in pairs]]
-        if number % 2:
-            sides.reverse()
-        for runs in sides:
-            yield from shared_starts(runs)
 
 
 def planned_job(starts: Sequence[Sequence[PlannedRun]], execution: Execution) -> PlannedJob:

@@ -9,6 +9,7 @@ from govern.changes.change import Change
 from govern.changes.events import Event, point_events
 from govern.changes.project import Project
 from govern.model.points import Point
+from govern.sweep.asking import named_keys
 
 _NOT_ASKING = ("config-keys", "description", "pr-link")
 
@@ -40,11 +41,9 @@ class Swept:
 
         They are not affected, yet the sweep would publish numbers of other settings for them.
         """
-        entries = self._change.changelog.appended
         points = []
-        for key in self._change.head.pieces:
-            if any(entry.runs_throughput and entry.names(key) for entry in entries):
-                points += self._change.head.points_of(key)
+        for key in named_keys(self._change):
+            points += self._change.head.points_of(key)
         affected = {point.id for point in self._change.affected()}
         return [point for point in points if point.id not in affected and self._twin(point) is None]
 

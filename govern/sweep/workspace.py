@@ -1,11 +1,18 @@
 """A copy of a tree for scripts to run in, so that what runs is what was fingerprinted."""
 
 import os
+import posixpath
 import shutil
 from pathlib import Path
 
 from govern.git.trees import Tree
+from govern.settings.layout import Layout
 from govern.shell.reach import is_shell
+
+
+def in_project(path: str, layout: Layout) -> str:
+    """A path in the repository, from the project's root."""
+    return posixpath.relpath(f"/{path}", f"/{layout.root}")
 
 
 def export(tree: Tree, folder: Path, without: str) -> None:

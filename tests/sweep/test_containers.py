@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from govern.settings.load import settings_for
-from govern.sweep.launches import Execution, _with_enroot_images
+from govern.sweep.execution import Execution
 from govern.sweep.settings import SweepSettings
 from govern.sweep.software import software
+from govern.sweep.srt_recipe import _with_enroot_images
 from govern_runner import amd, commands
 from govern_runner.gpus import Gpu
 from govern_runner.job import Container, LaunchScript

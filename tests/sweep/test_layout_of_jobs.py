@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from govern.changes.project import Project
 from govern.results.store import Store
 from govern.sweep import filing, selection
-from govern.sweep.launches import Execution
-from govern.sweep.plan import Plan, Quota
+from govern.sweep.execution import Execution
+from govern.sweep.plan import Plan
+from govern.sweep.quota import Quota
 from govern.sweep.settings import SweepSettings
 from tests.sweep.lab import C1, C2, C4, MASTER, RECIPE
 
