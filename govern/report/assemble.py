@@ -1,4 +1,8 @@
-"""Put points and stored results together as whole curves."""
+"""Put points and stored results together as whole curves.
+
+It takes three passes. The first gathers each point's runs. The second compares all changed points at once,
+since each interval widens with the number of comparisons. The third adds what rests on those comparisons.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,7 +45,8 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
     compared: list[tuple[ComparedPoint, Metric, Samples]] = []
     for key in sorted(groups):
         statistic = settings.statistic or statistic_of(groups[key][0].point.scenario)
-        curves.append(curve := Curve(str(key), statistic, [], on_cpu=key.gpu == "cpu"))
+        curve = Curve(str(key), statistic, [], on_cpu=key.gpu == "cpu")
+        curves.append(curve)
         labelled = _in_order(groups[key])
         gathered = [gather(stored, subject.base, subject.head) for _, subject in labelled]
         curve_runs = CurveRuns(gathered)
@@ -60,7 +65,6 @@ def assemble(subjects: Iterable[Subject], stored: Stored, settings: ReportSettin
                     samples = _samples(evidence, curve_runs, metric, statistic, settings)
                     compared.append((row, metric, samples))
 
-    # All at once, since each interval widens with the number of comparisons in the report.
     comparisons = compare([samples for _, _, samples in compared], settings)
     for (row, metric, _), comparison in zip(compared, comparisons, strict=True):
         row.metrics[metric.name] = comparison
@@ -144,8 +148,13 @@ def _scatter(row: ComparedPoint, settings: ReportSettings) -> Iterator[str]:
     threshold = settings.threshold_of(THROUGHPUT.name)
     for side, runs in (("base", row.base_runs), ("head", row.head_runs)):
         values = measured_values(runs, THROUGHPUT.name)
-        if values and (spread := (max(values) / min(values) - 1) * 100) > threshold:
-            whose = f"{side}'s" if row.status == "changed" else "its"
+        if not values:
+            continue
+        spread = (max(values) / min(values) - 1) * 100
+        if spread > threshold:
+            whose = "its"
+            if row.status == "changed":
+                whose = f"{side}'s"
             yield f"{whose} {len(values)} runs differ by {spread:.1f}% in throughput"
 
 
@@ -193,6 +202,9 @@ def _judge_removals(curve: Curve) -> None:
         place = removal.row.place("base", INTERACTIVITY)
         if place or removal.row.place("base", LATENCY):
             removal.on_frontier = removal.row.id in frontiers
+        if not place:
+            continue
+        is_reached = covered(place, edge)
         # A point that has no result yet may still turn out to cover it.
-        if place and ((reached := covered(place, edge)) or len(places) == len(curve.rows)):
-            removal.covered = reached
+        if is_reached or len(places) == len(curve.rows):
+            removal.covered = is_reached

@@ -41,7 +41,8 @@ def report_on(
     in_head = [subject.point for subject in subjects if subject.head]
     stored = on_disk_or_in_head(project, SidePoints(head, in_head), SidePoints(change.base, in_base))
     warnings = stored.skipped(project.repository.top)
-    if subjects and (unreadable := [config.key for config in configs if not config.usable]):
+    unreadable = [config.key for config in configs if not config.usable]
+    if subjects and unreadable:
         warnings.append(
             f"a curve may lack points, since these configs cannot be read: {', '.join(unreadable)}"
         )
@@ -50,15 +51,19 @@ def report_on(
             f"shared inputs changed ({', '.join(change.shared_edits)}), and results from before the edit "
             "still count; --include-shared sets them aside"
         )
-    entries = [] if change.changelog.fault else change.changelog.appended
-    descriptions = [" ".join(line.split()) for entry in entries for line in entry.description]
+    descriptions = []
+    if not change.changelog.fault:
+        for entry in change.changelog.appended:
+            descriptions += [" ".join(line.split()) for line in entry.description]
     curves = assemble(subjects, stored, settings)
     return Report(change.base.tree.label, head.tree.label, settings, curves, descriptions, warnings)
 
 
 def _subjects(change: Change, points: Sequence[Point], include_shared: bool) -> Iterator[Subject]:
     def need(side: Snapshot, point: Point) -> ResultNeed:
-        shared = side.shared_hash(point) if include_shared else None
+        shared = None
+        if include_shared:
+            shared = side.shared_hash(point)
         return ResultNeed(point.fingerprint, shared_inputs=shared, allow_unverified=True)
 
     events = {event.after.id: event for event in change.point_events if event.after}
@@ -68,13 +73,16 @@ def _subjects(change: Change, points: Sequence[Point], include_shared: bool) -> 
     ]
     affected = {point.id for point in change.affected(include_shared=include_shared)}
     for point in points:
-        now, event = need(change.head, point), events.get(point.id)
-        if event and (before := event.before):
-            then, notes = need(change.base, before), []
-            if (curve := curve_of(before)) != curve_of(point):
-                notes = [f"base's figures are from the curve {curve}"]
+        now = need(change.head, point)
+        event = events.get(point.id)
+        if event and event.before:
+            before = event.before
+            then = need(change.base, before)
+            notes = []
+            if curve_of(before) != curve_of(point):
+                notes.append(f"base's figures are from the curve {curve_of(before)}")
                 yield Subject(before, "removed", then, None, notes=[f"moved to {curve_of(point)}"])
-            yield Subject(point, "changed", then, now, list(map(_discreet, event.changes)), notes)
+            yield Subject(point, "changed", then, now, list(map(_without_secrets, event.changes)), notes)
         elif event:
             yield Subject(point, "added", None, now)
         elif point.id in affected:
@@ -86,7 +94,7 @@ def _subjects(change: Change, points: Sequence[Point], include_shared: bool) -> 
             yield Subject(event.before, "removed", need(change.base, event.before), None)
 
 
-def _discreet(difference: Difference) -> Difference:
+def _without_secrets(difference: Difference) -> Difference:
     """Reports get pasted into pull requests."""
     path, *values = difference
     name = path.rpartition(".")[2]

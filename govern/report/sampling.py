@@ -7,20 +7,20 @@ from govern.report.noise import NoisePool, Repeats
 from govern.results.evidence import Evidence
 from govern.results.records import Run
 
-_Setting = tuple[str | None, str]
+_Conditions = tuple[str | None, str]
 """Hardware and origin. Noise is known only from runs that agree in both."""
 
 
 class CurveRuns:
     def __init__(self, evidence: Iterable[Evidence]) -> None:
-        self._groups: dict[_Setting, dict[str, Sequence[Run]]] = defaultdict(dict)
+        self._groups: dict[_Conditions, dict[str, Sequence[Run]]] = defaultdict(dict)
         """Runs of one fingerprint, by the id of the first, since twin points list the same runs."""
         self._repeats: dict[tuple[str, str], Repeats] = {}
-        self._pools: dict[tuple[_Setting, str], NoisePool] = {}
+        self._pools: dict[tuple[_Conditions, str], NoisePool] = {}
         for found in evidence:
             for runs in (found.base, found.head, *found.unpaired):
                 if runs and _tells_noise(runs):
-                    self._groups[_setting(runs)].setdefault(runs[0].id, runs)
+                    self._groups[_conditions(runs)].setdefault(runs[0].id, runs)
 
     def repeats(self, runs: Sequence[Run], key: str) -> Repeats:
         if not runs:
@@ -37,18 +37,18 @@ class CurveRuns:
         return sum(self.repeats(runs, key).noise.freedom for runs in groups) > 1
 
     def known_noise(self, found: Evidence, key: str) -> NoisePool | None:
-        if not (found.base and found.head) or _setting(found.base) != _setting(found.head):
+        if not (found.base and found.head) or _conditions(found.base) != _conditions(found.head):
             return None
-        setting = _setting(found.head)
-        if setting not in self._groups:
+        conditions = _conditions(found.head)
+        if conditions not in self._groups:
             return None
-        if (setting, key) not in self._pools:
-            members = [self.repeats(runs, key) for runs in self._groups[setting].values()]
-            self._pools[setting, key] = NoisePool(members)
-        return self._pools[setting, key]
+        if (conditions, key) not in self._pools:
+            members = [self.repeats(runs, key) for runs in self._groups[conditions].values()]
+            self._pools[conditions, key] = NoisePool(members)
+        return self._pools[conditions, key]
 
 
-def _setting(runs: Sequence[Run]) -> _Setting:
+def _conditions(runs: Sequence[Run]) -> _Conditions:
     return runs[-1].hardware, runs[-1].origin
 
 

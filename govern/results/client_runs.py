@@ -114,7 +114,7 @@ def _flat(written: dict[str, Any], client: str) -> ClientRun:
         run.osl = whole_number(written.get("random_output_len"))
     for name, value in written.items():
         latency = _FLAT_LATENCY.fullmatch(name)
-        milliseconds = real_number(value) if latency else None
+        milliseconds = real_number(value)
         if latency and milliseconds is not None:
             statistic = latency[1].replace("p50", "median")
             stem = latency[2].replace("e2e_latency", "e2el")

@@ -1,4 +1,9 @@
-"""Choose the runs that stand for each side of a point, and say what was set aside."""
+"""Choose the runs that stand for each side of a point, and say what was set aside.
+
+A fingerprint's runs may come from several hosts, digests or origins, and a mean over them all would mean
+nothing. So head's runs are narrowed to one set of conditions, and then base's, to head's hardware if they can
+be. Where the two sides still differ in more than the change, they are shown, but get no verdict.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,28 +38,36 @@ class Evidence:
 def gather(stored: Stored, base: ResultNeed | None, head: ResultNeed | None) -> Evidence:
     """A point that is unchanged, added or removed gives only one need."""
     found = Evidence()
-    if head:
-        found.head = _alike(stored, head, None, "head " if base else "", found.notes)
+    if head and base:
+        found.head = _alike(stored, head, None, "head ", found.notes)
+    elif head:
+        found.head = _alike(stored, head, None, "", found.notes)
     if base:
-        found.base = _alike(stored, base, found.head[-1] if found.head else None, "base ", found.notes)
+        newest_of_head = next(reversed(found.head), None)
+        found.base = _alike(stored, base, newest_of_head, "base ", found.notes)
     if found.base and found.head:
         _pair(found)
-        before, after = found.base[-1], found.head[-1]
-        # With the same pin, a different digest or revision is drift, and no part of the change.
-        held = ["hardware", *["image_digest", "engine_version"] * (before.image == after.image)]
-        held += ["model_revision"] * (before.model == after.model)
-        held += ["prompt_file_digest"]
-        for name in held:
-            old, new = condition(found.base, name), condition(found.head, name)
-            if old and new and old != new:
-                found.comparable = False
-                found.notes.append(
-                    f"no verdict, since the {_CONDITIONS[name]} differs: base {old}, head {new}"
-                )
-                break
-        if found.comparable and before.origin != after.origin:
-            found.notes.append(f"the origin differs: base {before.origin}, head {after.origin}")
+        _compare_conditions(found)
     return found
+
+
+def _compare_conditions(found: Evidence) -> None:
+    before, after = found.base[-1], found.head[-1]
+    # With the same pin, a different digest or revision is drift, and no part of the change.
+    held = ["hardware"]
+    if before.image == after.image:
+        held += ["image_digest", "engine_version"]
+    if before.model == after.model:
+        held.append("model_revision")
+    held.append("prompt_file_digest")
+    for name in held:
+        old, new = condition(found.base, name), condition(found.head, name)
+        if old and new and old != new:
+            found.comparable = False
+            found.notes.append(f"no verdict, since the {_CONDITIONS[name]} differs: base {old}, head {new}")
+            return
+    if before.origin != after.origin:
+        found.notes.append(f"the origin differs: base {before.origin}, head {after.origin}")
 
 
 def _alike(stored: Stored, need: ResultNeed, other: Run | None, side: str, notes: list[str]) -> list[Run]:
@@ -70,8 +83,10 @@ def _alike(stored: Stored, need: ResultNeed, other: Run | None, side: str, notes
     settled: dict[str, str] = {}
     aside: dict[str, str] = {}
     for run in reversed(ranked):
-        known = {name: value for name in _CONDITIONS if (value := getattr(run, name))}
-        if name := next((name for name, value in known.items() if settled.get(name, value) != value), None):
+        known = {name: getattr(run, name) for name in _CONDITIONS if getattr(run, name)}
+        differing = [name for name, value in known.items() if settled.get(name, value) != value]
+        if differing:
+            name = differing[0]
             aside[run.id] = f"{_CONDITIONS[name]} {known[name]}"
         else:
             settled |= known
@@ -98,16 +113,22 @@ def condition(runs: Sequence[Run], name: str) -> str | None:
 
 def _pair(found: Evidence) -> None:
     """Interleaved runs share the machine's drift, so where there are enough, only they are compared."""
-    base, head = ({run.pairing.id: run for run in runs if run.pairing} for runs in (found.base, found.head))
+    base, head = _by_pair(found.base), _by_pair(found.head)
     pairs = [name for name in base if name in head]
-    found.sequential = any(run.pairing and run.pairing.sequential for run in map(head.__getitem__, pairs))
-    if len(pairs) > 1 or found.sequential:
-        for runs in (found.base, found.head):
-            found.unpaired.append([run for run in runs if not (run.pairing and run.pairing.id in pairs)])
-        unpaired = sum(map(len, found.unpaired))
-        found.base, found.head = [base[name] for name in pairs], [head[name] for name in pairs]
-        found.paired = True
-        if unpaired:
-            found.notes.append(
-                f"compared on {count(len(pairs), 'interleaved pair')}; unpaired runs set aside: {unpaired}"
-            )
+    pairings = [head[name].pairing for name in pairs]
+    found.sequential = any(pairing.sequential for pairing in pairings if pairing)
+    if len(pairs) < 2 and not found.sequential:
+        return
+    for runs in (found.base, found.head):
+        found.unpaired.append([run for run in runs if not (run.pairing and run.pairing.id in pairs)])
+    found.base = [base[name] for name in pairs]
+    found.head = [head[name] for name in pairs]
+    found.paired = True
+    unpaired = sum(map(len, found.unpaired))
+    if unpaired:
+        compared = count(len(pairs), "interleaved pair")
+        found.notes.append(f"compared on {compared}; unpaired runs set aside: {unpaired}")
+
+
+def _by_pair(runs: Sequence[Run]) -> dict[str, Run]:
+    return {run.pairing.id: run for run in runs if run.pairing}

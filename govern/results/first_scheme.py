@@ -118,7 +118,9 @@ class _PastCommits:
         return str(cache.get(key)) or None
 
     def _digest_at(self, commit: str | None, path: str) -> str | None:
-        snapshot = self._at(commit) if commit else None
+        if not commit:
+            return None
+        snapshot = self._at(commit)
         if snapshot is None:
             return None
         return snapshot.digest(path)
@@ -181,7 +183,9 @@ def _other_run(run: FirstSchemeRun, point: Point, applied: Load) -> str | None:
 
     variables = dict(word.split("=", 1) for word in run.command[:address] if re.match(r"\w+=", word))
     role = point.launch.roles.get("agg")
-    stated = {*point.launch.env, *(role.env if role else ())}
+    stated = set(point.launch.env)
+    if role:
+        stated.update(role.env)
     for name in tuning_variables(variables.keys() - stated):
         return f"it ran with {name} from the user's shell"
     if role is None or address is None:

@@ -1,7 +1,10 @@
-"""Join rows of result JSON, and the runs of load generators, to the points of one revision."""
+"""Join rows of result JSON, and the runs of load generators, to the points of one revision.
 
-import json
-from collections import Counter, defaultdict
+`row_fit` and `client_fit` say which points each can be of. It is imported only where all of those have one
+fingerprint. A result's id is made from its row and that fingerprint, so a second import adds nothing.
+"""
+
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +16,8 @@ from govern.results.client_runs import ClientRun
 from govern.results.import_files import DamagedFile
 from govern.results.lookup import SidePoints, everything, store_of
 from govern.results.records import Result, masked
-from govern.results.rows import read_metrics, scenario_of, unreadable_metrics
+from govern.results.row_fit import RowMatcher, names_a_point
+from govern.results.rows import read_metrics, unreadable_metrics
 from govern.results.store import Store, Stored
 from govern.support.hashing import hash_value
 from govern.support.words import some
@@ -58,7 +62,10 @@ def import_rows(
 ) -> Imported:
     snapshot = project.at(rev)
     store = store_of(project)
-    points = snapshot.select(only) if only else snapshot.points()
+    if only:
+        points = snapshot.select(only)
+    else:
+        points = snapshot.points()
     stored = everything(store, SidePoints(snapshot, points))
     importer = Importer(snapshot, points, stored)
     outcomes = {name: importer.join(rows) for name, rows in files.items()}
@@ -71,26 +78,17 @@ def import_rows(
     return Imported(outcomes, snapshot, store, stored, edited)
 
 
-class _Candidate(NamedTuple):
-    point: Point
-    fields: dict[str, str]
-    """What a row that names it may state."""
-
-
 class Importer:
     def __init__(self, snapshot: Snapshot, points: Iterable[Point], stored: Stored) -> None:
         self.results: list[Result] = []
         """Those that are new to the store. The importer writes nothing."""
-        self._reader = snapshot.reader
         self._commit = snapshot.tree.commit
         self._stored = stored
         self._known = set(stored.paths)
         standing = (run for run in stored if run.origin == "imported" and run.id not in stored.revocations)
         self._joined = {run.row_digest: run for run in standing}
-        self._candidates: defaultdict[str, list[_Candidate]] = defaultdict(list)
         self._points = distinct(points)
-        for point in self._points:
-            self._candidates[str(point.conc)].append(_Candidate(point, self._naming_fields(point)))
+        self._matcher = RowMatcher(snapshot.reader, self._points)
 
     def join(self, rows: Iterable[Any]) -> list[RowOutcome]:
         """One file's rows. Equal rows are repeats within a file, and one result across files."""
@@ -102,7 +100,7 @@ class Importer:
             elif isinstance(row, ClientRun):
                 outcomes.append(self._join_run(number, row, _digest(row.written, seen)))
             else:
-                outcomes.append(self._join(number, row, _digest(row, seen)))
+                outcomes.append(self._join_row(number, row, _digest(row, seen)))
         return outcomes
 
     def _join_run(self, number: int, run: ClientRun, digest: str) -> RowOutcome:
@@ -128,17 +126,12 @@ class Importer:
             return RowOutcome(number, "unusable", "it holds no metric", names)
         return self._add(number, point, names, digest, figures, {})
 
-    def _join(self, number: int, row: Any, digest: str) -> RowOutcome:
-        if not _names_a_point(row):
+    def _join_row(self, number: int, row: Any, digest: str) -> RowOutcome:
+        if not names_a_point(row):
             return RowOutcome(number, "unusable", "a row needs `conc`, and `model` or `infmax_model_prefix`")
-        stated = _comparable(row | {"scenario_type": scenario_of(row)})
-        candidates = self._candidates.get(str(stated.get("conc")), [])
-        matches = [candidate.point for candidate in candidates if not self._differences(stated, candidate)]
+        matches = self._matcher.matches(row)
         if not matches:
-            return RowOutcome(number, "unmatched", self._near_miss(row, stated, candidates))
-        if len(matches) > 1:
-            given = row.get("recipe_fingerprint")
-            matches = [point for point in matches if given in self._hashes_of(point)] or matches
+            return RowOutcome(number, "unmatched", self._matcher.near_miss(row))
         names = [point.id for point in matches]
         # Configs that run the very same thing share their results.
         if len({point.fingerprint for point in matches}) > 1:
@@ -168,7 +161,9 @@ class Importer:
         present = self._stored_copy(point, row, digest)
         if present:
             revoked = self._stored.revocations.get(present)
-            reason = f"it stays revoked: {revoked.reason}" if revoked else None
+            reason = None
+            if revoked:
+                reason = f"it stays revoked: {revoked.reason}"
             return RowOutcome(number, "present", reason, names, present)
         result = self._result(point, figures, digest)
         self._known.add(result.id)
@@ -226,53 +221,12 @@ class Importer:
             )
         return result
 
-    def _naming_fields(self, point: Point) -> dict[str, str]:
-        fields = self._reader.result_fields(point)
-        fields |= {"scenario_type": point.scenario, "govern_fingerprint": point.fingerprint}
-        if fields.get("decode_num_workers") == 0:
-            # Rows of an aggregated deployment have described its idle decode side in several ways.
-            fields = {name: value for name, value in fields.items() if not name.startswith("decode_")}
-            fields["decode_num_workers"] = 0
-        return _comparable(fields)
-
-    def _hashes_of(self, point: Point) -> list[str]:
-        """Each hash by which a row may name the point. An export by an earlier release has scheme 1's."""
-        hashes = [point.fingerprint, self._reader.published_fingerprint(point)]
-        earlier = self._reader.first_scheme(point)
-        if earlier:
-            hashes.append(earlier.fingerprint)
-        return hashes
-
-    def _differences(self, stated: dict[str, str], candidate: _Candidate) -> list[str]:
-        """The names of the fields that a row states otherwise."""
-        point = candidate.point
-        names = [name for name, value in candidate.fields.items() if stated.get(name, value) != value]
-        if "hw" in names and stated["hw"] == point.launch.hardware.family:
-            names.remove("hw")
-        if names == ["govern_fingerprint"] and stated["govern_fingerprint"] in self._hashes_of(point):
-            return []
-        return names
-
-    def _near_miss(
-        self, row: dict[str, Any], stated: dict[str, str], candidates: Sequence[_Candidate]
-    ) -> str:
-        if not candidates:
-            return f"no point has concurrency {json.dumps(row['conc'])}"
-        nearest = min(candidates, key=lambda candidate: len(self._differences(stated, candidate)))
-        names = self._differences(stated, nearest)
-        differences = [f"{name} {nearest.fields[name]}, not {stated[name]}" for name in names]
-        return f"the nearest point, {nearest.point.id}, has {'; '.join(differences)}"
-
 
 def _digest(row: Any, seen: Counter[str]) -> str:
     """Counts the row among those seen, so that an equal one gets another digest."""
     content = hash_value(row)
     seen[content] += 1
     return hash_value([content, seen[content]])[:12]
-
-
-def _names_a_point(row: Any) -> bool:
-    return isinstance(row, dict) and "conc" in row and bool({"model", "infmax_model_prefix"} & row.keys())
 
 
 def _result_id(point: Point, digest: str) -> str:
@@ -284,27 +238,3 @@ def _edited_since(results: Iterable[Result], snapshot: Snapshot) -> int:
     configs = {result.fingerprint: result.config for result in results}
     present = {point.fingerprint for key in set(configs.values()) for point in snapshot.points_of(key)}
     return len(configs.keys() - present)
-
-
-def _comparable(fields: dict[str, Any]) -> dict[str, str]:
-    """Stated values as text, since rows spell one value as 8 or "8", and as false or "false"."""
-    texts = {}
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            value = value.get("name")
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        if str(value) in ("True", "False"):
-            value = str(value).lower()
-        if value is not None and value != "":
-            texts[name] = str(value)
-    if "image" in texts:
-        texts["image"] = texts["image"].replace("#", "/", 1)
-    if "hw" in texts:
-        texts["hw"] = texts["hw"].removeprefix("cluster:")
-    if texts.get("model", "").startswith("/") and "infmax_model_prefix" in texts:
-        # The server was started from a local copy, and reported its path.
-        del texts["model"]
-    if "is_multinode" not in texts and ("tp" in texts or "prefill_tp" in texts):
-        texts["is_multinode"] = str("prefill_tp" in texts).lower()
-    return texts

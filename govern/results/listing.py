@@ -90,5 +90,7 @@ def _find(stored: Stored, name: str) -> Run:
         runs = [run for run in stored if run.id.startswith(name)]
     if len(runs) == 1:
         return runs[0]
-    found = f"{len(runs)} results have" if runs else "no result has"
+    found = "no result has"
+    if runs:
+        found = f"{len(runs)} results have"
     raise GovernError(f"{found} an id that starts with {name!r}", "`govern results list` shows the ids")

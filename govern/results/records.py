@@ -141,7 +141,9 @@ class Run(_Stored):
     @property
     def row_digest(self) -> str | None:
         """Names the row that an imported result came from, whichever point it joined."""
-        return self.id.partition("-")[0] if self.origin == "imported" else None
+        if self.origin != "imported":
+            return None
+        return self.id.partition("-")[0]
 
 
 class Result(Run):

@@ -62,7 +62,9 @@ def _stated(row: dict[str, Any]) -> dict[str, Any]:
     latencies = mapping(row, "request_metrics", "latency")
     for stem in latencies:
         for statistic, value in mapping(latencies, stem).items():
-            name = f"{'median' if statistic == 'p50' else statistic}_{stem}"
+            if statistic == "p50":
+                statistic = "median"
+            name = f"{statistic}_{stem}"
             if _LATENCY.fullmatch(name):
                 found[name] = value
     return found
@@ -76,11 +78,14 @@ def write_row(reader: Reader, point: Point, metrics: Mapping[str, float]) -> dic
         row["tp"] = row["prefill_tp"] + row["decode_tp"]
     nested: dict[str, Any] = {}
     for name, value in metrics.items():
+        latency = _LATENCY.fullmatch(name)
         if name in _THROUGHPUTS:
             nested.setdefault("throughput", {}).setdefault("per_gpu", {})[_THROUGHPUTS[name]] = value
-        elif match := _LATENCY.fullmatch(name):
-            statistic = "p50" if match[1] == "median" else match[1]
-            nested.setdefault("latency", {}).setdefault(match[2], {})[statistic] = value
+        elif latency:
+            statistic, stem = latency.groups()
+            if statistic == "median":
+                statistic = "p50"
+            nested.setdefault("latency", {}).setdefault(stem, {})[statistic] = value
         else:
             row[name] = value
     return row | {"request_metrics": nested}

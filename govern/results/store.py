@@ -1,4 +1,9 @@
-"""The folder of results: one immutable file for each run, in a subfolder for each fingerprint."""
+"""The folder of results: one immutable file for each run, in a subfolder for each fingerprint.
+
+Reading has two steps. The disk or a git tree gives paths with their contents, and passes over the subfolders
+of fingerprints that nobody asked for. `parse` then makes a `Stored` of those. A file that cannot be read is
+skipped with a warning, so one damaged result never hides the others.
+"""
 
 import json
 import os
@@ -21,8 +26,8 @@ from govern.support import limits
 from govern.support.errors import GovernError
 from govern.support.files import write_atomically
 
-_SHELF_LENGTH = 16
-_SHELF = re.compile(rf"[0-9a-f]{{{_SHELF_LENGTH}}}")
+_SUBFOLDER_LENGTH = 16
+_SUBFOLDER = re.compile(rf"[0-9a-f]{{{_SUBFOLDER_LENGTH}}}")
 _TOO_LARGE = OSError(f"it is over the limit of {limits.FILE_BYTES >> 20} MiB")
 _REVOCATION_SUFFIX = ".revoked.json"
 _REVOCATION_NAME = re.compile(r"\d{8}T\d{12}-([0-9A-Za-z][0-9A-Za-z_-]*)\.revoked\.json$")
@@ -127,7 +132,7 @@ class Store:
         return parse(self.contents(fingerprints))
 
     def contents(self, fingerprints: Collection[str] | None) -> ResultFiles:
-        wanted = _shelves(fingerprints)
+        wanted = _subfolders(fingerprints)
         for parent, folders, names in os.walk(self.folder):
             folders.sort()
             paths = [
@@ -138,14 +143,14 @@ class Store:
     def _path(self, run: Run, created: datetime, suffix: str) -> Path:
         # The time keeps two branches that import or revoke the same result from writing one path.
         name = f"{created.astimezone(UTC):%Y%m%dT%H%M%S%f}-{run.id}{suffix}"
-        return self.folder / run.fingerprint[:_SHELF_LENGTH] / name
+        return self.folder / run.fingerprint[:_SUBFOLDER_LENGTH] / name
 
 
 def in_tree(
     tree: Tree, folder: str, fingerprints: Collection[str], skip: Callable[[str], bool] = lambda _: False
 ) -> ResultFiles:
     """The files of these fingerprints as a commit, the index or the working tree holds them."""
-    wanted = _shelves(fingerprints)
+    wanted = _subfolders(fingerprints)
     by_folder = defaultdict(list)
     for path in tree.under(folder):
         if path.endswith(".json") and not skip(path):
@@ -154,18 +159,18 @@ def in_tree(
         yield from _of_folder(posixpath.basename(parent), paths, wanted, partial(_content_in, tree))
 
 
-def _shelves(fingerprints: Collection[str] | None) -> set[str] | None:
+def _subfolders(fingerprints: Collection[str] | None) -> set[str] | None:
     """The names of these fingerprints' subfolders."""
     if fingerprints is None:
         return None
-    return {fingerprint[:_SHELF_LENGTH] for fingerprint in fingerprints}
+    return {fingerprint[:_SUBFOLDER_LENGTH] for fingerprint in fingerprints}
 
 
 def _of_folder(
     name: str, paths: list[str], wanted: set[str] | None, read: Callable[[str], bytes | OSError]
 ) -> ResultFiles:
     """Only another fingerprint's subfolder is passed over: files that were moved by hand still count."""
-    is_another = wanted is not None and name not in wanted and _SHELF.fullmatch(name)
+    is_another = wanted is not None and name not in wanted and _SUBFOLDER.fullmatch(name)
     if is_another and not _is_of_first_scheme(map(read, paths)):
         return []
     return ((path, read(path)) for path in paths)
@@ -206,7 +211,9 @@ def _add(stored: Stored, path: str, content: bytes | OSError) -> str | None:
             revocation = Revocation.model_validate_json(content)
             stored.revocations.setdefault(revocation.revokes, revocation)
             return None
-        shape = FirstSchemeRun if _is_of_first_scheme([content]) else _Written
+        shape = _Written
+        if _is_of_first_scheme([content]):
+            shape = FirstSchemeRun
         run = shape.model_validate_json(content)
     except ValidationError as error:
         return _problem(error)
@@ -233,7 +240,9 @@ def _content(path: str) -> bytes | OSError:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             size = os.fstat(descriptor).st_size
-            return _TOO_LARGE if size > limits.FILE_BYTES else os.read(descriptor, size)
+            if size > limits.FILE_BYTES:
+                return _TOO_LARGE
+            return os.read(descriptor, size)
         finally:
             os.close(descriptor)
     except OSError as error:
@@ -245,7 +254,9 @@ def _problem(error: ValidationError) -> str:
     if first["loc"] == ("format",):
         return f"format {first['input']!r} is not one that this govern reads ({FORMAT}); upgrade govern"
     where = ".".join(map(str, first["loc"]))
-    return f"{where}: {first['msg']}" if where else first["msg"]
+    if not where:
+        return first["msg"]
+    return f"{where}: {first['msg']}"
 
 
 def _encode(record: BaseModel) -> bytes:

@@ -31,7 +31,10 @@ def diagnose(project: Project, names: Sequence[str], executor: str | None) -> li
     snapshot = project.at()
     settings = snapshot.settings.table("sweep", SweepSettings)
     execution = Execution(settings, slurm=settings.uses_slurm(executor))
-    points = snapshot.select(names) if names else snapshot.points()
+    if names:
+        points = snapshot.select(names)
+    else:
+        points = snapshot.points()
     setups = []
     refused: dict[Point, str] = {}
     for point in distinct(points):

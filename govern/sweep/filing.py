@@ -31,8 +31,11 @@ def draft(setup: PointSetup, endpoint: str | None) -> Result:
     """What is known of a point's result before it runs."""
     point, launch = setup.point, setup.point.launch
     role = launch.decoding_role
-    facts: dict[str, Any] = {}
+    facts: dict[str, Any] = {"origin": "measured", "engine": point.labels.framework}
+    if role:
+        facts["engine"] = role.engine
     if endpoint:
+        facts["origin"] = "endpoint"
         facts["node"] = endpoint_node(endpoint)
     else:
         image = reference.parse(point.image)
@@ -46,10 +49,8 @@ def draft(setup: PointSetup, endpoint: str | None) -> Result:
         point=point.id,
         config=point.config,
         conc=point.conc,
-        origin="endpoint" if endpoint else "measured",
         validity="failed",
         gpus=setup.gpu_counts.gpus,
-        engine=role.engine if role else point.labels.framework,
         model=launch.model,
         shared_inputs=setup.side.shared_hash(point),
         inputs=point.inputs,

@@ -131,7 +131,10 @@ def _dialect(engine: Engine) -> ServerDialect:
 def _endpoint(point: Point, url: str) -> Endpoint:
     launch = point.launch
     role = launch.roles.get("agg") or launch.decoding_role
-    engine = engine_named(role.engine if role else point.labels.framework)
+    if role:
+        engine = engine_named(role.engine)
+    else:
+        engine = engine_named(point.labels.framework)
     names = engine.default_names(launch.model)
     if role and role.is_known:
         names = engine.served_names(role) or names

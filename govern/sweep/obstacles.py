@@ -56,8 +56,9 @@ class Host:
             return _missing_slurm_program(method)  # The rest is for the compute node to judge.
         if launches.asks_slurm(method):
             return f"{launches.why_cluster(point)}, which needs --executor slurm"
-        needs_gpus = job.hardware and job.hardware.gpus
-        return host.refusal(job, self._gpus if needs_gpus else [])
+        if job.needs_gpus:
+            return host.refusal(job, self._gpus)
+        return host.refusal(job, [])
 
     def image_digest(self, method: StartMethod) -> str | None:
         """What the image's tag stands for here."""

@@ -1,4 +1,9 @@
-"""Run a plan's jobs, here or through Slurm, and file each result as it comes."""
+"""Run a plan's jobs, here or through Slurm, and file each result as it comes.
+
+One loop starts each waiting job for which there is hardware and budget, and looks into the folders of those
+that run. All that is known of a job is in its folder: outcomes, and marks for what has been filed. So a later
+sweep can take over from one that was killed. A lock on the folder keeps two from following one job.
+"""
 
 import contextlib
 import fcntl
@@ -28,6 +33,7 @@ from govern_runner.folder import JobFolder
 from govern_runner.job import Job, LaunchScript, Measurement, Outcome, Provenance, RunnerError
 
 _CLOSED = "closed"
+_FOLLOWED = "followed.lock"
 _POLL_SECONDS = 0.1
 
 
@@ -37,7 +43,7 @@ class _FollowedJob:
     run: local.LocalRun | slurm.SlurmRun
     claim: int
     reservation: local.Reservation | None = None
-    sound: bool = True
+    has_fault: bool = False
     cut: bool = False
     """Whether it was cancelled to keep within the budget."""
     unpaid_since: float = field(default_factory=time.monotonic)
@@ -45,7 +51,8 @@ class _FollowedJob:
     pending: list[Measurement] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.pending = [m for m in self.folder.job.measurements if not self.folder.marked(f"filed-{m.id}")]
+        measurements = self.folder.job.measurements
+        self.pending = [one for one in measurements if not self.folder.marked(f"filed-{one.id}")]
 
     def held_for(self, outcome: Outcome) -> float | None:
         """How long a run held its GPUs. Under Slurm, the clock would count the wait in the queue too."""
@@ -95,7 +102,8 @@ class Sweep:
             folder = JobFolder(path.parent)
             if folder.marked(_CLOSED) or not self._holds_any(folder, fingerprints):
                 continue
-            if (claim := locks.claim(folder.path / "followed.lock")) is None:
+            claim = locks.claim(folder.path / _FOLLOWED)
+            if claim is None:
                 continue
             followed = _FollowedJob(folder, slurm.SlurmRun(folder, self._queue), claim)
             running = folder.marked(slurm.SUBMITTED) and not followed.run.ended()
@@ -109,43 +117,42 @@ class Sweep:
 
     def run(
         self,
-        tasks: Sequence[PlannedJob],
+        jobs: Sequence[PlannedJob],
         on_activity: Callable[[dict[str, str]], None],
         spending: Spending | None = None,
     ) -> Iterator[FinishedRun]:
-        self._waiting = list(tasks)
+        self._waiting = list(jobs)
         self._spending = spending or Spending()
-        devices = (
-            gpus.visible() if any(task.job.hardware and task.job.hardware.gpus for task in tasks) else []
-        )
+        devices = []
+        if any(planned.job.needs_gpus for planned in jobs):
+            devices = gpus.visible()
         with tempfile.TemporaryDirectory(dir=self._work, prefix="trees-") as scratch:
             self._export(Path(scratch))
             while (self._waiting or self._followed) and not self.stopping.is_set():
                 yield from self._follow()
                 yield from self._start_what_fits(devices)
                 on_activity(self._activities())
-                self.stopping.wait(_POLL_SECONDS if self._waiting or self._followed else 0)
+                if self._waiting or self._followed:
+                    self.stopping.wait(_POLL_SECONDS)
         for followed in self._followed:
             followed.run.cancel()
         while self._followed:
             on_activity({followed.folder.name: "stopping" for followed in self._followed})
-            threading.Event().wait(_POLL_SECONDS)
+            time.sleep(_POLL_SECONDS)
             yield from self._follow()
 
     def _holds_any(self, folder: JobFolder, fingerprints: Collection[str]) -> bool:
         try:
-            return any(
-                filing.belongs_in(m, self._store.folder) and filing.draft_of(m).fingerprint in fingerprints
-                for m in folder.job.measurements
-            )
+            own = [one for one in folder.job.measurements if filing.belongs_in(one, self._store.folder)]
+            return any(filing.draft_of(one).fingerprint in fingerprints for one in own)
         except (ValidationError, PermissionError):
             return False  # Another version's job, or another user's.
 
     def _export(self, scratch: Path) -> None:
         """Before anything runs, since the working tree may be edited while a job waits for its turn."""
         self._exported = {}  # Those of an earlier call went with its scratch folder.
-        for task in self._waiting:
-            for start, tree in zip(task.job.starts, task.trees, strict=True):
+        for planned in self._waiting:
+            for start, tree in zip(planned.job.starts, planned.trees, strict=True):
                 if start.workspace and tree not in self._exported:
                     self._exported[tree] = scratch / str(len(self._exported))
                     results = os.path.relpath(self._store.folder, tree.repository.top)
@@ -153,8 +160,8 @@ class Sweep:
 
     def _start_what_fits(self, devices: list[gpus.Gpu]) -> Iterator[FinishedRun]:
         busy = set()
-        for task in list(self._waiting):
-            job, reservation = task.job, None
+        for planned in list(self._waiting):
+            job, reservation = planned.job, None
             if self.stopping.is_set():
                 return
             first = _next_commitment(job, job.measurements)
@@ -162,40 +169,41 @@ class Sweep:
                 # What still runs may yet turn out cheaper than it was priced.
                 if not self._followed:
                     self._spending.refuse(job.measurements)
-                    self._waiting = [other for other in self._waiting if other is not task]
+                    self._waiting = [other for other in self._waiting if other is not planned]
                 continue
             if not self._execution.slurm or _is_launcher(job):
-                # A launcher takes a whole runner's share of the cluster, so they take turns.
-                in_turn = not (_is_launcher(job) and any(_is_launcher(f.folder.job) for f in self._followed))
-                if in_turn and job.hardware not in busy:
+                if job.hardware not in busy and self._has_its_turn(job):
                     reservation = local.reserve(job, devices, self._work)
                 if reservation is None:
                     busy.add(job.hardware)
                     continue
-            self._waiting = [other for other in self._waiting if other is not task]
+            self._waiting = [other for other in self._waiting if other is not planned]
             self._spending.begin(first)
-            yield from self._start(task, reservation)
+            yield from self._start(planned, reservation)
 
-    def _start(self, task: PlannedJob, reservation: local.Reservation | None) -> Iterator[FinishedRun]:
+    def _has_its_turn(self, job: Job) -> bool:
+        """A launcher takes a whole runner's share of the cluster, so launchers take turns."""
+        if not _is_launcher(job):
+            return True
+        return not any(_is_launcher(followed.folder.job) for followed in self._followed)
+
+    def _start(self, planned: PlannedJob, reservation: local.Reservation | None) -> Iterator[FinishedRun]:
         folder = JobFolder.create(self._work / "jobs")
-        claim = locks.claim(folder.path / "followed.lock")
+        claim = locks.claim(folder.path / _FOLLOWED)
         assert claim is not None
-        for start, tree in zip(task.job.starts, task.trees, strict=True):
+        for start, tree in zip(planned.job.starts, planned.trees, strict=True):
             if start.workspace:
                 copy = folder.path / Path(start.workspace).parts[0]
                 shutil.copytree(self._exported[tree], copy, symlinks=True)
-        folder.write_job(task.job)
+        folder.write_job(planned.job)
         if reservation:
             self._followed.append(
                 _FollowedJob(folder, local.LocalRun(folder, reservation), claim, reservation)
             )
             return
         followed = _FollowedJob(folder, slurm.SlurmRun(folder, self._queue), claim)
-        settings = self._execution.settings.slurm
         try:
-            python, checkout = settings.python or sys.executable, settings.srtctl_dir or folder.path
-            options = settings.options(task.hardware, task.job.hardware.gpus if task.job.hardware else 0)
-            slurm.submit(folder, self._queue, options, python, str(Path(checkout).expanduser()))
+            self._submit(planned, folder)
             self._followed.append(followed)
         except RunnerError as error:
             # The job may have been queued even so, if only the answer was lost.
@@ -206,6 +214,15 @@ class Sweep:
                     measurement, Outcome.failure(measurement.id, str(error), Provenance()), None
                 )
             self._close(followed)
+
+    def _submit(self, planned: PlannedJob, folder: JobFolder) -> None:
+        settings = self._execution.settings.slurm
+        gpu_count = 0
+        if planned.job.hardware:
+            gpu_count = planned.job.hardware.gpus
+        options = settings.options(planned.hardware, gpu_count)
+        checkout = Path(settings.srtctl_dir or folder.path).expanduser()
+        slurm.submit(folder, self._queue, options, settings.python or sys.executable, str(checkout))
 
     def _follow(self) -> Iterator[FinishedRun]:
         for followed in list(self._followed):
@@ -238,14 +255,16 @@ class Sweep:
 
     def _harvest(self, followed: _FollowedJob) -> Iterator[FinishedRun]:
         for measurement in list(followed.pending):
-            if outcome := followed.folder.outcome(measurement.id):
+            outcome = followed.folder.outcome(measurement.id)
+            if outcome:
                 path = None
                 if outcome.status != "skipped":
                     (path,) = self._store.add(filing.result_of(measurement, outcome))
                 followed.folder.mark(f"filed-{measurement.id}")
                 followed.pending.remove(measurement)
                 self._spending.end(measurement, followed.held_for(outcome))
-                followed.sound &= outcome.status in ("valid", "skipped")
+                if outcome.status not in ("valid", "skipped"):
+                    followed.has_fault = True
                 yield FinishedRun(measurement, outcome, path)
 
     def _close(self, followed: _FollowedJob) -> None:
@@ -253,8 +272,8 @@ class Sweep:
         if followed.reservation:
             followed.reservation.release()
         # After a fault, what the scripts left in their workspace is the evidence.
-        for start in folder.job.starts if followed.sound else ():
-            if start.workspace:
+        for start in folder.job.starts:
+            if start.workspace and not followed.has_fault:
                 shutil.rmtree(folder.path / Path(start.workspace).parts[0], ignore_errors=True)
         folder.mark(_CLOSED)
         os.close(followed.claim)
@@ -267,8 +286,9 @@ class Sweep:
             if followed.pending:
                 label, activity = followed.pending[0].label, followed.run.activity()
                 # For a moment, the runner's last word may still be about the run that has just been filed.
-                named = any(f"{each.label} " in activity for each in followed.folder.job.measurements)
-                doing[followed.folder.name] = activity if named else f"{label} {activity}"
+                if not any(f"{one.label} " in activity for one in followed.folder.job.measurements):
+                    activity = f"{label} {activity}"
+                doing[followed.folder.name] = activity
         return doing
 
 

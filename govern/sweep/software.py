@@ -61,7 +61,9 @@ def _pin(image: str) -> PackagePin:
 def _runtime(execution: Execution) -> Runtime:
     if execution.settings.container != "auto":
         return execution.settings.container
-    usual: Runtime = "pyxis" if execution.slurm else "docker"
+    usual: Runtime = "docker"
+    if execution.slurm:
+        usual = "pyxis"
     if host.which("apptainer") and host.runtime_problem(usual):
         return "apptainer"
     return usual

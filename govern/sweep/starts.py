@@ -53,7 +53,9 @@ class PointSetup:
     @cached_property
     def start_key(self) -> str:
         """The same for points that one engine can serve."""
-        method = self.method_for([]) if self.point.launch.multinode else self.method
+        method = self.method
+        if self.point.launch.multinode:
+            method = self.method_for([])  # Its concurrency would tell it from its siblings.
         parts: list[Any] = [method.model_dump(mode="json")]
         if self.devices:
             parts += [self.devices.model_dump(), self.point.launch.hardware.label]

@@ -89,5 +89,6 @@ async def measure(
     if not records.exists():
         raise RunnerError(f"aiperf {process.describe_exit()}")
     figures = reports.read_aiperf(records, measurement.topology)
-    faults = (*figures.faults, f"aiperf {process.describe_exit()}") if process.code else figures.faults
-    return figures.model_copy(update={"faults": faults})
+    if process.code:
+        return figures.model_copy(update={"faults": (*figures.faults, f"aiperf {process.describe_exit()}")})
+    return figures

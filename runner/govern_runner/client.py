@@ -52,14 +52,16 @@ class Client:
         self._last_chunk = began = perf_counter()
         sending = asyncio.create_task(self._send_all(requests, conc, began, samples))
         try:
-            while (await asyncio.wait([sending], timeout=_TICK_SECONDS))[1]:
+            while True:
+                await asyncio.wait([sending], timeout=_TICK_SECONDS)
+                if sending.done():
+                    return SentLoad(samples, began, sending.result() - began)
                 progress(len(samples))
                 if not self._in_flight:
                     self._last_chunk = perf_counter()  # At a low rate, the engine may have nothing to do.
                 # Judged over all streams: under load, one request may rightly queue for a long time.
                 if perf_counter() - self._last_chunk > self._stall:
                     raise RunnerError(f"the engine stalled: no token for {self._stall:g} s")
-            return SentLoad(samples, began, sending.result() - began)
         finally:
             sending.cancel()
 
@@ -110,7 +112,8 @@ class Client:
     async def _read(self, content: aiohttp.StreamReader, sample: Sample) -> str | None:
         stream, arrivals = EventStream(sample), sample.arrivals
         while data := await content.readany():
-            if fault := stream.feed(data, perf_counter()):
+            fault = stream.feed(data, perf_counter())
+            if fault:
                 return fault
             if arrivals and arrivals[-1] > self._last_chunk:
                 self._last_chunk = arrivals[-1]

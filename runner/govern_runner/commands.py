@@ -1,4 +1,8 @@
-"""The exact command of a launch: on the host, or inside its image."""
+"""The exact command of a launch: on the host, or inside its image.
+
+It is built in two steps. First comes the inner command: the engine or the script, with its variables and the
+folders that it must see. Then the host runs that as it is, or one container runtime's words go around it.
+"""
 
 import os
 import shutil
@@ -48,8 +52,31 @@ class HostCommand:
     def shown(self) -> tuple[str, ...]:
         """As it is printed and stored: it can be pasted into a shell, and holds no secret."""
         assignments = [f"{name}={value}" for name, value in sorted(self.env.items())]
-        words = ["env", *assignments, *self.argv] if assignments else self.argv
+        words = self.argv
+        if assignments:
+            words = ["env", *assignments, *words]
         return tuple(redact(word, self.secrets) for word in words)
+
+
+@dataclass(frozen=True)
+class _InnerCommand:
+    argv: list[str]
+    env: dict[str, str]
+    mounts: list[str]
+    workdir: str | None
+
+    @property
+    def assignments(self) -> list[str]:
+        return [f"{name}={value}" for name, value in sorted(self.env.items()) if not is_secret(name)]
+
+    @property
+    def private(self) -> dict[str, str]:
+        """Variables that must not show in the host's process list."""
+        return {name: value for name, value in self.env.items() if is_secret(name)}
+
+    @property
+    def forwarded(self) -> list[str]:
+        return [name for name in _FORWARDED if name in os.environ and name not in self.env]
 
 
 def bare(launch: Serve, port: str, config_file: str = "CONFIG.yaml") -> HostCommand:
@@ -84,7 +111,7 @@ def _secrets(launch: Serve | LaunchScript, *environments: Mapping[str, str]) -> 
     return sorted(secrets, key=len, reverse=True)
 
 
-def _engine(launch: Serve, site: LaunchSite) -> "_InnerCommand":
+def _engine(launch: Serve, site: LaunchSite) -> _InnerCommand:
     argv = bare(launch, site.port, str(site.config_file)).argv
     mounts = [f"{site.workspace / folder}:{place}" for place, folder in launch.binds.items()]
     mounts += [_expanded(mount, site) for mount in launch.mounts]
@@ -96,7 +123,9 @@ def _engine(launch: Serve, site: LaunchSite) -> "_InnerCommand":
         setup = site.workspace / launch.setup
         # srt-slurm's setup scripts expect their siblings under /configs.
         mounts.append(f"{setup.parent}:/configs")
-        script = f"/configs/{setup.name}" if launch.container else str(setup)
+        script = str(setup)
+        if launch.container:
+            script = f"/configs/{setup.name}"
         argv = ["bash", "-c", 'bash "$0" && exec "$@"', script, *argv]
     workdir = next(iter(launch.binds), None)
     return _InnerCommand(argv, {**environment.DEFAULT_ENV, **launch.env}, mounts, workdir)
@@ -109,7 +138,7 @@ def _expanded(mount: str, site: LaunchSite) -> str:
     return f"{site.workspace / Path(outside).expanduser()}:{inside}"
 
 
-def _script(launch: LaunchScript, site: LaunchSite) -> "_InnerCommand":
+def _script(launch: LaunchScript, site: LaunchSite) -> _InnerCommand:
     workdir = str(site.workspace)
     if launch.container:
         workdir = launch.container.workspace_mount
@@ -128,7 +157,7 @@ def _script(launch: LaunchScript, site: LaunchSite) -> "_InnerCommand":
 
 
 def _on_host(
-    launch: Serve | LaunchScript, inside: "_InnerCommand", site: LaunchSite, secrets: list[str]
+    launch: Serve | LaunchScript, inside: _InnerCommand, site: LaunchSite, secrets: list[str]
 ) -> HostCommand:
     is_launcher = isinstance(launch, LaunchScript) and not launch.pin
     if not is_launcher:
@@ -142,27 +171,6 @@ def _on_host(
     if shutil.which("scancel"):
         cleanup = ["scancel", f"--name={site.name}"]
     return HostCommand(inside.argv, inside.env, cleanup, secrets)
-
-
-@dataclass(frozen=True)
-class _InnerCommand:
-    argv: list[str]
-    env: dict[str, str]
-    mounts: list[str]
-    workdir: str | None
-
-    @property
-    def assignments(self) -> list[str]:
-        return [f"{name}={value}" for name, value in sorted(self.env.items()) if not is_secret(name)]
-
-    @property
-    def private(self) -> dict[str, str]:
-        """Variables that must not show in the host's process list."""
-        return {name: value for name, value in self.env.items() if is_secret(name)}
-
-    @property
-    def forwarded(self) -> list[str]:
-        return [name for name in _FORWARDED if name in os.environ and name not in self.env]
 
 
 def _selection(site: LaunchSite) -> list[str]:

@@ -1,4 +1,8 @@
-"""Measures a point of random or ShareGPT prompts, and judges whether the figures can be trusted."""
+"""Measures a point of random or ShareGPT prompts, and judges whether the figures can be trusted.
+
+Each repetition is a warm-up and then the measured requests. The engine's count of prefix-cache hits is read
+around the latter. The first fault ends the run, and otherwise each figure is the median of the repetitions.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -149,7 +153,9 @@ class FixedRun:
         achieved = None
         if load.rate and not found:
             achieved = arrivals.achieved_rate(completed, sent.began)
-            remarks += filter(None, [shortfall(achieved, load.rate)])
+            too_slow = shortfall(achieved, load.rate)
+            if too_slow:
+                remarks.append(too_slow)
         return Figures(
             faults=tuple(found),
             remarks=tuple(remarks),
@@ -214,11 +220,12 @@ def summary(samples: Sequence[Sample], seconds: float, topology: GpuCounts) -> d
         sum(sample.output_tokens for sample in samples) / seconds,
         topology,
     )
-    return rates | metrics.latencies(
-        ttft=[sample.arrivals[0] - sample.sent for sample in samples],
-        e2el=[sample.arrivals[-1] - sample.sent for sample in samples],
-        tpot=[
-            (s.arrivals[-1] - s.arrivals[0]) / (s.output_tokens - 1) for s in samples if s.output_tokens > 1
-        ],
-        itl=np.concatenate([np.diff(sample.arrivals) for sample in samples]),
-    )
+    ttft, e2el, tpot = [], [], []
+    for sample in samples:
+        first, last = sample.arrivals[0], sample.arrivals[-1]
+        ttft.append(first - sample.sent)
+        e2el.append(last - sample.sent)
+        if sample.output_tokens > 1:
+            tpot.append((last - first) / (sample.output_tokens - 1))
+    itl = np.concatenate([np.diff(sample.arrivals) for sample in samples])
+    return rates | metrics.latencies(ttft=ttft, e2el=e2el, tpot=tpot, itl=itl)

@@ -15,6 +15,8 @@ from typing import Literal
 from govern_runner import amd
 from govern_runner.job import Devices
 
+Vendor = Literal["nvidia", "amd"]
+
 _CUDA = "CUDA_VISIBLE_DEVICES"
 _HIP = "HIP_VISIBLE_DEVICES"
 _ROCR = "ROCR_VISIBLE_DEVICES"
@@ -29,7 +31,7 @@ _SLOWDOWNS = {0x08: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "powe
 
 @dataclass(frozen=True)
 class Gpu:
-    vendor: Literal["nvidia", "amd"]
+    vendor: Vendor
     index: str
     """As the vendor's runtime counts. A MIG instance has its GPU's."""
     uuid: str
@@ -101,7 +103,9 @@ def fits(gpu: Gpu, hardware: Devices) -> bool:
 
 def imagined(hardware: Devices) -> list[Gpu]:
     """Stand-ins for showing a command on a host that lacks the GPUs."""
-    vendor: Literal["nvidia", "amd"] = "amd" if re.match(r"mi\d", hardware.family) else "nvidia"
+    vendor: Vendor = "nvidia"
+    if re.match(r"mi\d", hardware.family):
+        vendor = "amd"
     return [Gpu(vendor, str(index), str(index)) for index in range(hardware.gpus)]
 
 
@@ -109,8 +113,11 @@ def describe(gpus: Sequence[Gpu]) -> str:
     if gpus:
         return gpus[0].name
     cpuinfo = Path("/proc/cpuinfo")
-    found = re.search(r"^model name\s*: (.+)$", cpuinfo.read_text(), re.M) if cpuinfo.exists() else None
-    return found[1] if found else platform.machine()
+    if cpuinfo.exists():
+        found = re.search(r"^model name\s*: (.+)$", cpuinfo.read_text(), re.MULTILINE)
+        if found:
+            return found[1]
+    return platform.machine()
 
 
 def wait_until_drained(before: Sequence[Gpu]) -> None:

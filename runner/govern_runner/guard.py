@@ -56,7 +56,9 @@ def main() -> int:
             subprocess.run(order["cleanup"], env=order["env"], capture_output=True, timeout=120)
     copier.join(2)
     code = child.wait()
-    return code if code >= 0 else 128 - code
+    if code < 0:
+        return 128 - code  # As a shell reports a signal.
+    return code
 
 
 def _wait_for_end_of_input(stop: threading.Event) -> None:

@@ -16,6 +16,7 @@ from govern_runner.gpus import Gpu
 from govern_runner.job import (
     Container,
     Devices,
+    Endpoint,
     Job,
     LaunchScript,
     PackagePin,
@@ -56,7 +57,9 @@ def refusal(job: Job, devices: Sequence[Gpu]) -> str | None:
     if not blocking:
         return None
     reasons = "; ".join(found.reason for found in blocking)
-    return reasons + (" (--substitute runs it anyway)" if all(f.substitutable for f in blocking) else "")
+    if all(found.substitutable for found in blocking):
+        return f"{reasons} (--substitute runs it anyway)"
+    return reasons
 
 
 def candidates(hardware: Devices, devices: Sequence[Gpu]) -> list[Gpu]:
@@ -73,34 +76,33 @@ def candidates(hardware: Devices, devices: Sequence[Gpu]) -> list[Gpu]:
 def hardware_obstacles(hardware: Devices | None, devices: Sequence[Gpu]) -> list[Obstacle]:
     if hardware is None or sum(gpus.fits(gpu, hardware) for gpu in devices) >= hardware.gpus:
         return []
-    here = f"{len(devices)} x {devices[0].name}" if devices else "no GPU"
+    here = "no GPU"
+    if devices:
+        here = f"{len(devices)} x {devices[0].name}"
     reason = f"needs {hardware.gpus} x {hardware.family}, and this host has {here}"
     return [Obstacle(reason, substitutable=len(devices) >= hardware.gpus)]
 
 
 def software_obstacles(start: Start) -> list[Obstacle]:
-    launch = start.launch
     found = []
-    if isinstance(launch, Serve | LaunchScript):
-        if launch.container:
-            problem = runtime_problem(launch.container.runtime)
-            found += [Obstacle(f"needs the image {launch.container.image}, and {problem}")] if problem else []
-        elif launch.pin:
-            found += _pin_obstacles(launch.pin, isinstance(launch, Serve))
-        elif isinstance(launch, Serve):
-            program = str(launch.argv[0])
-            stand_in = Obstacle(f"the host's {launch.engine} stood in for the image", substitutable=True)
-            found.append(stand_in if which(program) else Obstacle(f"{program} is not on PATH"))
-    if launch.kind in ("serve", "endpoint"):
-        programs = {m.load.aiperf[0] for m in start.measurements if isinstance(m.load, TraceLoad)}
-        remedy = "run `pip install '.[agentic]'` in govern's clone"
-        found += [Obstacle(f"{name} is not on PATH; {remedy}") for name in programs if not which(name)]
+    if isinstance(start.launch, Serve | LaunchScript):
+        obstacle = _engine_obstacle(start.launch)
+        if obstacle:
+            found.append(obstacle)
+    if isinstance(start.launch, Serve | Endpoint):
+        loads = [measurement.load for measurement in start.measurements]
+        for program in {load.aiperf[0] for load in loads if isinstance(load, TraceLoad)}:
+            if not which(program):
+                remedy = "run `pip install '.[agentic]'` in govern's clone"
+                found.append(Obstacle(f"{program} is not on PATH; {remedy}"))
     return found
 
 
 @cache
 def runtime_problem(runtime: Runtime) -> str | None:
-    program = "srun" if runtime == "pyxis" else runtime
+    program: str = runtime
+    if runtime == "pyxis":
+        program = "srun"
     if not which(program):
         return f"{program} is not on PATH"
     if runtime == "docker" and _output("docker", "info") is None:
@@ -122,11 +124,14 @@ def installed_version(pin: PackagePin) -> str | None:
         return (_output(program, "-c", code, package) or "").strip() or None
     # `vllm --version` imports torch, which takes ten seconds. Its environment's metadata is read first.
     sites = [str(site) for site in Path(program).resolve().parent.parent.glob("lib/python*/*-packages")]
-    if len(versions := {found.version for found in metadata.distributions(name=package, path=sites)}) == 1:
+    versions = {found.version for found in metadata.distributions(name=package, path=sites)}
+    if len(versions) == 1:
         return versions.pop()
     said = _output(program, *pin.version_args) or ""
     version = re.search(r"(?<![\w.])v?(\d+\.\d+[\w.+-]*)\s*\Z", said)
-    return version[1] if version else None
+    if version is None:
+        return None
+    return version[1]
 
 
 def image_digest(container: Container | None) -> str | None:
@@ -134,8 +139,10 @@ def image_digest(container: Container | None) -> str | None:
     if container is None or container.runtime != "docker" or "@" in container.image:
         return None
     listed = _output("docker", "image", "inspect", "--format", "{{json .RepoDigests}}", container.image)
-    digests = set(re.findall(r"@(sha256:[0-9a-f]{64})", listed or ""))
-    return digests.pop() if len(digests) == 1 else None
+    digests: set[str] = set(re.findall(r"@(sha256:[0-9a-f]{64})", listed or ""))
+    if len(digests) != 1:
+        return None
+    return digests.pop()
 
 
 def satisfies(version: str, pin: PackagePin) -> bool:
@@ -153,15 +160,35 @@ def version_mismatch(pin: PackagePin, version: str) -> str:
     return f"needs {pin.package}=={pin.version}, and this host has {version}"
 
 
-def _pin_obstacles(pin: PackagePin, will_be_asked: bool) -> list[Obstacle]:
+def _engine_obstacle(launch: Serve | LaunchScript) -> Obstacle | None:
+    if launch.container:
+        problem = runtime_problem(launch.container.runtime)
+        if problem:
+            return Obstacle(f"needs the image {launch.container.image}, and {problem}")
+        return None
+    if launch.pin:
+        return _pin_obstacle(launch.pin, will_be_asked=isinstance(launch, Serve))
+    if isinstance(launch, LaunchScript):
+        return None
+    program = str(launch.argv[0])
+    if not which(program):
+        return Obstacle(f"{program} is not on PATH")
+    return Obstacle(f"the host's {launch.engine} stood in for the image", substitutable=True)
+
+
+def _pin_obstacle(pin: PackagePin, *, will_be_asked: bool) -> Obstacle | None:
     version = installed_version(pin)
     if version is not None:
-        return [] if satisfies(version, pin) else [Obstacle(version_mismatch(pin, version), True)]
+        if satisfies(version, pin):
+            return None
+        return Obstacle(version_mismatch(pin, version), substitutable=True)
     if pin.program == "python3" or not which(pin.program):
         wanted = f"{pin.package}=={pin.version}"
-        return [Obstacle(f"{pin.package} is not on PATH; install {wanted}, or activate its environment")]
+        return Obstacle(f"{pin.package} is not on PATH; install {wanted}, or activate its environment")
     # A wrapper script may hide the version, which the running server can still tell.
-    return [] if will_be_asked else [Obstacle(f"the version of {pin.package} cannot be told", True)]
+    if will_be_asked:
+        return None
+    return Obstacle(f"the version of {pin.package} cannot be told", substitutable=True)
 
 
 def _output(program: str, *args: str) -> str | None:

@@ -42,7 +42,9 @@ def local_folder(model: str, revision: str | None, env: Mapping[str, str]) -> Pa
     if Path(model).is_dir():
         return Path(model)
     commit = cached_revision(model, revision, env)
-    return _repository(model, env) / "snapshots" / commit if commit else None
+    if not commit:
+        return None
+    return _repository(model, env) / "snapshots" / commit
 
 
 def _repository(model: str, env: Mapping[str, str]) -> Path:

@@ -212,6 +212,10 @@ class Job(_Frozen):
     """The host's variables that nothing in the job may inherit."""
 
     @property
+    def needs_gpus(self) -> bool:
+        return self.hardware is not None and self.hardware.gpus > 0
+
+    @property
     def measurements(self) -> list[Measurement]:
         return [measurement for start in self.starts for measurement in start.measurements]
 
@@ -254,7 +258,9 @@ class Outcome(_Frozen):
 
     @classmethod
     def of(cls, id: str, figures: Figures, provenance: Provenance, seconds: float | None = None) -> "Outcome":
-        status: OutcomeStatus = "invalid" if figures.faults else "valid"
+        status: OutcomeStatus = "valid"
+        if figures.faults:
+            status = "invalid"
         return cls(id=id, status=status, figures=figures, provenance=provenance, run_seconds=seconds)
 
     @classmethod

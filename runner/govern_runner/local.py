@@ -34,23 +34,29 @@ def reserve(job: Job, devices: list[Gpu], work: Path) -> Reservation | None:
     """Claim what the job must have to itself, or None while some of it is in use."""
     launch = job.starts[0].launch
     if isinstance(launch, Endpoint):
-        claim = locks.claim_on_host(f"endpoint-{sha256(launch.url.encode()).hexdigest()[:16]}")
-        return None if claim is None else Reservation([claim], [])
+        name = sha256(launch.url.encode()).hexdigest()[:16]
+        return _without_gpus(locks.claim_on_host(f"endpoint-{name}"))
     if job.hardware is None:
         return Reservation([], [])
     if not job.hardware.gpus:
-        claim = locks.claim(work / "cpu.lock")
-        return None if claim is None else Reservation([claim], [])
+        return _without_gpus(locks.claim(work / "cpu.lock"))
     reservation = Reservation([], [])
     # Idle GPUs first, then in order, which keeps neighbours on the bus together.
     for gpu in sorted(host.candidates(job.hardware, devices), key=lambda gpu: gpu.used_mib >> 10):
-        if (claim := locks.claim_on_host(gpu.uuid)) is not None:
+        claim = locks.claim_on_host(gpu.uuid)
+        if claim is not None:
             reservation.claims.append(claim)
             reservation.devices.append(gpu)
         if len(reservation.devices) == job.hardware.gpus:
             return reservation
     reservation.release()
     return None
+
+
+def _without_gpus(claim: int | None) -> Reservation | None:
+    if claim is None:
+        return None
+    return Reservation([claim], [])
 
 
 class LocalRun:

@@ -50,7 +50,8 @@ def free_port() -> Iterator[int]:
                 probe.bind(("127.0.0.1", port))
             except OSError:
                 continue
-        if (descriptor := claim_on_host(f"port-{port}")) is not None:
+        descriptor = claim_on_host(f"port-{port}")
+        if descriptor is not None:
             try:
                 yield port
             finally:

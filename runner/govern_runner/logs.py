@@ -14,8 +14,9 @@ _HARMLESS = re.compile(r"\b(WARNING|INFO|DEBUG)\b|Warning:|Failed to import Trit
 
 def brief(text: str | bytes) -> str:
     """Another program's words as one short line, which cannot steer a terminal."""
-    whole = text.decode(errors="replace") if isinstance(text, bytes) else text
-    line = " ".join(whole.split())[:_LONGEST]
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace")
+    line = " ".join(text.split())[:_LONGEST]
     return "".join(character if character.isprintable() else "?" for character in line)
 
 
@@ -31,13 +32,17 @@ def first_error(log: Path) -> str:
             if "Traceback (most recent" in "".join(messages[start : start + 1]):
                 return brief(_exception(messages[start + 1 :]) or messages[number])
         return brief(messages[number])
-    return brief(messages[-1]) if messages else "it printed nothing"
+    if not messages:
+        return "it printed nothing"
+    return brief(messages[-1])
 
 
 def _exception(traceback: list[str]) -> str | None:
     for number, message in enumerate(traceback):
         if re.match(r"[A-Za-z_][\w.]*(: |$)", message):
+            parts = [message]
             # pydantic puts what is wrong on the lines below.
-            below = traceback[number + 1 : number + 3] if "validation error" in message else []
-            return " ".join(part.strip() for part in [message, *below])
+            if "validation error" in message:
+                parts += traceback[number + 1 : number + 3]
+            return " ".join(part.strip() for part in parts)
     return None

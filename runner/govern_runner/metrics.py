@@ -48,4 +48,6 @@ def finite(metrics: Mapping[str, float]) -> tuple[dict[str, float], list[str]]:
     """The metrics that are numbers, and a fault if any is not."""
     kept = {name: value for name, value in metrics.items() if math.isfinite(value)}
     lost = sorted(set(metrics) - set(kept))
-    return kept, [f"{', '.join(lost[:3])} is not a finite number"] if lost else []
+    if not lost:
+        return kept, []
+    return kept, [f"{', '.join(lost[:3])} is not a finite number"]

@@ -52,10 +52,9 @@ class Process:
     def code(self) -> int | None:
         return self._guard.poll()
 
-    async def ended(self) -> int:
-        while (code := self.code) is None:
+    async def ended(self) -> None:
+        while self.code is None:
             await asyncio.sleep(0.1)
-        return code
 
     def describe_exit(self) -> str:
         return f"exited with code {self.code}: {logs.first_error(self.log)}"
@@ -67,7 +66,8 @@ class Process:
             sockets = psutil.net_connections("tcp")
         except psutil.Error:
             return None
-        listeners = {
-            s.pid for s in sockets if s.status == psutil.CONN_LISTEN and s.laddr and s.laddr[1] == port
-        }
-        return next((pid for pid in listeners if pid is not None and pid not in ours), None)
+        for socket in sockets:
+            listens = socket.status == psutil.CONN_LISTEN and socket.laddr and socket.laddr[1] == port
+            if listens and socket.pid is not None and socket.pid not in ours:
+                return socket.pid
+        return None

@@ -44,21 +44,27 @@ _NO_TEMPLATE = Template()
 @cache
 def load_tokenizer(model: str, revision: str | None) -> Any:
     """The tokenizer, or None. Only its data file is read: a model's own code never runs in the client."""
-    folder = hub.local_folder(model, revision, os.environ)
-    path = folder / "tokenizer.json" if folder else None
-    if not (path and path.exists()) and not Path(model).is_dir():
-        from huggingface_hub import hf_hub_download
-
-        try:
-            path = Path(hf_hub_download(model, "tokenizer.json", revision=revision))
-        except Exception:  # Each release of the hub's client fails in its own HTTP library's ways.
-            return None
-    if not (path and path.exists()):
+    path = _tokenizer_file(model, revision)
+    if path is None:
         return None
     try:
         return Tokenizer.from_file(str(path))
     except Exception as error:  # tokenizers raises nothing narrower.
         raise RunnerError(f"{path} cannot be read: {error}") from error
+
+
+def _tokenizer_file(model: str, revision: str | None) -> Path | None:
+    folder = hub.local_folder(model, revision, os.environ)
+    if folder and (folder / "tokenizer.json").exists():
+        return folder / "tokenizer.json"
+    if Path(model).is_dir():
+        return None
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(model, "tokenizer.json", revision=revision))
+    except Exception:  # Each release of the hub's client fails in its own HTTP library's ways.
+        return None
 
 
 def lengths(rng: np.random.Generator, length: int, ratio: float, count: int, top: float = 1) -> list[int]:

@@ -21,8 +21,15 @@ def is_secret(name: str) -> bool:
 
 def secrets_in(*settings: Mapping[str, Any]) -> list[str]:
     """The secret values of these environments or engine arguments, longest first."""
-    values = [value for mapping in settings for name, value in mapping.items() if is_secret(name)]
-    texts = {str(item) for value in values for item in (value if isinstance(value, list) else [value])}
+    texts: set[str] = set()
+    for mapping in settings:
+        for name, value in mapping.items():
+            if not is_secret(name):
+                continue
+            if isinstance(value, list):
+                texts.update(map(str, value))
+            else:
+                texts.add(str(value))
     # Masking a value such as `1` would garble every line.
     return sorted((text for text in texts if len(text) >= _SHORTEST), key=len, reverse=True)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +27,15 @@ def collect(folder: Path, stem: str, measurement: Measurement, older: Container[
     if isinstance(load, FixedLoad):
         patterns = [f"{stem}.json", f"{stem}_*.json", f"results_concurrency_{measurement.conc}_*.json"]
         paths = [path for pattern in patterns for path in find(pattern)]
+        if not paths:
+            raise RunnerError(f"it left no {stem}.json")
         own = re.compile(rf"conc(?:urrency)?[_-]?{measurement.conc}(?!\d)")
-        for path in sorted(paths, key=lambda path: not own.search(path.name)):
-            return read_benchmark_serving(path, measurement, load)
-        raise RunnerError(f"it left no {stem}.json")
-    for path in find(AIPERF_RECORDS):
-        return read_aiperf(path, measurement.topology)
-    raise RunnerError(f"it left no {AIPERF_RECORDS}")
+        named = [path for path in paths if own.search(path.name)]
+        return read_benchmark_serving((named or paths)[0], measurement, load)
+    paths = find(AIPERF_RECORDS)
+    if not paths:
+        raise RunnerError(f"it left no {AIPERF_RECORDS}")
+    return read_aiperf(paths[0], measurement.topology)
 
 
 def read_benchmark_serving(path: Path, measurement: Measurement, load: FixedLoad) -> Figures:
@@ -44,9 +46,11 @@ def read_benchmark_serving(path: Path, measurement: Measurement, load: FixedLoad
         inputs, outputs = int(report["total_input_tokens"]), int(report["total_output_tokens"])
         output_rate = float(report["output_throughput"])
         input_rate = float(report["total_token_throughput"]) - output_rate
-        seconds = {
-            found[1]: float(report[key]) / 1000 for key in report if (found := _LATENCY.fullmatch(key))
-        }
+        seconds = {}
+        for key in report:
+            latency = _LATENCY.fullmatch(key)
+            if latency:
+                seconds[latency[1]] = float(report[key]) / 1000
     except _MALFORMED as error:
         raise RunnerError(f"{path.name} is not a benchmark report: {error!r}") from error
     rates = metrics.throughput(input_rate, output_rate, measurement.topology)
@@ -63,7 +67,9 @@ def read_benchmark_serving(path: Path, measurement: Measurement, load: FixedLoad
         if completed and not least <= total / completed <= most:
             faults.append(f"requests averaged {total / completed:.0f} {kind} tokens, planned at {length}")
     counts = _counts(planned, completed, inputs, outputs)
-    return Figures(faults=tuple(faults), metrics=figures if completed else {}, counts=counts)
+    if not completed:
+        figures = {}
+    return Figures(faults=tuple(faults), metrics=figures, counts=counts)
 
 
 def read_aiperf(path: Path, topology: GpuCounts) -> Figures:
@@ -71,7 +77,9 @@ def read_aiperf(path: Path, topology: GpuCounts) -> Figures:
         with path.open("rb") as stream:
             records = [_slim(json.loads(line)) for line in stream if line.strip()]
         beside = path.with_name("profile_export_aiperf.json")
-        summary = json.loads(beside.read_bytes()) if beside.exists() else {}
+        summary = {}
+        if beside.exists():
+            summary = json.loads(beside.read_bytes())
         return _judge([record for record in records if record["phase"] != "warmup"], topology, summary)
     except _MALFORMED as error:
         raise RunnerError(f"{path.name} is not aiperf's export: {error!r}") from error
@@ -92,57 +100,65 @@ def _slim(record: dict[str, Any]) -> dict[str, Any]:
 
 def _judge(records: list[dict[str, Any]], topology: GpuCounts, summary: dict[str, Any]) -> Figures:
     good = [record for record in records if not record["error"]]
-    faults = _own_doubts(summary)
-    if errors := [record["error"] for record in records if record["error"]]:
-        message = logs.brief(str(errors[0].get("message", errors[0])))
-        faults.append(f"{len(errors)} of {len(records)} requests failed: {message}")
-    if not records:
-        faults.append("no request completed")
-    if short := [record for record in good if record.get("osl_mismatch_diff_pct")]:
-        faults.append(f"{len(short)} of {len(records)} requests had other output token counts than planned")
-    if uncounted := [
-        r for r in good if not (r.get("input_sequence_length") and r.get("output_sequence_length"))
-    ]:
-        faults.append(f"{len(uncounted)} of {len(records)} requests reported no usage")
+    faults = [*map(logs.brief, _own_doubts(summary)), *_request_faults(records)]
     inputs = sum(int(record.get("input_sequence_length", 0)) for record in good)
     outputs = sum(int(record.get("output_sequence_length", 0)) for record in good)
     figures: dict[str, float] = {}
     if good:
         seconds = (max(record["end"] for record in good) - min(record["start"] for record in good)) / 1e9
-
-        def series(name: str) -> list[float]:
-            return [record[name] / 1000 for record in good if name in record]
-
-        # aiperf's inter-token latency is TPOT, and InferenceX files it under both names.
-        per_token = series("inter_token_latency")
-        figures, lost = metrics.finite(
-            metrics.throughput(inputs / seconds, outputs / seconds, topology)
-            | metrics.latencies(
-                ttft=series("time_to_first_token"),
-                e2el=series("request_latency"),
-                tpot=per_token,
-                itl=per_token,
-            )
-        )
+        rates = metrics.throughput(inputs / seconds, outputs / seconds, topology)
+        figures, lost = metrics.finite(rates | _latencies(good))
         faults += lost
     counts = _counts(len(records), len(good), inputs, outputs)
     version = f"aiperf {summary.get('aiperf_version', '')}".strip()
     return Figures(faults=tuple(faults), metrics=figures, counts=counts, client_version=version)
 
 
-def _own_doubts(summary: dict[str, Any]) -> list[str]:
+def _latencies(records: list[dict[str, Any]]) -> dict[str, float]:
+    def seconds(name: str) -> list[float]:
+        return [record[name] / 1000 for record in records if name in record]
+
+    # aiperf's inter-token latency is TPOT, and InferenceX files it under both names.
+    per_token = seconds("inter_token_latency")
+    return metrics.latencies(
+        ttft=seconds("time_to_first_token"), e2el=seconds("request_latency"), tpot=per_token, itl=per_token
+    )
+
+
+def _request_faults(records: list[dict[str, Any]]) -> Iterator[str]:
+    errors = []
+    other_lengths = uncounted = 0
+    for record in records:
+        if record["error"]:
+            errors.append(record["error"])
+            continue
+        if record.get("osl_mismatch_diff_pct"):
+            other_lengths += 1
+        if not (record.get("input_sequence_length") and record.get("output_sequence_length")):
+            uncounted += 1
+    if errors:
+        message = logs.brief(str(errors[0].get("message", errors[0])))
+        yield f"{len(errors)} of {len(records)} requests failed: {message}"
+    if not records:
+        yield "no request completed"
+    if other_lengths:
+        yield f"{other_lengths} of {len(records)} requests had other output token counts than planned"
+    if uncounted:
+        yield f"{uncounted} of {len(records)} requests reported no usage"
+
+
+def _own_doubts(summary: dict[str, Any]) -> Iterator[str]:
     """What aiperf itself holds against a run."""
+    if not summary:
+        yield "aiperf wrote no summary, so it did not finish"
+    if summary.get("was_cancelled"):
+        yield "aiperf was cancelled"
+    if summary.get("is_complete") is False:
+        yield f"aiperf's run is incomplete: {summary.get('incomplete_reason')}"
     scenario = summary.get("metadata") or {}
-    doubts = {
-        "aiperf wrote no summary, so it did not finish": not summary,
-        "aiperf was cancelled": summary.get("was_cancelled"),
-        f"aiperf's run is incomplete: {summary.get('incomplete_reason')}": summary.get("is_complete")
-        is False,
-        f"the run breaks its scenario's rules: {', '.join(scenario.get('submission_invalid_reasons', []))}": (
-            scenario.get("submission_valid") is False
-        ),
-    }
-    return [logs.brief(doubt) for doubt, holds in doubts.items() if holds]
+    if scenario.get("submission_valid") is False:
+        reasons = ", ".join(scenario.get("submission_invalid_reasons", []))
+        yield f"the run breaks its scenario's rules: {reasons}"
 
 
 def _counts(planned: int, completed: int, inputs: int, outputs: int) -> dict[str, int]:

@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from itertools import takewhile
 from typing import Any
 
 import aiohttp
@@ -50,11 +49,16 @@ class Server:
             raise RunnerError(f"{self.url} does not answer: {body}")
         try:
             served = [str(model["id"]) for model in _json(body)["data"]]
-            name = next((name for name in wanted if name in served), None) or served[0]
+            first = served[0]
         except (IndexError, KeyError, TypeError):
-            remedy = "; put its key in GOVERN_API_KEY" if status in (401, 403) else ""
-            raise RunnerError(f"{self.url}/v1/models lists no model (HTTP {status}){remedy}") from None
-        return name, None if name in wanted else f"the server has {', '.join(served[:3])}, not {wanted[0]}"
+            fault = f"{self.url}/v1/models lists no model (HTTP {status})"
+            if status in (401, 403):
+                fault += "; put its key in GOVERN_API_KEY"
+            raise RunnerError(fault) from None
+        for name in wanted:
+            if name in served:
+                return name, None
+        return first, f"the server has {', '.join(served[:3])}, not {wanted[0]}"
 
     async def complete(self, probe: LoadRequest) -> Sample:
         """Require one real completion: an engine can be dead behind a healthy HTTP server."""
@@ -68,14 +72,18 @@ class Server:
     async def version(self) -> str | None:
         for path in ("/version", "/server_info", "/get_server_info"):
             status, body = await self._ask(path)
-            if status == 200 and isinstance(version := _json(body).get("version"), str):
+            version = _json(body).get("version")
+            if status == 200 and isinstance(version, str):
                 return version
         return None
 
     async def cache_hits(self) -> int | None:
         """Prompt tokens served from the prefix cache so far, if the engine counts them."""
-        counters = _HITS.findall((await self._ask("/metrics"))[1])
-        return round(sum(map(float, counters))) if counters else None
+        _, body = await self._ask("/metrics")
+        counters = _HITS.findall(body)
+        if not counters:
+            return None
+        return round(sum(map(float, counters)))
 
     async def template(self, prompts: Prompts) -> Template:
         """Ask the engine itself, which knows templates that are code."""
@@ -84,12 +92,15 @@ class Server:
             return Template(by_server=True, added=probe.input_tokens - probe.planned_input)
         # Two messages differ only inside the template.
         first, second = [await self._tokenize(prompts.served_name, text) for text in ("a", "b")]
-        return Template(_shared_start(first, second), _shared_start(first[::-1], second[::-1])[::-1])
+        before = _shared_start(first, second)
+        after = _shared_start(first[::-1], second[::-1])[::-1]
+        return Template(before, after)
 
     async def _tokenize(self, name: str, text: str) -> Any:
         chat = {"model": name, "messages": [{"role": "user", "content": text}], "add_generation_prompt": True}
         status, body = await self._ask("/tokenize", chat)
-        if status != 200 or not isinstance(tokens := _json(body).get("tokens"), list):
+        tokens = _json(body).get("tokens")
+        if status != 200 or not isinstance(tokens, list):
             raise RunnerError(f"the point needs the chat template, and /tokenize gave none (HTTP {status})")
         return tokens
 
@@ -122,7 +133,12 @@ async def connect(
 
 
 def _shared_start(first: list[int], second: list[int]) -> tuple[int, ...]:
-    return tuple(a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+    shared = []
+    for token, other in zip(first, second, strict=False):
+        if token != other:
+            break
+        shared.append(token)
+    return tuple(shared)
 
 
 def _json(body: str) -> dict[str, Any]:
@@ -130,4 +146,6 @@ def _json(body: str) -> dict[str, Any]:
         document = orjson.loads(body)
     except orjson.JSONDecodeError:
         return {}
-    return document if isinstance(document, dict) else {}
+    if not isinstance(document, dict):
+        return {}
+    return document

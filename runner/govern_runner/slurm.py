@@ -1,4 +1,8 @@
-"""Submits jobs to Slurm, and finds them again by name, so that no id can be lost in a crash."""
+"""Submits jobs to Slurm, and finds them again by name, so that no id can be lost in a crash.
+
+A job of govern's own runs the worker on its node, and that writes the outcomes into the job's folder. A job
+of srt-slurm knows nothing of govern, so whoever follows it reads its reports once it has left the queue.
+"""
 
 import contextlib
 import json
@@ -56,10 +60,7 @@ class Queue:
     def find(self, name: str) -> QueuedJob | None:
         if self._asked is None or time.monotonic() - self._asked > _POLL_SECONDS:
             try:
-                lines = _call(["squeue", "--me", "--noheader", "--states=all", "--format=%i|%T|%r|%j"])
-                self._jobs = [
-                    QueuedJob(*line.split("|", 3)) for line in lines.splitlines() if line.count("|") > 2
-                ]
+                self._jobs = _queued_jobs()
             except RunnerError:
                 # A controller that is restarting has not ended anything.
                 if self._asked is None:
@@ -70,6 +71,15 @@ class Queue:
     def add(self, id: str, name: str) -> None:
         self._jobs.append(QueuedJob(id, "PENDING", "None", name))
         self._asked = time.monotonic()
+
+
+def _queued_jobs() -> list[QueuedJob]:
+    jobs = []
+    for line in _call(["squeue", "--me", "--noheader", "--states=all", "--format=%i|%T|%r|%j"]).splitlines():
+        match line.split("|", 3):
+            case [job_id, state, reason, name]:
+                jobs.append(QueuedJob(job_id, state, reason, name))
+    return jobs
 
 
 @dataclass(frozen=True)
@@ -124,7 +134,9 @@ def submit(folder: JobFolder, queue: Queue, options: Sequence[str], python: str,
         return
     command = sbatch_command(folder.name, folder.job.hardware, options)
     command += [f"--output={folder.log.name}", f"--wrap=exec {shlex.join(worker_command(folder, python))}"]
-    queue.add(_call(command, cwd=str(folder.path)).strip().partition(";")[0], folder.name)
+    answer = _call(command, cwd=str(folder.path))
+    # A cluster's name may follow the id.
+    queue.add(answer.strip().partition(";")[0], folder.name)
 
 
 class SlurmRun:
@@ -138,36 +150,46 @@ class SlurmRun:
     def ended(self) -> bool:
         if self.folder.marked("finished"):
             return True
-        listed = self._queue.find(self.folder.name)
-        if listed and listed.state not in _ENDED:
+        queued = self._queue.find(self.folder.name)
+        if queued and queued.state not in _ENDED:
             return False
-        if isinstance(launch := self.folder.job.starts[0].launch, Srtctl):
-            self._collect(launch, listed)
-        elif listed and listed.state == "COMPLETED":
+        launch = self.folder.job.starts[0].launch
+        if isinstance(launch, Srtctl):
+            self._collect(launch, queued)
+        elif queued and queued.state == "COMPLETED":
             self._completed_at = self._completed_at or time.monotonic()
             return time.monotonic() - self._completed_at > _FILE_LAG_SECONDS
         return True
 
     def activity(self) -> str:
-        listed = self._queue.find(self.folder.name)
-        if listed is None:
+        queued = self._queue.find(self.folder.name)
+        if queued is None:
             return "left Slurm's queue"
-        if listed.state == "PENDING":
-            return f"Slurm job {listed.id} is pending" + (f": {listed.reason}" * (listed.reason != "None"))
-        return f"Slurm job {listed.id}, {self.folder.activity() or listed.state.lower()}"
+        if queued.state == "PENDING" and queued.reason == "None":
+            return f"Slurm job {queued.id} is pending"
+        if queued.state == "PENDING":
+            return f"Slurm job {queued.id} is pending: {queued.reason}"
+        return f"Slurm job {queued.id}, {self.folder.activity() or queued.state.lower()}"
 
     def cancel(self) -> None:
         with contextlib.suppress(RunnerError):
-            listed = self._queue.find(self.folder.name)
-            # By name, a job is caught even if the interrupt came between `sbatch` and its answer.
-            _call(["scancel", listed.id] if listed else ["scancel", f"--name={self.folder.name}"])
+            queued = self._queue.find(self.folder.name)
+            if queued:
+                _call(["scancel", queued.id])
+            else:
+                # By name, a job is caught even if the interrupt came between `sbatch` and its answer.
+                _call(["scancel", f"--name={self.folder.name}"])
 
     def cause(self) -> str:
-        listed = self._queue.find(self.folder.name)
-        state = f"Slurm job {listed.id} ended as {listed.state}" if listed else "the Slurm job is gone"
-        return f"{state}: {logs.first_error(self.folder.log)}" if self.folder.log.exists() else state
+        queued = self._queue.find(self.folder.name)
+        cause = "the Slurm job is gone"
+        if queued:
+            cause = f"Slurm job {queued.id} ended as {queued.state}"
+        if self.folder.log.exists():
+            cause += f": {logs.first_error(self.folder.log)}"
+        return cause
 
-    def _collect(self, launch: Srtctl, listed: QueuedJob | None) -> None:
+    def _collect(self, launch: Srtctl, queued: QueuedJob | None) -> None:
         from govern_runner import reports
 
         output = self.folder.path / "outputs"
@@ -175,7 +197,7 @@ class SlurmRun:
         for measurement in self.folder.job.measurements:
             try:
                 figures = reports.collect(output, launch.env["RESULT_FILENAME"], measurement)
-                if listed and listed.state != "COMPLETED":
+                if queued and queued.state != "COMPLETED":
                     figures = figures.model_copy(update={"faults": (self.cause(), *figures.faults)})
                 self.folder.record(Outcome.of(measurement.id, figures, provenance))
             except RunnerError as error:
@@ -209,12 +231,11 @@ def _call(
     withheld: Sequence[str] = (),
     timeout: float = 600,
 ) -> str:
-    # SQUEUE_PARTITION and its like would hide our jobs, which would then look ended.
-    inherited = {
-        k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_", "SINFO_", "GIT_"))
-    }
-    for name in withheld:
-        inherited.pop(name, None)
+    inherited = {}
+    for name, value in os.environ.items():
+        # SQUEUE_PARTITION and its like would hide our jobs, which would then look ended.
+        if name not in withheld and not name.startswith(("SQUEUE_", "SCANCEL_", "SINFO_", "GIT_")):
+            inherited[name] = value
     try:
         done = subprocess.run(
             [host.which(command[0]) or command[0], *command[1:]],

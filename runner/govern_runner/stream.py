@@ -82,11 +82,14 @@ class EventStream:
         return None
 
     def end(self, now: float, *, sends_done: bool) -> str | None:
-        if fault := self.feed(b"\n", now):
+        fault = self.feed(b"\n", now)
+        if fault:
             return fault
         if not self._done and (sends_done or not self._usage):
             return "the stream was cut short"
-        return _count(self._usage, self._sample) if self._sample.arrivals else "the stream held no token"
+        if not self._sample.arrivals:
+            return "the stream held no token"
+        return _count(self._usage, self._sample)
 
 
 def _only_names_the_role(choices: Any) -> bool:
@@ -111,4 +114,6 @@ def _count(usage: Any, sample: Sample) -> str | None:
 
 def _message(event: dict[str, Any]) -> str:
     error = event.get("error") or event
-    return str(error.get("message", error) if isinstance(error, dict) else error)
+    if isinstance(error, dict):
+        return str(error.get("message", error))
+    return str(error)

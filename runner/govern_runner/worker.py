@@ -1,4 +1,9 @@
-"""Runs a job on this host, and records an outcome for each of its measurements."""
+"""Runs a job on this host, and records an outcome for each of its measurements.
+
+The job's starts run one after another. Each start's measurements wait in a queue, and an `EngineLife` takes
+them off until none is left or its engine dies. Then another begins. A fault before the engine is ready fails
+all that is in the queue, since a second start would only meet it again.
+"""
 
 import asyncio
 import os
@@ -37,10 +42,12 @@ async def run(folder: JobFolder) -> None:
     job = folder.job
     for name in job.withheld:
         os.environ.pop(name, None)
-    visible = gpus.visible() if job.hardware and job.hardware.gpus else []
-    if refusal := host.refusal(job, visible):
-        for measurement in job.measurements:
-            folder.record(Outcome.failure(measurement.id, refusal, Provenance(), "skipped"))
+    visible = []
+    if job.needs_gpus:
+        visible = gpus.visible()
+    refusal = host.refusal(job, visible)
+    if refusal:
+        _skip_all(folder, refusal)
         return
     devices = []
     if job.hardware:
@@ -49,9 +56,7 @@ async def run(folder: JobFolder) -> None:
         f"another program holds {gpu.used_mib:,} MiB of GPU {gpu.index}" for gpu in gpus.in_use(devices)
     ]
     if sharing and not job.share_gpus:
-        reason = f"{'; '.join(sharing)} (--share-gpus runs it anyway)"
-        for measurement in job.measurements:
-            folder.record(Outcome.failure(measurement.id, reason, Provenance(), "skipped"))
+        _skip_all(folder, f"{'; '.join(sharing)} (--share-gpus runs it anyway)")
         return
     number = 0
     for start in job.starts:
@@ -61,6 +66,11 @@ async def run(folder: JobFolder) -> None:
             number += 1
             await EngineLife(folder, start, devices, number, sharing).run(pending)
             gpus.wait_until_drained(devices)
+
+
+def _skip_all(folder: JobFolder, reason: str) -> None:
+    for measurement in folder.job.measurements:
+        folder.record(Outcome.failure(measurement.id, reason, Provenance(), "skipped"))
 
 
 class EngineLife:
@@ -139,18 +149,26 @@ class EngineLife:
                 await asyncio.wait_for(self._while_alive(server.wait_until_healthy()), self.start.timeout)
             except TimeoutError:
                 raise RunnerError(f"the engine was not ready after {self.start.timeout:g} s") from None
-            # Under docker and pyxis a daemon starts the engine, so it is not among our descendants.
-            in_our_tree = launch.container is None or launch.container.runtime == "apptainer"
-            if in_our_tree and (stranger := self.process.stranger_on(port)):
-                raise RunnerError(f"process {stranger}, which govern did not start, listens on port {port}")
+            self._require_own_port(launch, port)
             greeting = self._greet(server, launch.served_names, launch.model, revision)
             name, prompts = await self._while_alive(greeting)
             self._note(startup_seconds=time.monotonic() - began)
             self._verify_version(launch, await server.version())
-            env = os.environ if launch.container else {**os.environ, **launch.env}
+            env = dict(os.environ)
+            if not launch.container:
+                env |= launch.env
             self._note(model_revision=hub.cached_revision(launch.model, revision, env))
             self._note(image_digest=host.image_digest(launch.container))
             await self._measure_all(server, name, launch.model, prompts, pending)
+
+    def _require_own_port(self, launch: Serve, port: int) -> None:
+        assert self.process is not None
+        # Under docker and pyxis a daemon starts the engine, so it is not among our descendants.
+        if launch.container and launch.container.runtime != "apptainer":
+            return
+        stranger = self.process.stranger_on(port)
+        if stranger:
+            raise RunnerError(f"process {stranger}, which govern did not start, listens on port {port}")
 
     async def _greet(
         self, server: Server, names: tuple[str, ...], model: str, revision: str | None
@@ -158,7 +176,8 @@ class EngineLife:
         name, complaint = await server.model_name(names)
         if complaint:
             self._substitute(complaint)
-        prompts = Prompts(server.dialect, name, load_tokenizer(name if complaint else model, revision))
+            model = name
+        prompts = Prompts(server.dialect, name, load_tokenizer(model, revision))
         await server.complete(prompts.probe())
         return name, prompts
 
@@ -189,17 +208,19 @@ class EngineLife:
                 return
             self._record(Outcome.of(measurement.id, figures, self.provenance, seconds))
 
-    async def _load(self, server: Server, name: str, model: str, prompts: Prompts, m: Measurement) -> Figures:
+    async def _load(
+        self, server: Server, name: str, model: str, prompts: Prompts, measurement: Measurement
+    ) -> Figures:
         def report(activity: str) -> None:
-            self.folder.report(f"{m.label} {activity}")
+            self.folder.report(f"{measurement.label} {activity}")
 
-        if isinstance(m.load, FixedLoad):
-            run = fixed.FixedRun(server, prompts, m, m.load, report)
+        if isinstance(measurement.load, FixedLoad):
+            run = fixed.FixedRun(server, prompts, measurement, measurement.load, report)
             return await run.measure(self.workspace, self.devices)
-        out = self.folder.path / f"aiperf-{m.id}"
+        out = self.folder.path / f"aiperf-{measurement.id}"
         out.mkdir()
-        replay = agentic.command(server, name, model, m, m.load, self.workspace, out)
-        return await agentic.measure(replay, m, m.load, out, self.start.timeout, report)
+        replay = agentic.command(server, name, model, measurement, measurement.load, self.workspace, out)
+        return await agentic.measure(replay, measurement, measurement.load, out, self.start.timeout, report)
 
     async def _follow_script(self, launch: LaunchScript, measurement: Measurement) -> float:
         assert self.process is not None
@@ -208,7 +229,8 @@ class EngineLife:
         size = 0
         while self.process.code is None:
             await asyncio.sleep(0.1)
-            if size != (size := self.log.stat().st_size):
+            if self.log.stat().st_size != size:
+                size = self.log.stat().st_size
                 grew = time.monotonic()
             # A launcher may wait in Slurm's queue for any time.
             if self.job.hardware and time.monotonic() - grew > self.start.timeout:
@@ -234,7 +256,7 @@ class EngineLife:
     async def _while_alive(self, work: Awaitable[T], context: str = "") -> T:
         """Do the work, but give up at once if the engine exits, even with code 0."""
         task = asyncio.ensure_future(work)
-        watch = asyncio.ensure_future(self.process.ended() if self.process else asyncio.Event().wait())
+        watch = asyncio.ensure_future(self._engine_ended())
         try:
             await asyncio.wait([task, watch], return_when=asyncio.FIRST_COMPLETED)
             if task.done() and task.exception() and self.process:
@@ -249,6 +271,12 @@ class EngineLife:
             task.cancel()
             watch.cancel()
             await asyncio.wait([task, watch])
+
+    async def _engine_ended(self) -> None:
+        if self.process:
+            await self.process.ended()
+        else:
+            await asyncio.Event().wait()  # An endpoint's engine is not ours to watch.
 
     def _substitute(self, reason: str) -> None:
         if not self.job.substitute:
