@@ -1,8 +1,13 @@
-"""What happened to a changelog between two versions."""
+"""What happened to a changelog between two versions.
+
+Entries are compared as bytes, and only those that one side lacks are parsed. An old one is *rewritten* if a
+new one resembles it, and otherwise *removed*. The new ones that are left over are *appended*.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from govern.changelog.entries import Changelog, Entry
@@ -35,9 +40,8 @@ class Edits:
                 self.removed.append(entry)
         self.appended = new
         """The entries that base lacks, wherever they sit."""
-        self.touched = sorted(
-            [*new, *(rewrite.new for rewrite in self.rewritten)], key=lambda entry: entry.number
-        )
+        edited = [rewrite.new for rewrite in self.rewritten]
+        self.touched = sorted([*new, *edited], key=lambda entry: entry.number)
 
     @cached_property
     def fault(self) -> tuple[int, str] | None:
@@ -63,13 +67,13 @@ class Edits:
     @property
     def duplicates(self) -> list[tuple[Keys, int]]:
         """Keys repeated in new or rewritten entries, with their lines."""
-        old = {new: dict(before.document.duplicates) for before, new in self.rewritten}
-        return [
-            (keys[1:], entry.line + line - 1)
-            for entry in self.touched
-            for keys, line in entry.document.duplicates
-            if keys not in old.get(entry, ())
-        ]
+        repeated_before = {new: dict(old.document.duplicates) for old, new in self.rewritten}
+        found = []
+        for entry in self.touched:
+            for keys, line in entry.document.duplicates:
+                if keys not in repeated_before.get(entry, ()):
+                    found.append((keys[1:], entry.line + line - 1))
+        return found
 
 
 def _count_settled(base: Changelog, head: Changelog) -> int:
@@ -92,7 +96,7 @@ def _unmatched(old: list[Entry], new: list[Entry]) -> tuple[list[Entry], list[En
             waiting[entry.body].pop(0)
         else:
             fresh.append(entry)
-    gone = (entry for entries in waiting.values() for entry in entries)
+    gone = chain.from_iterable(waiting.values())
     return sorted(gone, key=lambda entry: entry.number), fresh
 
 

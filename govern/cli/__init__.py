@@ -88,7 +88,9 @@ def main() -> NoReturn:
         error.show()
         code = 2
     except click.UsageError as error:
-        path = error.ctx.command_path if error.ctx else "govern"
+        path = "govern"
+        if error.ctx:
+            path = error.ctx.command_path
         code = _refuse(f"{error.format_message().rstrip('.')}; see `{path} --help`")
     except BrokenPipeError:
         # Python flushes standard output again at exit, which would complain.

@@ -74,8 +74,11 @@ def sides_json(change: "Change") -> dict[str, Any]:
 
 def print_lines(lines: Iterable[str]) -> None:
     """`click.style` shows only on a terminal, and not under NO_COLOR."""
+    color = None
+    if os.environ.get("NO_COLOR"):
+        color = False
     for line in lines:
-        click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
+        click.echo(line, color=color)
 
 
 def progress(message: str) -> None:

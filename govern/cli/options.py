@@ -34,7 +34,9 @@ def complete_points(ctx: click.Context, parameter: click.Parameter, typed: str) 
         with Project(Path(given.get("directory") or "."), config=given.get("config")) as project:
             snapshot = project.at()
             keys = [key for key in snapshot.pieces if typed.startswith(f"{key}/")]
-            names = [point.id for point in snapshot.points(keys)] if keys else snapshot.pieces
+            names = list(snapshot.pieces)
+            if keys:
+                names = [point.id for point in snapshot.points(keys)]
             return [name for name in dict.fromkeys(names) if name.startswith(typed)]
     except (GovernError, OSError):
         return []

@@ -1,4 +1,8 @@
-"""Find the commit that a change is judged against."""
+"""Find the commit that a change is judged against.
+
+That is where the change left the target branch. A clone may have several copies of that branch. In a fork,
+`upstream`'s is the one that is merged into, so it comes first, unless `origin`'s is ahead of it.
+"""
 
 import os
 from typing import NamedTuple
@@ -40,8 +44,11 @@ def target_branch(repository: Repository, name: str | None = None) -> Branch | N
 
 def named_branch(repository: Repository, name: str | None) -> Branch | None:
     """The branch `name`, or else the default one, at `upstream`, at `origin` or in this clone."""
-    local_names = [name] if name else [*_USUAL_BRANCHES]
-    remote_names = [name] if name else ["HEAD", *_USUAL_BRANCHES]
+    if name:
+        local_names = remote_names = [name]
+    else:
+        local_names = [*_USUAL_BRANCHES]
+        remote_names = ["HEAD", *_USUAL_BRANCHES]
     at_upstream = [f"refs/remotes/upstream/{branch}" for branch in remote_names]
     at_origin = [f"refs/remotes/origin/{branch}" for branch in remote_names]
     elsewhere = [f"refs/heads/{branch}" for branch in local_names]
@@ -66,7 +73,10 @@ def unusual_main_branch(repository: Repository) -> str | None:
     current = current_branch(repository)
     if names <= {current} and current not in _USUAL_BRANCHES:
         return current
-    return next((name for name in _OTHER_MAIN_BRANCHES if name in names), None)
+    for name in _OTHER_MAIN_BRANCHES:
+        if name in names:
+            return name
+    return None
 
 
 def current_branch(repository: Repository) -> str | None:
@@ -106,7 +116,10 @@ def _branches(repository: Repository, *patterns: str) -> dict[str, Branch]:
 
 
 def _first(found: dict[str, Branch], refs: list[str]) -> Branch | None:
-    return next((found[ref] for ref in refs if ref in found), None)
+    for ref in refs:
+        if ref in found:
+            return found[ref]
+    return None
 
 
 def _lags_behind(repository: Repository, branch: Branch, other: Branch) -> bool:
@@ -121,21 +134,40 @@ def pending_parents(repository: Repository) -> list[str]:
     if merge_head.exists():
         return merge_head.read_text(encoding="ascii").split()
     # A clean merge runs its hook before MERGE_HEAD exists, and names each parent in a variable.
-    named = (name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_"))
-    return [commit for name in named if (commit := repository.find_commit(name))]
+    parents = []
+    for variable in os.environ:
+        if not variable.startswith("GITHEAD_"):
+            continue
+        commit = repository.find_commit(variable.removeprefix("GITHEAD_"))
+        if commit:
+            parents.append(commit)
+    return parents
 
 
 def joined_commits(repository: Repository, head: str | None) -> list[str]:
     """What the merge commit `head`, or else a merge or rebase in progress, joins. Otherwise nothing."""
     if head:
         parents = repository.text("rev-parse", f"{head}^@").split()
-        return parents if len(parents) > 1 else []
-    if pending := pending_parents(repository):
+        if len(parents) > 1:
+            return parents
+        return []
+    pending = pending_parents(repository)
+    if pending:
         return [repository.commit("HEAD"), *pending]
-    rebasing = any((repository.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply"))
-    picked = repository.find_commit("REBASE_HEAD") if rebasing else None
+    picked = _picked_by_rebase(repository)
+    if picked:
+        return [picked]
+    return []
+
+
+def _picked_by_rebase(repository: Repository) -> str | None:
+    is_rebasing = any((repository.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply"))
+    if not is_rebasing:
+        return None
     # After an `edit` step the commit is already made, and the author is changing it on purpose.
-    return [picked] if picked and not (repository.git_dir / "rebase-merge" / "amend").exists() else []
+    if (repository.git_dir / "rebase-merge" / "amend").exists():
+        return None
+    return repository.find_commit("REBASE_HEAD")
 
 
 def no_target_branch(repository: Repository, name: str | None) -> GovernError:
@@ -166,4 +198,6 @@ def merge_base(repository: Repository, tips: list[str], target: str, target_comm
 
 
 def describe(commit: str, rev: str) -> str:
-    return commit[:8] if rev.startswith(commit[:7]) else f"{commit[:8]} ({rev})"
+    if rev.startswith(commit[:7]):
+        return commit[:8]
+    return f"{commit[:8]} ({rev})"

@@ -85,10 +85,13 @@ class Repository:
 
     def find_commit(self, rev: str) -> str | None:
         done = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}")
-        return None if done.returncode else done.stdout.decode().strip()
+        if done.returncode:
+            return None
+        return done.stdout.decode().strip()
 
     def commit(self, rev: str) -> str:
-        if found := self.find_commit(rev):
+        found = self.find_commit(rev)
+        if found:
             return found
         if self.shallow:
             raise GovernError(f"{rev!r} is not in this shallow clone", "run `git fetch --unshallow`")
@@ -100,15 +103,20 @@ class Repository:
         header = replies.readline().split()
         if len(header) != 3:
             raise GovernError(f"git cannot read {name} (object {oid[:10]})", "fetch again, or run `git fsck`")
-        if int(header[2]) > limits.FILE_BYTES:
+        size = int(header[2])
+        if size > limits.FILE_BYTES:
+            # The unread content would be taken for the next reply.
             _stop({command: self._servers.pop(command)})
             raise TooLarge(name)
-        return replies.read(int(header[2]) + 1)[:-1]
+        return replies.read(size + 1)[:-1]  # Git adds a line end.
 
     def hash_file(self, path: str) -> str:
         """The id that `git add` would give a file: line-end conversion and filters apply."""
-        quoted = b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
-        if oid := self._ask(("hash-object", "--stdin-paths"), quoted).readline().strip():
+        # A request is one line, and a path may hold any byte.
+        escaped = b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+        replies = self._ask(("hash-object", "--stdin-paths"), b'"%s"' % escaped)
+        oid = replies.readline().strip()
+        if oid:
             return oid.decode()
         raise GovernError(f"git cannot read {path}", "check its permissions")
 

@@ -1,4 +1,8 @@
-"""One interface to a commit, the index and the working tree."""
+"""One interface to a commit, the index and the working tree.
+
+A tree maps each path to a mode and a blob id. Only a commit is listed in full. The index and the working tree
+are a nearby commit with git's differences laid over it, and a working file is hashed only when it is read.
+"""
 
 import hashlib
 import os
@@ -57,13 +61,18 @@ class Tree:
     def _hash_working(self, path: str) -> str:
         converted = self.repository.hash_file(path)
         content = (self.repository.top / path).read_bytes()
-        if b"\r\n" not in content or (raw := _hash(self.repository, b"blob", content)) == converted:
+        if b"\r\n" not in content:
             return converted
-        # `git add` stops guessing at line ends once a file is stored with CRLF, and `hash-object` goes on.
-        listed = self.repository.text("--literal-pathspecs", "ls-files", "--eol", "--", path).partition("\t")[
-            0
-        ]
-        return raw if re.match(r"i/(?:crlf|mixed) +\S+ +attr/(?:text=auto| *$)", listed) else converted
+        raw = _hash(self.repository, b"blob", content)
+        if raw != converted and self._keeps_crlf(path):
+            return raw
+        return converted
+
+    def _keeps_crlf(self, path: str) -> bool:
+        """`git add` stops guessing at line ends once a file is stored with CRLF. `hash-object` goes on."""
+        listed = self.repository.text("--literal-pathspecs", "ls-files", "--eol", "--", path)
+        line_ends, _, _ = listed.partition("\t")
+        return re.match(r"i/(?:crlf|mixed) +\S+ +attr/(?:text=auto| *$)", line_ends) is not None
 
     def read(self, path: str) -> bytes:
         """The file as git stores it, or would."""
@@ -101,33 +110,45 @@ class Tree:
 
     def resolve(self, path: str) -> str | None:
         """The regular file that a path leads to. One that leaves the repository leads nowhere."""
-        if (entry := self.entries.get(path)) and entry[0] != _LINK:
+        if self._is_regular(path):
             return path
-        return real if (real := self._followed(path)) in self.entries else None
+        real = self._followed(path)
+        if real in self.entries:
+            return real
+        return None
+
+    def _is_regular(self, path: str) -> bool:
+        return path in self.entries and self.entries[path][0] != _LINK
 
     def _followed(self, path: str) -> str | None:
         """The path with no symlink left in it. None where they loop."""
         for _ in range(limits.SYMLINK_HOPS):
             path = posixpath.normpath(path)
-            is_file = path in self.entries and self.entries[path][0] != _LINK
-            if is_file or not f"{path}/".startswith(self._links):
+            if self._is_regular(path) or not f"{path}/".startswith(self._links):
                 return path
             link = next(link[:-1] for link in self._links if f"{path}/".startswith(link))
-            path = posixpath.join(posixpath.dirname(link), os.fsdecode(self.read(link))) + path[len(link) :]
+            target = posixpath.join(posixpath.dirname(link), os.fsdecode(self.read(link)))
+            path = target + path.removeprefix(link)
         return None
 
     def under(self, folder: str) -> list[str]:
         if folder in ("", "."):
             return self._paths
-        # "0" is the character after "/".
-        return self._paths[bisect_left(self._paths, f"{folder}/") : bisect_left(self._paths, f"{folder}0")]
+        start = bisect_left(self._paths, f"{folder}/")
+        end = bisect_left(self._paths, f"{folder}0")  # "0" is the character after "/".
+        return self._paths[start:end]
 
     def glob(self, pattern: str) -> list[str]:
         if "*" not in pattern:
-            return [pattern] if pattern in self.entries or self.resolve(pattern) else []
+            if pattern in self.entries or self.resolve(pattern):
+                return [pattern]
+            return []
         folder = posixpath.dirname(pattern.partition("*")[0])
-        real = folder and (self._followed(folder) or folder)
-        return [path for path in self.under(real) if matches(path, real + pattern.removeprefix(folder))]
+        real_folder = folder
+        if folder:
+            real_folder = self._followed(folder) or folder
+        real_pattern = real_folder + pattern.removeprefix(folder)
+        return [path for path in self.under(real_folder) if matches(path, real_pattern)]
 
     def differing(self, other: "Tree") -> set[str]:
         """Every path that differs, and working files that only may."""
@@ -135,8 +156,7 @@ class Tree:
 
     def same_paths(self, other: "Tree", differing: set[str]) -> bool:
         """Whether the trees differ only in what regular files hold, so that every path leads where it did."""
-        sides = (tree.entries.get(path) for path in differing for tree in (self, other))
-        return all(entry and entry[0] != _LINK for entry in sides)
+        return all(self._is_regular(path) and other._is_regular(path) for path in differing)
 
     def edited(self, changes: Mapping[str, Entry | None], label: str, commit: str | None = None) -> "Tree":
         """This tree with files replaced, or removed where the entry is None."""
@@ -154,10 +174,14 @@ class Tree:
 
     def holding(self, contents: Mapping[str, bytes]) -> "Tree":
         """This tree as it would be with these files written."""
-        oids = {path: _hash(self.repository, b"blob", content) for path, content in contents.items()}
-        changes = {self.resolve(path) or path: (_FILE, oid) for path, oid in oids.items()}
+        changes = {}
+        unwritten = dict(self._unwritten)
+        for path, content in contents.items():
+            oid = _hash(self.repository, b"blob", content)
+            changes[self.resolve(path) or path] = (_FILE, oid)
+            unwritten[oid] = content
         tree = self.edited(changes, self.label, self.commit)
-        tree._unwritten = self._unwritten | {oids[path]: content for path, content in contents.items()}
+        tree._unwritten = unwritten
         return tree
 
     @cached_property
@@ -178,7 +202,8 @@ class Tree:
 def matches(path: str, pattern: str) -> bool:
     """`*` stays inside one folder, and `**` crosses folders."""
     # Its two ends rule out most paths, at a hundredth of the cost of compiling it.
-    start, end = pattern.partition("*")[0], pattern.rpartition("*")[2].lstrip("/")
+    start = pattern.partition("*")[0]
+    end = pattern.rpartition("*")[2].lstrip("/")
     return path.startswith(start) and path.endswith(end) and _compile(pattern).fullmatch(path) is not None
 
 
@@ -216,8 +241,12 @@ def working_tree(near: Tree) -> Tree:
     repository = near.repository
     changes = {path: entry for path, _, entry in _diff_index(near)}
     for path in repository.text("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]:
-        if not path.endswith("/"):  # A nested repository.
-            changes[path] = (_LINK if (repository.top / path).is_symlink() else _FILE, _ON_DISK)
+        if path.endswith("/"):  # A nested repository.
+            continue
+        if (repository.top / path).is_symlink():
+            changes[path] = (_LINK, _ON_DISK)
+        else:
+            changes[path] = (_FILE, _ON_DISK)
     return near.edited(changes, "the working tree")
 
 
@@ -226,7 +255,9 @@ def raw_change(facts: str) -> tuple[str, Entry | None]:
     _, mode, _, oid, status = facts.split(" ")
     if mode in ("000000", _SUBMODULE):
         return status, None
-    return status, (mode, oid if oid.strip("0") else _ON_DISK)
+    if not oid.strip("0"):  # Git has not hashed it.
+        return status, (mode, _ON_DISK)
+    return status, (mode, oid)
 
 
 def _diff_index(near: Tree, *options: str) -> Iterator[tuple[str, str, Entry | None]]:

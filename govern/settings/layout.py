@@ -22,7 +22,9 @@ class Layout:
         self.video_specs = self._here_or_at_top(table["video-specs"])
         self.setup_scripts = [self.path(folder) for folder in table["setup-scripts"]]
         self.launcher: str = table["launcher"] and self.path(table["launcher"])
-        self.schema = self.path(table["schema"]) if "schema" in table else None
+        self.schema: str | None = None
+        if "schema" in table:
+            self.schema = self.path(table["schema"])
         self.extra_fields: list[str] = table["extra-fields"]
         self.scripts: list[dict[str, Any]] = table["scripts"]
         self.script_folders: list[str] = table["script-folders"]
@@ -47,12 +49,11 @@ class Layout:
         return _normal(posixpath.join(self.root, name))
 
     def master_paths(self, tree: Tree) -> list[str]:
-        found = (
-            path
-            for pattern in self.masters
-            for path in tree.glob(pattern)
-            if _is_hidden(pattern) or not _is_hidden(path)
-        )
+        found = []
+        for pattern in self.masters:
+            for path in tree.glob(pattern):
+                if _is_hidden(pattern) or not _is_hidden(path):
+                    found.append(path)
         return [path for path in dict.fromkeys(found) if path not in (self.runners, self.changelog)]
 
     def recipe_folder(self, multinode: bool) -> str:
@@ -81,9 +82,12 @@ class Layout:
 
     def is_data(self, path: str) -> bool:
         """Whether this is governed YAML other than a master or the changelog."""
+        if path == self.runners:
+            return True
+        if not path.endswith((".yaml", ".yml")) or _is_hidden(path):
+            return False
         folders = (*map(self.path, self._recipes), self.shared_blocks, self.golden)
-        inside = path.startswith(tuple(f"{folder}/" for folder in folders if folder != self.root))
-        return path == self.runners or (inside and path.endswith((".yaml", ".yml")) and not _is_hidden(path))
+        return any(path.startswith(f"{folder}/") for folder in folders if folder != self.root)
 
     def _here_or_at_top(self, folders: str | list[str]) -> list[str]:
         if isinstance(folders, str):
@@ -98,7 +102,9 @@ def _is_hidden(path: str) -> bool:
 
 def _normal(path: str) -> str:
     normal = posixpath.normpath(path)
-    return "" if normal == "." else normal
+    if normal == ".":
+        return ""
+    return normal
 
 
 @lru_cache(maxsize=4096)

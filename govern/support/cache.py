@@ -35,11 +35,6 @@ class Cache:
             except (OSError, sqlite3.Error) as error:
                 self._give_up(error)
 
-    @property
-    def is_kept(self) -> bool:
-        """Whether a later run may find what this one puts."""
-        return self._db is not None and os.access(self._file or "", os.W_OK)
-
     def memo(self, key: str, compute: Callable[[], T]) -> T:
         value: T | None = self.get(key)
         if value is None:
@@ -49,10 +44,15 @@ class Cache:
 
     def recent(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Like `memo` for any object, in memory and for a while: neighbouring trees share most files."""
-        value: T = self._recent.pop(key) if key in self._recent else compute()
+        value: T
+        if key in self._recent:
+            value = self._recent.pop(key)  # It goes back in at the newest end.
+        else:
+            value = compute()
         self._recent[key] = value
         if len(self._recent) > _RECENT_KEPT:
-            del self._recent[next(iter(self._recent))]
+            oldest = next(iter(self._recent))
+            del self._recent[oldest]
         return value
 
     def get(self, key: str) -> Any:
@@ -83,10 +83,10 @@ class Cache:
 
     def save(self) -> None:
         if self._db and self._unsaved:
-            rows = [
-                (_column(key), zlib.compress(marshal.dumps((key, self._memory[key])), 1))
-                for key in self._unsaved
-            ]
+            rows = []
+            for key in self._unsaved:
+                fact = marshal.dumps((key, self._memory[key]))
+                rows.append((_column(key), zlib.compress(fact, level=1)))
             try:
                 with self._db:
                     self._db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
@@ -111,7 +111,8 @@ class Cache:
         self._file = folder / f"facts-{_code_version()}.sqlite"
         if not self._file.exists():
             folder.mkdir(exist_ok=True)
-            for old in sorted(folder.glob("facts-*"), key=lambda file: -file.stat().st_mtime)[_STORES_KEPT:]:
+            newest_first = sorted(folder.glob("facts-*"), key=lambda file: -file.stat().st_mtime)
+            for old in newest_first[_STORES_KEPT:]:
                 old.unlink()
         elif self._file.stat().st_size > _MAX_BYTES:
             self._file.unlink()

@@ -5,6 +5,9 @@ class GovernError(Exception):
     """govern could not judge. The command line prints it as one line and exits 2."""
 
     def __init__(self, cause: str, remedy: str | None = None) -> None:
-        super().__init__(f"{cause}; {remedy}" if remedy else cause)
+        message = cause
+        if remedy:
+            message += f"; {remedy}"
+        super().__init__(message)
         self.cause = cause
         self.remedy = remedy

@@ -10,7 +10,10 @@ from govern.support.errors import GovernError
 def install_command(extra: str) -> str:
     """Both installers keep the govern that is installed, wherever it came from, and add what it asks for."""
     python = shlex.quote(sys.executable)
-    installer = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
+    if find_spec("pip"):
+        installer = f"{python} -m pip install"
+    else:
+        installer = f"uv pip install --python {python}"
     return f"run `{installer} 'perf-govern[{extra}]'`"
 
 

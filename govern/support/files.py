@@ -21,7 +21,8 @@ def write_atomically(contents: Mapping[Path, bytes], last_check: Callable[[], No
                 raise GovernError(f"{path} is not a regular file", "name a file to write")
             target = path.resolve()
             target.parent.mkdir(parents=True, exist_ok=True)
-            staged[target] = draft = target.with_name(f".{uuid.uuid4().hex}.govern-tmp")
+            draft = target.with_name(f".{uuid.uuid4().hex}.govern-tmp")
+            staged[target] = draft
             with draft.open("xb") as stream:
                 stream.write(content)
                 stream.flush()

@@ -21,6 +21,7 @@ _MENTION_BEFORE = re.compile(
     r"(?: (?:the|a|an|its|old|stale|literal|image|tag))* \S*$",
     re.IGNORECASE,
 )
+_MENTION_REACH = 200
 _MENTION_AFTER = re.compile(
     r"\S* (?:->|→|(?-i:placeholders?\b)|(?:comment|marker|template)s?\b)", re.IGNORECASE
 )
@@ -29,21 +30,24 @@ _MENTION_AFTER = re.compile(
 def in_value(text: str) -> str | None:
     """The placeholder in a config's value, if it has one."""
     found = _IN_VALUE.search(_SHELL_NOISE.sub("", text))
-    return found[0].lstrip(":") if found else None
+    if found is None:
+        return None
+    return found[0].lstrip(":")
 
 
 def in_assignment(text: str) -> str | None:
     """The placeholder in a shell variable's value. Six X's make a template for mktemp."""
-    return None if "XXXXXX" in text else in_value(text)
+    if "XXXXXX" in text:
+        return None
+    return in_value(text)
 
 
 def in_prose(text: str) -> str | None:
     """The placeholder in a description, if it has one and is not merely about one."""
     text = re.sub(r"\bmktemp\b.{0,80}?X{3,}", "", text)
     for found in _IN_PROSE.finditer(text):
-        before = text[max(found.start() - 200, 0) : found.start()]
-        if not _MENTION_BEFORE.search(before) and not _MENTION_AFTER.match(
-            text, found.end(), found.end() + 200
-        ):
+        before = text[max(found.start() - _MENTION_REACH, 0) : found.start()]
+        after = text[found.end() : found.end() + _MENTION_REACH]
+        if not _MENTION_BEFORE.search(before) and not _MENTION_AFTER.match(after):
             return found[0].strip(":/@")
     return None

@@ -36,7 +36,9 @@ def code_version() -> str:
     for group in (ENGINES, READERS):
         for name, registered_class in registered(group).items():
             package = sys.modules[registered_class.__module__.partition(".")[0]]
-            files = [Path(package.__file__)] if package.__file__ else []
+            files = []
+            if package.__file__:
+                files.append(Path(package.__file__))
             for folder in getattr(package, "__path__", ()):
                 files += sorted(Path(folder).rglob("*.py"))
             sources[f"{group}:{name}"] = [digest(file.read_bytes()) for file in files]
