@@ -1,4 +1,8 @@
-"""Split a master at its config keys, so that an edit costs one config's parse instead of the file's."""
+"""Split a master at its config keys, so that an edit costs one config's parse instead of the file's.
+
+The file is cut at each line that starts a top-level key, and what is known of a piece is cached under its
+hash. If any piece might read otherwise alone than it does in the file, the file is parsed whole.
+"""
 
 import re
 from collections.abc import Mapping
@@ -82,8 +86,10 @@ def split_master(cache: Cache, path: str, content: bytes) -> Master | None:
     ambiguous: list[tuple[Keys, int, str]] = []
     line = 1
     for text, name in zip(texts, digests, strict=True):
-        if (facts := cache.get(f"piece:{name}")) is None:
-            cache.put(f"piece:{name}", facts := _piece_facts(text, read_content(cache, text)))
+        facts = cache.get(f"piece:{name}")
+        if facts is None:
+            facts = _piece_facts(text, read_content(cache, text))
+            cache.put(f"piece:{name}", facts)
         if not facts:
             return None
         key, lines, own_duplicates, own_ambiguous = facts
@@ -98,16 +104,20 @@ def split_master(cache: Cache, path: str, content: bytes) -> Master | None:
 
 def _first_key(content: bytes) -> int:
     prologue = _PROLOGUE.match(content)
-    return prologue.end() if prologue else 0
+    if prologue is None:
+        return 0
+    return prologue.end()
 
 
 def _piece_facts(text: bytes, document: Document) -> tuple[Any, ...]:
+    """Its key, its number of lines, and its duplicates and ambiguities. Empty unless it stands alone."""
     if not isinstance(document.value, dict) or len(document.value) != 1:
         return ()
     if _OTHER_LINE_BREAK.search(text):
         return ()  # YAML starts a line there, and the patterns above do not.
     (key,) = document.value
-    if not text[_first_key(text) :].lstrip(b"'\"").startswith(key.encode(errors="replace") or b"\0"):
+    from_key = text[_first_key(text) :].lstrip(b"'\"")
+    if not key or not from_key.startswith(key.encode(errors="replace")):
         return ()  # Indented, in braces or behind a tag: what follows may not continue the same mapping.
     return key, text.count(b"\n"), document.duplicates, document.ambiguous
 
@@ -118,8 +128,8 @@ def whole_master(cache: Cache, path: str, content: bytes) -> Master:
         return Master(path, fault=document.fault)
     if not isinstance(document.value, dict | None):
         return Master(path, fault=(1, "a master must map config keys to their settings"))
-    pieces = tuple(
-        Piece(key, path, content, 1, digest(ascii((key, entry)).encode()))
-        for key, entry in (document.value or {}).items()
-    )
-    return Master(path, pieces, None, document.duplicates, document.ambiguous)
+    pieces = []
+    for key, entry in (document.value or {}).items():
+        version = digest(ascii((key, entry)).encode())
+        pieces.append(Piece(key, path, content, 1, version))
+    return Master(path, tuple(pieces), None, document.duplicates, document.ambiguous)

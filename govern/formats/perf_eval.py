@@ -35,14 +35,12 @@ _SPEED_BENCH_FIELDS = ("speed_bench_dataset_subset", "speed_bench_category")
 _RUN_FIELDS = {*_FLAGS, *_SPEED_BENCH_FIELDS, "name", "num_prompts", "max_concurrency", "repetitions", "args"}
 _RUNNERS_FLAGS = {
     *_FLAGS.values(),
-    *(
-        "num-prompts",
-        "max-concurrency",
-        "random-input-len",
-        "random-output-len",
-        "dataset-path",
-        "ignore-eos",
-    ),
+    "num-prompts",
+    "max-concurrency",
+    "random-input-len",
+    "random-output-len",
+    "dataset-path",
+    "ignore-eos",
 }
 _LOAD_KEYS: dict[str, Keys] = {
     "conc": ("max_concurrency",),

@@ -18,7 +18,9 @@ def launch_parts(run: ScriptRun) -> dict[str, Any]:
         parts["roles"] = {"agg": role._replace(unknown=tuple(server["unknown"]))}
         parts["command"] = tuple(server["command"])
     if run.client:
-        parts["client"] = run.client["options"] | ({ANY_FLAG: "‹more›"} if run.client["is_open"] else {})
+        parts["client"] = dict(run.client["options"])
+        if run.client["is_open"]:
+            parts["client"][ANY_FLAG] = "‹more›"
     return parts
 
 
@@ -34,7 +36,8 @@ def origin_of(run: ScriptRun, field: Keys) -> Origin | None:
         places = run.server["places"]
         path, line = places.get(field[2:4]) or places.get(field[2:3]) or run.server["at"]
     elif field[:1] == ("client",) and run.client:
-        path, line = run.client["places"].get("".join(map(str, field[1:2]))) or run.client["at"]
+        option = "".join(map(str, field[1:2]))
+        path, line = run.client["places"].get(option) or run.client["at"]
     else:
         return None
     return Origin(LAYER, path, (line,))

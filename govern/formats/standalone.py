@@ -44,7 +44,9 @@ class Places(Origins):
 
     def origin_of(self, written: Field) -> Origin:
         """For a value of an entry that was cut from its master. The entry's parts are its layers."""
-        layer = str(written.keys[0]) if written.is_set else DEFAULT
+        layer = DEFAULT
+        if written.is_set:
+            layer = str(written.keys[0])
         return Origin(layer, self.master, (self.config, *written.keys))
 
     def add_field(self, field: Keys, written: Field) -> None:
@@ -131,7 +133,8 @@ def broken_json(points: Iterable[Point]) -> Iterator[Fault]:
 
 def not_given(image: Choice, hardware: Choice) -> tuple[str, ...]:
     """For `Launch.unseen`."""
-    return tuple(name for name, choice in (("image", image), ("hardware", hardware)) if not choice.value)
+    choices = {"image": image, "hardware": hardware}
+    return tuple(name for name, choice in choices.items() if not choice.value)
 
 
 def request_for(missing: tuple[str, ...]) -> str | None:

@@ -230,7 +230,10 @@ def _loads(test: ServingTest, *, is_older: bool) -> Iterator[Load]:
     concurrencies: list[Any] = [item.concurrency() for item in test.list_of("max_concurrency_list").items()]
     if not concurrencies:
         # Today's script always passes a limit. The older one leaves that to the client's parameters.
-        concurrencies = [None if is_older else stated.get("num-prompts")]
+        if is_older:
+            concurrencies = [None]
+        else:
+            concurrencies = [stated.get("num-prompts")]
     for item in rates.items():
         rate = item.read(load_values.rate)
         for conc in concurrencies:

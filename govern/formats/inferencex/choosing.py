@@ -1,4 +1,8 @@
-"""Find a row's recipe, and choose the one variant that serves each of its points."""
+"""Find a row's recipe, and choose the one variant that serves each of its points.
+
+A multi-node or video row must select exactly one variant. On a single node, the candidates are the variants
+that state the point's concurrency or none, and exactly one of them must agree with the row's labels.
+"""
 
 from typing import Any
 
@@ -136,8 +140,11 @@ class Candidates:
         if self._row.scenario != VIDEO or not isinstance(own, list):
             return body
         by_name: dict[str, dict[str, Any]] = {}
-        for services in (*(dig(block, "services") for block in self.shared_blocks.values()), own):
-            for service in map(mapping, services if isinstance(services, list) else []):
+        shared = [dig(block, "services") for block in self.shared_blocks.values()]
+        for services in (*shared, own):
+            if not isinstance(services, list):
+                continue
+            for service in map(mapping, services):
                 name = str(service.get("name"))
                 by_name[name] = underlay(by_name.get(name, {}), service)
         return body | {"services": list(by_name.values())}
@@ -179,8 +186,10 @@ class Candidates:
         label = fields["spec-decoding"]
         speculates = engine.speculation(role) is not None
         if speculates != (label != "none") and env.get("SPEC_DECODING") != label:
-            what = "speculation" if speculates else "no speculation"
-            misfits.append(f"{what} (the row says {label})")
+            if speculates:
+                misfits.append(f"speculation (the row says {label})")
+            else:
+                misfits.append(f"no speculation (the row says {label})")
         return misfits + self._client_misfits(deployment.client)
 
     def _client_misfits(self, client: dict[str, Any]) -> list[str]:

@@ -44,9 +44,7 @@ class Discovery:
 
     def _own_layout(self, masters: list[str]) -> dict[str, Any]:
         recipes = self._recipe_folders(masters)
-        block = self._first(
-            lambda path, value: posixpath.basename(path) in _BLOCKS and _is_client_only(value)
-        )
+        block = self._first(_is_shared_block)
         curve = self._first(lambda _, value: _is_golden_curve(value))
         folders = map(posixpath.dirname, sorted(self._tree.entries))
         waiver_folders = (folder for folder in folders if posixpath.basename(folder).startswith("waiver"))
@@ -90,7 +88,10 @@ class Discovery:
     def _recipe_folders(self, masters: list[str]) -> dict[bool, str]:
         """The folder that single-node rows find their recipes under, and the one for multi-node rows."""
         folders: dict[bool, str] = {}
-        for row in (row for master in masters for row in _rows(self._value(master))):
+        rows: list[Row] = []
+        for master in masters:
+            rows += _rows(self._value(master))
+        for row in rows:
             if row.multinode in folders or not row.recipe_dir or "srt-recipe" not in row.fields:
                 continue
             name = row.fields["srt-recipe"].partition(":")[0]
@@ -108,7 +109,10 @@ def _rows(master: Any) -> Iterator[Row]:
             yield from expand(entry)
 
 
-def _is_client_only(document: Any) -> bool:
+def _is_shared_block(path: str, document: Any) -> bool:
+    """It has one of the usual names, and describes a client and no engine."""
+    if posixpath.basename(path) not in _BLOCKS:
+        return False
     return "benchmark" in mapping(document) and not {"roles", "base", "backend"} & document.keys()
 
 

@@ -39,6 +39,9 @@ def _memory_totals(launch: Launch) -> dict[str, str]:
     node_gpus = launch.hardware.gpus_per_node
     for role in launch.roles.values():
         if role.memory_mib and role.gpus and node_gpus:
-            name = "INFERENCEX_DECODE_MEMORY_MIB" if role.name == "decode" else "INFERENCEX_WORKER_MEMORY_MIB"
-            totals[name] = str(role.memory_mib * max(role.gpus // node_gpus, 1))
+            name = "INFERENCEX_WORKER_MEMORY_MIB"
+            if role.name == "decode":
+                name = "INFERENCEX_DECODE_MEMORY_MIB"
+            nodes = max(role.gpus // node_gpus, 1)
+            totals[name] = str(role.memory_mib * nodes)
     return totals

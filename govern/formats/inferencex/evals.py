@@ -141,7 +141,9 @@ def _every_eval(jobs: Numbered) -> Numbered:
     chosen = {place: job for place, job in jobs.items() if not job.multinode}
     multinode = {place: job for place, job in jobs.items() if job.multinode}
     for group in _groups(multinode, _topology):
-        concurrencies = {conc for job in group.values() for conc in job.concurrencies}
+        concurrencies: set[int] = set()
+        for job in group.values():
+            concurrencies.update(job.concurrencies)
         first = min(group)
         merged = group[first].having({"conc": sorted(concurrencies)})
         if merged.scenario == FIXED:
@@ -152,9 +154,8 @@ def _every_eval(jobs: Numbered) -> Numbered:
 
 
 def _of_kind(jobs: Numbered, scenario: str, *, multinode: bool) -> Numbered:
-    return {
-        place: job for place, job in jobs.items() if (job.scenario, job.multinode) == (scenario, multinode)
-    }
+    kind = (scenario, multinode)
+    return {place: job for place, job in jobs.items() if (job.scenario, job.multinode) == kind}
 
 
 def _groups(jobs: Numbered, key: Callable[[Job], Hashable]) -> Iterable[Numbered]:
@@ -236,7 +237,8 @@ def _subject(job: Job) -> Hashable:
     """What an eval tells about. Neither the image nor the recipe has a part in it."""
     parallelism = job.values(_PARALLELISM)
     if job.multinode:
-        parallelism = tuple(
-            job.fields[role][name] for role in ROLES for name in (*_PARALLELISM, "num-worker")
-        )
+        parallelism = ()
+        for role in ROLES:
+            worker = job.fields[role]
+            parallelism += tuple(worker[name] for name in (*_PARALLELISM, "num-worker"))
     return job.values(_EVALUATED), bool(job.fields.get("disagg")), parallelism

@@ -33,7 +33,9 @@ def look_up(sources: Sources, prefix: str, speculation: Speculation) -> Golden |
 
     curves = sources.yaml(path).value
     keys = _length_keys(curves, drafts)
-    length = dig(curves, *keys) if keys else None
+    length = None
+    if keys:
+        length = dig(curves, *keys)
     if length is None:
         return Golden(None, path, drafts, f"{path} has no acceptance length for {drafts} draft tokens")
     if type(length) not in (int, float) or not 1 <= length <= drafts + 1:

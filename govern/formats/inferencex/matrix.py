@@ -31,8 +31,12 @@ def sweep_matrix(order: MatrixOrder, eval_rules: Mapping[str, Any]) -> dict[str,
         job = _job(members) | {"recipe-fingerprint": recipe_fingerprint(first)}
         if order.of_change:
             job = _with_defaults(job, first.scenario)
-        kind = "multi_node" if first.launch.multinode else "single_node"
-        workload = "video" if first.scenario == VIDEO else first.workload
+        kind = "single_node"
+        if first.launch.multinode:
+            kind = "multi_node"
+        workload = first.workload
+        if first.scenario == VIDEO:
+            workload = "video"
         matrix[kind].setdefault(workload, []).append(job)
 
     batches = []
@@ -98,6 +102,7 @@ def _as_bound(recipe: Recipe, origins: RowOrigins, point: Point) -> dict[str, An
 
 
 def _by_job(points: Iterable[Point]) -> list[list[Point]]:
+    """A video row is one job, and so is a multi-node row of fixed lengths. Any other point is its own."""
     jobs: dict[Hashable, list[Point]] = {}
     for point in points:
         job: Hashable = point

@@ -74,8 +74,10 @@ def _nodes_of(role: Role, node_gpus: int, *, spread: bool) -> int:
     workers, gpus = role.workers or 0, role.gpus or 1
     indices = role.options.get("gpu_indices")
     if isinstance(indices, list) and indices:
-        workers_per_node = len(indices) if isinstance(indices[0], list) else 1
-        return _rounded_up(workers, workers_per_node)
+        # A list of lists places several workers on a node, and a plain list places one.
+        if isinstance(indices[0], list):
+            return _rounded_up(workers, len(indices))
+        return workers
     if gpus > node_gpus:
         return workers * _rounded_up(gpus, node_gpus)
     if spread:

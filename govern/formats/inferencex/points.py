@@ -46,7 +46,9 @@ def config_points(sources: Sources, settings: Settings, config: WrittenConfig) -
         by_variant: dict[str | None, Served] = {}
         for conc in row.concurrencies:
             recipe, problem = candidates.choose(conc)
-            selector = recipe.variant.selector if recipe else None
+            selector = None
+            if recipe:
+                selector = recipe.variant.selector
             sibling = by_variant.get(selector)
             if sibling is None or sibling.serves_one_point:
                 origins = RowOrigins(config, row, dict(fields), runner, recipe)
@@ -177,7 +179,10 @@ class Served:
         if "srt-recipe" not in row.fields:
             variables = script_variables(self._origins.job(self._conc), row.scenario)
             inputs.add_launch_scripts(variables, has_recipe=self._reference is not None)
-        inputs.add_setup_scripts(deployment.setup_script if deployment else None)
+        setup_script = None
+        if deployment:
+            setup_script = deployment.setup_script
+        inputs.add_setup_scripts(setup_script)
         if row.scenario == VIDEO:
             inputs.add_video_spec()
         if self._recipe and deployment:

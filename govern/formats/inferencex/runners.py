@@ -40,8 +40,9 @@ def read_runner(runners: Any, label: str) -> Runner:
     launchers = sorted({name.partition("_")[0] for name in _runner_names(labels, label)})
     own = mapping(runners, "hardware", label) or mapping(runners, "clusters", cluster)
     clusters = _clusters_reached(mapping(runners, "clusters"), labels, label)
-    nodes = [own] if own else list(clusters.values())
-    sites = {name: _site(facts) for name, facts in clusters.items() if _site(facts)}
+    nodes = list(clusters.values())
+    if own:
+        nodes = [own]
     setups = [dig(facts, *_SRT_SLURM, "host-setup", "script") for facts in clusters.values()]
     return Runner(
         listed=runners is None or bool(launchers),
@@ -50,7 +51,7 @@ def read_runner(runners: Any, label: str) -> Runner:
         dram_mib=_unanimous(nodes, "available-cpu-dram-mib"),
         has_power_exporter=dig(own, *_SRT_SLURM, "power-exporter-port") is not None,
         fabrics={name: mapping(facts, *_SRT_SLURM, "fabric") for name, facts in clusters.items()},
-        site=hash_value(sites) if sites else "",
+        site=_sites_hash(clusters),
         host_setups=tuple(script for script in setups if isinstance(script, str)),
     )
 
@@ -79,6 +80,17 @@ def _unanimous(nodes: list[dict[str, Any]], name: str) -> int | None:
     if type(stated[0]) is not int or stated[0] <= 0:
         return None
     return stated[0]
+
+
+def _sites_hash(clusters: dict[str, Any]) -> str:
+    sites = {}
+    for name, facts in clusters.items():
+        site = _site(facts)
+        if site:
+            sites[name] = site
+    if not sites:
+        return ""
+    return hash_value(sites)
 
 
 def _site(cluster: dict[str, Any]) -> dict[str, Any]:

@@ -72,7 +72,9 @@ def _templates(
         for path in paths:
             for suffix in suffixes:
                 templates.append(path.replace("{folder}", folder).replace(".sh", f"{suffix}.sh"))
-    names = {found["name"] for template in templates for found in _FIELD.finditer(template)}
+    names: set[str] = set()
+    for template in templates:
+        names.update(found["name"] for found in _FIELD.finditer(template))
     return tuple(dict.fromkeys(templates)), names
 
 

@@ -71,14 +71,14 @@ def _recipes_called(sources: Sources, name: str, folder: Any) -> list[str]:
     layout = sources.layout
     roots = dict.fromkeys(layout.recipe_folder(multinode) for multinode in (False, True))
     if isinstance(folder, str) and not name:
-        return [path for root in roots for path in _files_under(sources, layout.path(f"{root}/{folder}"))]
+        return _files_under(sources, *(layout.path(f"{root}/{folder}") for root in roots))
     places = [name]
     if isinstance(folder, str):
         places += [f"{root}/{folder}/{name}" for root in roots]
     found = list(filter(None, (sources.resolve(layout.path(place)) for place in places)))
     if found:
         return found
-    everything = [path for root in roots for path in _files_under(sources, layout.path(root))]
+    everything = _files_under(sources, *map(layout.path, roots))
     return [path for path in everything if path.endswith(f"/{posixpath.basename(name)}")]
 
 
@@ -97,14 +97,16 @@ def _add_setup_scripts(sources: Sources, files: InputFiles, names: list[str]) ->
 
 
 def _add_folders(sources: Sources, files: InputFiles, folders: list[str]) -> None:
+    for path in _files_under(sources, *folders):
+        if not path.endswith(".md"):
+            files.add(path, "unread")
+
+
+def _files_under(sources: Sources, *folders: str) -> list[str]:
+    files: list[str] = []
     for folder in folders:
-        for path in _files_under(sources, folder):
-            if not path.endswith(".md"):
-                files.add(path, "unread")
-
-
-def _files_under(sources: Sources, folder: str) -> list[str]:
-    return list(filter(None, map(sources.resolve, sources.under(folder))))
+        files += filter(None, map(sources.resolve, sources.under(folder)))
+    return files
 
 
 def _values_of(name: str, document: Any) -> list[str]:

@@ -45,13 +45,16 @@ def job_variables(fields: dict[str, Any], scenario: str) -> dict[str, str]:
     """`fields` are those of a sweep-matrix job."""
     job: dict[str, Any] = _DEFAULTS | fields
     is_agentic = scenario == AGENTIC
+    scripts_folder = "fixed_seq_len/"
+    if is_agentic:
+        scripts_folder = "agentic/"
     values: dict[str, Any] = {name: job.get(field) for name, field in _FIELDS.items()}
     values |= {
         "RANDOM_RANGE_RATIO": RANDOM_RANGE_RATIO,
         "RUN_EVAL": False,
         "EVAL_ONLY": False,
         "SCENARIO_TYPE": scenario,
-        "SCENARIO_SUBDIR": "agentic/" if is_agentic else "fixed_seq_len/",
+        "SCENARIO_SUBDIR": scripts_folder,
         "IS_AGENTIC": int(is_agentic),
         "KV_OFFLOAD_BACKEND": job.get("kv-offload-backend", {}).get("name"),
         "REQUIRE_POWER": int(bool(job.get("require-power"))),

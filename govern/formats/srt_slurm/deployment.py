@@ -132,7 +132,9 @@ def _role(body: dict[str, Any], name: str, keys: RoleKeys, engine: Engine) -> Ro
 
 
 def _extras(body: dict[str, Any], role_keys: dict[str, RoleKeys], engine: str) -> dict[str, Any]:
-    read = [*_READ_ELSEWHERE, *(keys for role in role_keys.values() for keys in role)]
+    read = list(_READ_ELSEWHERE)
+    for keys_of_role in role_keys.values():
+        read += keys_of_role
     extras = {name: value for name, value in without(body, *read).items() if value is not None}
     for part in _TYPED_PARTS:
         if isinstance(extras.get(part), dict):

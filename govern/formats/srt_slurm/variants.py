@@ -1,4 +1,9 @@
-"""Expand a recipe into its variants: `base`, `override_*`, `zip_override_*`, and selectors among them."""
+"""Expand a recipe into its variants: `base`, `override_*`, `zip_override_*`, and selectors among them.
+
+An override is laid over `base`, and gives one variant. In a zip group each list is an axis, and the variant
+at a position takes that item of every axis. A selector is `base`, a pattern for the names of overrides, or
+one position of a group, as in `zip_override_low[2]`.
+"""
 
 import re
 from fnmatch import fnmatchcase
@@ -7,7 +12,9 @@ from typing import Any, NamedTuple
 from govern.support import limits
 from govern.yaml.document import Keys, dotted, mapping, underlay
 
-_OVERRIDE, _ZIP = "override_", "zip_override_"
+_OVERRIDE = "override_"
+_ZIP = "zip_override_"
+_INDEXED = re.compile(r"(?P<block>zip_override_.*)\[(?P<position>[0-9]{1,9})\]")
 
 
 class RecipeError(Exception):
@@ -23,35 +30,48 @@ class Variant(NamedTuple):
 
     @property
     def selector(self) -> str:
-        return (self.block or "") + ("" if self.position is None else f"[{self.position}]")
+        selector = self.block or ""
+        if self.position is not None:
+            selector += f"[{self.position}]"
+        return selector
 
 
 def select(recipe: Any, selector: str | None, shared: dict[str, Any]) -> list[Variant]:
     """The variants that a selector picks, each with the shared block underneath."""
+    if recipe is None:
+        raise RecipeError("it is empty")
     if not isinstance(recipe, dict):
-        raise RecipeError("it is not a mapping" if recipe is not None else "it is empty")
+        raise RecipeError("it is not a mapping")
     if "base" not in recipe:
         if selector:
             raise RecipeError(f"it has no `base`, so it takes no selector such as {selector!r}")
         return [Variant(None, None, underlay(shared, recipe))]
-    inherited = {"schema": recipe["schema"]} if "schema" in recipe else {}
-    base = underlay(shared, inherited | _block(recipe, "base"))
+    base = _block(recipe, "base")
+    if "schema" in recipe:
+        base = {"schema": recipe["schema"]} | base
+    base = underlay(shared, base)
     if selector == "base":
         return [Variant("base", None, base)]
-    blocks = [block for kind in (_OVERRIDE, _ZIP) for block in sorted(recipe) if block.startswith(kind)]
+    blocks = sorted(block for block in recipe if block.startswith((_OVERRIDE, _ZIP)))
     if not selector:
         if not blocks:
             raise RecipeError("it has only `base`, which runs only when selected as `:base`")
         return _expand(base, recipe, blocks)
-    if (indexed := re.fullmatch(r"(.+)\[([0-9]{1,9})\]", selector)) and indexed[1].startswith(_ZIP):
-        if indexed[1] in blocks:
-            group = _expand(base, recipe, [indexed[1]])
-            if int(indexed[2]) >= len(group):
-                raise RecipeError(f"{indexed[1]} has {len(group)} variants, so there is no [{indexed[2]}]")
-            return [group[int(indexed[2])]]
-    elif picked := [block for block in blocks if fnmatchcase(block, selector.replace("[", "[[]"))]:
-        return _expand(base, recipe, picked)
-    raise RecipeError(f"it has no variant {selector!r}")
+    indexed = _INDEXED.fullmatch(selector)
+    if indexed:
+        picked = [block for block in blocks if block == indexed["block"]]
+    else:
+        pattern = selector.replace("[", "[[]")  # A bracket stands for itself.
+        picked = [block for block in blocks if fnmatchcase(block, pattern)]
+    if not picked:
+        raise RecipeError(f"it has no variant {selector!r}")
+    variants = _expand(base, recipe, picked)
+    if not indexed:
+        return variants
+    block, position = indexed.groups()
+    if int(position) >= len(variants):
+        raise RecipeError(f"{block} has {len(variants)} variants, so there is no [{position}]")
+    return [variants[int(position)]]
 
 
 def override(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +92,9 @@ def _expand(base: dict[str, Any], recipe: dict[str, Any], blocks: list[str]) -> 
     for block in blocks:
         changes = _block(recipe, block)
         name = f"{base.get('name', 'unnamed')}_{block.removeprefix('zip_').removeprefix(_OVERRIDE)}"
-        count = _zip_length(block, changes) if block.startswith(_ZIP) else None
+        count = None
+        if block.startswith(_ZIP):
+            count = _zip_length(block, changes)
         if len(variants) + (count or 1) > limits.VARIANTS_PER_RECIPE:
             raise RecipeError(f"it has more variants than the limit of {limits.VARIANTS_PER_RECIPE:,}")
         if count is None:
@@ -119,6 +141,8 @@ def _zip_length(name: str, block: dict[str, Any]) -> int:
 def _zip_item(value: Any, index: int) -> Any:
     if isinstance(value, dict):
         return {key: _zip_item(item, index) for key, item in value.items()}
-    if isinstance(value, list):
-        return value[index if len(value) > 1 else 0]
-    return value
+    if not isinstance(value, list):
+        return value
+    if len(value) == 1:
+        return value[0]
+    return value[index]
