@@ -1,7 +1,6 @@
 """ROCm/ATOM's model catalogue: each variant of a model is a config, with a point for each scenario's cell."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,13 +11,11 @@ from govern.formats.cutting import Cut, json_master
 from govern.formats.fields import Field
 from govern.formats.files import InputFiles
 from govern.formats.masters import Master
-from govern.formats.reader import Inspection, Reader
 from govern.formats.sources import Sources
-from govern.formats.standalone import Places
+from govern.formats.standalone import Places, StandaloneReader
 from govern.git.trees import Tree
-from govern.model.faults import Fault
 from govern.model.launch import Hardware, Launch, gpu_family
-from govern.model.load import Load
+from govern.model.load import Load, lengths_name
 from govern.model.points import Point
 from govern.support.cache import Cache
 from govern.yaml.document import without
@@ -30,25 +27,16 @@ _GPU_COUNT = re.compile(r"\b([0-9]{1,2})gpu")
 _SCENARIO_KEYS = {"conc": "concurrency", "isl": "isl", "osl": "osl", "range_ratio": "random_range_ratio"}
 
 
-class AtomCatalogue(Reader):
-    takes_given = True
-
+class AtomCatalogue(StandaloneReader):
     def read_master(self, cache: Cache, tree: Tree, path: str) -> Master:
         return json_master(cache, tree, path, _variants)
 
-    def points(self, sources: Sources, config: WrittenConfig) -> list[Point]:
-        return standalone.listed(self._points(sources, config))
-
-    def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
-        if rule == "schema":
-            yield from standalone.broken_json(inspection.points)
-
-    def _points(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
+    def each_point(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
         entry = Field(config.entry)
         variant = entry["variant"]
         places = Places(config)
         launch, refusal = self._launch(sources, entry["model"], variant, places)
-        labels = standalone.labels_of(launch, {"agg": standalone.lone_topology(launch.roles["agg"])}, "atom")
+        labels = standalone.lone_labels(launch)
         if variant["bench_args"].is_set:
             places.add_field(("load", "chat_template"), variant["bench_args"])
             places.add_field(("load", "options"), variant["bench_args"])
@@ -131,10 +119,7 @@ def _arguments(config: Field, variant: Field) -> Iterator[tuple[Field, list[str]
     if config["trust_remote_code"].value:
         yield config["trust_remote_code"], ["--trust-remote-code"]
     for field in (config["extra_args"], variant["extra_args"]):
-        try:
-            yield field, shlex.split(field.text(""))
-        except ValueError as error:
-            raise field.malformed(f"cannot be split into words: {str(error).lower()}") from None
+        yield field, standalone.shell_words(field, field.text(""))
 
 
 def _variables(field: Field) -> Iterator[tuple[str, str]]:
@@ -167,7 +152,7 @@ def _load(scenario: Field, conc: int, bench_args: str) -> Load:
     options = flags_in(bench_args.split())
     chat_template = options.pop("--use-chat-template", None) is not None
     return Load(
-        standalone.lengths_name(isl, osl),
+        lengths_name(isl, osl),
         conc,
         isl=isl,
         osl=osl,

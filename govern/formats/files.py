@@ -23,6 +23,11 @@ _PATH_HINT = re.compile(r"/|\.[A-Za-z]\w*$")
 _LONGEST_PATH = 1024
 
 
+def find_setup_script(sources: Sources, name: str) -> str | None:
+    found = (sources.resolve(f"{folder}/{name}") for folder in sources.layout.setup_scripts)
+    return next(filter(None, found), None)
+
+
 class InputFiles:
     def __init__(
         self,

@@ -10,13 +10,13 @@ from govern.formats.cutting import whole_file
 from govern.formats.fields import Field
 from govern.formats.files import InputFiles
 from govern.formats.masters import Master
-from govern.formats.reader import Inspection, Reader
+from govern.formats.reader import Inspection
 from govern.formats.sources import Sources
-from govern.formats.standalone import Places
+from govern.formats.standalone import Places, StandaloneReader
 from govern.git.trees import Tree
 from govern.model.faults import Fault, point_fault
 from govern.model.launch import Hardware, Launch, gpu_family
-from govern.model.load import Load
+from govern.model.load import Load, lengths_name
 from govern.model.origins import Origin
 from govern.model.points import Point
 from govern.settings.given import Choice
@@ -57,9 +57,7 @@ _LOAD_KEYS: dict[str, Keys] = {
 }
 
 
-class PerfEval(Reader):
-    takes_given = True
-
+class PerfEval(StandaloneReader):
     def read_master(self, cache: Cache, tree: Tree, path: str) -> Master:
         return whole_file(cache, tree, path, self.layout.path("workloads"))
 
@@ -74,28 +72,21 @@ class PerfEval(Reader):
             "image_repo": str(profile.get("image_repo") or "").strip(),
         }
 
-    def points(self, sources: Sources, config: WrittenConfig) -> list[Point]:
-        return standalone.listed(self._points(sources, config))
-
-    def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
-        if rule == "schema":
-            yield from standalone.broken_json(inspection.points)
-        if rule != "recipe-mismatch":
-            return
+    def mismatches(self, inspection: Inspection) -> Iterator[Fault]:
         for point in inspection.points:
             reserved = point.launch.extras["num_gpus"]
             if point.launch.hardware.family != "cpu" and point.labels.gpus > reserved:
                 message = f"serve_args use {point.labels.gpus} GPUs, and num_gpus reserves {reserved}"
                 yield point_fault(point, ("extras", "num_gpus"), message, "change both together")
 
-    def _points(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
+    def each_point(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
         workload = Field(config.entry)
         runs = workload["vllm_bench"]["configs"].items()
         if not runs:
             return
         places = Places(config)
         launch, refusal = self._launch(sources, workload, places)
-        labels = standalone.labels_of(launch, {"agg": standalone.lone_topology(launch.roles["agg"])}, "vllm")
+        labels = standalone.lone_labels(launch)
         names = set()
         for run in runs:
             run_places = _with_run(places, run)
@@ -184,7 +175,7 @@ def _loads(run: Field) -> Iterator[Load]:
     repetitions = run["repetitions"].count(1)
     if repetitions % 2 == 0:
         raise run["repetitions"].malformed("must be odd")
-    name = standalone.lengths_name(run["input_len"].count(), run["output_len"].count())
+    name = lengths_name(run["input_len"].count(), run["output_len"].count())
     flags = _client_flags(run)
     concurrencies = run["max_concurrency"].one_or_more()
     counts = run["num_prompts"].one_or_more()

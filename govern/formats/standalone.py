@@ -5,6 +5,8 @@ by its id alone.
 """
 
 import re
+import shlex
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -13,6 +15,8 @@ from typing import Any
 from govern.engines import engine_named
 from govern.formats.configs import Malformed, WrittenConfig
 from govern.formats.fields import Field
+from govern.formats.reader import Inspection, Reader
+from govern.formats.sources import Sources
 from govern.model import values
 from govern.model.faults import Fault, point_fault
 from govern.model.labels import Labels, Topology
@@ -25,13 +29,33 @@ from govern.settings.load import FILE
 from govern.support import limits
 from govern.yaml.document import Keys
 
-_LENGTH_NAMES = {(1024, 1024): "1k1k", (8192, 1024): "8k1k"}
 _JSON_START = re.compile(r"'?\{(?![{%#])")
 """A chat template starts with a brace too."""
 _PRECISIONS = ("fp4", "fp8", "int4", "int8", "bf16", "fp16")
 _NEVER_STATED = {("multinode",), ("load", "scenario"), ("load", "trace_format"), ("load", "client_args")}
 _PER_CONC = {("load", "requests_per_conc"), ("load", "warmups_per_conc")}
 _SIZES = ("tp", "pp", "ep", "dcp", "pcp", "dp_attention")
+
+
+class StandaloneReader(Reader):
+    takes_given = True
+
+    @abstractmethod
+    def each_point(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
+        """One at a time, so that an entry with too many is refused before they are all made."""
+
+    def mismatches(self, inspection: Inspection) -> Iterable[Fault]:
+        """Where two parts of an entry contradict each other."""
+        return ()
+
+    def points(self, sources: Sources, config: WrittenConfig) -> list[Point]:
+        return _listed(self.each_point(sources, config))
+
+    def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
+        if rule == "schema":
+            yield from broken_json(inspection.points)
+        if rule == "recipe-mismatch":
+            yield from self.mismatches(inspection)
 
 
 class Places(Origins):
@@ -88,8 +112,12 @@ class Places(Origins):
         return own
 
 
-def lengths_name(isl: int, osl: int) -> str:
-    return _LENGTH_NAMES.get((isl, osl), f"{isl}_{osl}")
+def shell_words(field: Field, text: str) -> list[str]:
+    """`text` is the field's value, as a shell is handed it."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise field.malformed(f"cannot be split into words: {str(error).lower()}") from None
 
 
 def topology_of(role: Role, gpus: int, workers: int = 1) -> Topology:
@@ -100,9 +128,11 @@ def topology_of(role: Role, gpus: int, workers: int = 1) -> Topology:
     return topology
 
 
-def lone_topology(role: Role) -> Topology:
+def lone_labels(launch: Launch) -> Labels:
     """For one engine process, whose arguments alone say how many GPUs it takes."""
-    return topology_of(role, engine_named(role.engine).gpus_taken(role))
+    role = launch.roles["agg"]
+    gpus = engine_named(role.engine).gpus_taken(role)
+    return labels_of(launch, {"agg": topology_of(role, gpus)}, role.engine)
 
 
 def labels_of(launch: Launch, topologies: Mapping[str, Topology], engine: str, precision: str = "") -> Labels:
@@ -155,7 +185,7 @@ def named_point(
     return Point(point_id, origins.config, launch, load, labels, origins, refusal=refusal, named=True)
 
 
-def listed(points: Iterable[Point]) -> list[Point]:
+def _listed(points: Iterable[Point]) -> list[Point]:
     """The points within the limit. Each repeat of an id gets a number, since the repository runs it again."""
     found = list(islice(points, limits.POINTS_PER_CONFIG + 1))
     if len(found) > limits.POINTS_PER_CONFIG:

@@ -2,7 +2,6 @@
 
 import json
 import posixpath
-import shlex
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -14,14 +13,14 @@ from govern.formats.cutting import Cut, json_master
 from govern.formats.fields import Field
 from govern.formats.files import InputFiles
 from govern.formats.masters import Master
-from govern.formats.reader import Inspection, Reader
+from govern.formats.reader import Inspection
 from govern.formats.sources import Sources
-from govern.formats.standalone import Places
+from govern.formats.standalone import Places, StandaloneReader
 from govern.git.trees import Tree
 from govern.model import values
 from govern.model.faults import Fault
 from govern.model.launch import Hardware, Launch, gpu_family
-from govern.model.load import Load
+from govern.model.load import Load, lengths_name
 from govern.model.points import Point
 from govern.support.cache import Cache
 
@@ -83,27 +82,18 @@ class ServingTest:
         return flags
 
 
-class VllmTests(Reader):
-    takes_given = True
-
+class VllmTests(StandaloneReader):
     def read_master(self, cache: Cache, tree: Tree, path: str) -> Master:
         return json_master(cache, tree, path, partial(_tests, _suite(path)))
 
-    def points(self, sources: Sources, config: WrittenConfig) -> list[Point]:
-        return standalone.listed(self._points(sources, config))
-
-    def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
-        if rule == "schema":
-            yield from standalone.broken_json(inspection.points)
-        if rule != "recipe-mismatch":
-            return
+    def mismatches(self, inspection: Inspection) -> Iterator[Fault]:
         for config in inspection.configs:
             if config.usable and ServingTest(config.entry).is_skipped:
                 message = f"{config.key}: its client and server name different models, so it never runs"
                 at = (config.key, "test", "client_parameters", "model")
                 yield Fault(config.path, at, message, "change both together", config.key)
 
-    def _points(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
+    def each_point(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
         test = ServingTest(config.entry)
         if not test.name.text().startswith("serving_"):
             raise test.name.malformed("must start with serving_")
@@ -112,7 +102,7 @@ class VllmTests(Reader):
             return
         places = Places(config)
         launch, refusal = self._launch(sources, config, test, places)
-        labels = standalone.labels_of(launch, {"agg": standalone.lone_topology(launch.roles["agg"])}, "vllm")
+        labels = standalone.lone_labels(launch)
         places.add_field(("load", "rate"), test.list_of("qps_list"))
         places.add_field(("load", "conc"), test.list_of("max_concurrency_list"))
         for field, flag in _LOAD_FLAGS.items():
@@ -199,10 +189,7 @@ def _words(field: Field) -> list[str]:
     text = _text(field.value)
     if values.decode(text) != text:
         return [text]
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise field.malformed(f"cannot be split into words: {str(error).lower()}") from None
+    return standalone.shell_words(field, text)
 
 
 def _written_prompt_file(test: ServingTest) -> str:
@@ -244,7 +231,7 @@ def _loads(test: ServingTest, *, is_older: bool) -> Iterator[Load]:
 
 def _workload(load: Load, dataset: str) -> str:
     if dataset == "random" and load.isl and load.osl:
-        return standalone.lengths_name(load.isl, load.osl)
+        return lengths_name(load.isl, load.osl)
     return dataset
 
 

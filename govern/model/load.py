@@ -11,6 +11,7 @@ from govern.settings.scenarios import FIXED
 NO_LIMIT = 0
 """The concurrency of a load that sends every request when it is due, however many are in flight."""
 
+_LENGTH_NAMES = {(1024, 1024): "1k1k", (8192, 1024): "8k1k"}
 _HASHED_WHEN_STATED = (
     "range_top",
     "burstiness",
@@ -23,6 +24,11 @@ _HASHED_WHEN_STATED = (
     "seed",
     "prompt_file",
 )
+
+
+def lengths_name(isl: int, osl: int) -> str:
+    """The name of a load of fixed lengths."""
+    return _LENGTH_NAMES.get((isl, osl), f"{isl}_{osl}")
 
 
 class Load(NamedTuple):

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from govern.formats.files import InputFiles
+from govern.formats.files import InputFiles, find_setup_script
 from govern.formats.inferencex.rows import Row
 from govern.formats.inferencex.runners import Runner
 from govern.formats.inferencex.scripts import script_candidates
@@ -31,11 +31,6 @@ def row_variables(row: Row) -> dict[str, str]:
         "PRECISION": fields["precision"],
     }
     return labels | exported(fields)
-
-
-def find_setup_script(sources: Sources, name: str) -> str | None:
-    found = (sources.resolve(f"{folder}/{name}") for folder in sources.layout.setup_scripts)
-    return next(filter(None, found), None)
 
 
 def find_video_spec(sources: Sources, name: str) -> str | None:

@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from govern.formats.inferencex.workers import ROLES
+from govern.model.load import lengths_name
 from govern.settings.scenarios import AGENTIC, FIXED, VIDEO
 
-_NAMED_LENGTHS = {(1024, 1024): "1k1k", (8192, 1024): "8k1k"}
 _SIZE_WORDS = {"pp": "pp", "ep": "ep", "dcp-size": "dcp", "pcp-size": "pcp", "dwdp-size": "dwdp"}
 
 
@@ -16,7 +16,7 @@ def workload_name(scenario: str, fields: dict[str, Any]) -> str:
         return "agentic"
     if scenario == VIDEO:
         return _safe(f"video-{_stem(fields['spec'])}-{fields['set']}")
-    return _NAMED_LENGTHS.get((fields["isl"], fields["osl"]), f"{fields['isl']}_{fields['osl']}")
+    return lengths_name(fields["isl"], fields["osl"])
 
 
 def shape_name(fields: dict[str, Any]) -> str:

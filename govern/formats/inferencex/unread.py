@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from govern.formats.configs import WrittenConfig
-from govern.formats.files import InputFiles
-from govern.formats.inferencex.inputs import find_setup_script, find_video_spec
+from govern.formats.files import InputFiles, find_setup_script
+from govern.formats.inferencex.inputs import find_video_spec
 from govern.formats.inferencex.runners import runner_of
 from govern.formats.inferencex.scripts import script_patterns
 from govern.formats.sources import Sources

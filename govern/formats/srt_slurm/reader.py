@@ -8,9 +8,9 @@ from govern.formats import standalone
 from govern.formats.configs import Malformed, WrittenConfig
 from govern.formats.cutting import whole_file
 from govern.formats.fields import Field
-from govern.formats.files import InputFiles
+from govern.formats.files import InputFiles, find_setup_script
 from govern.formats.masters import Master
-from govern.formats.reader import ImageMention, Inspection, Reader
+from govern.formats.reader import ImageMention, Inspection
 from govern.formats.sources import Sources
 from govern.formats.srt_slurm import variants
 from govern.formats.srt_slurm.client import read_load
@@ -19,11 +19,11 @@ from govern.formats.srt_slurm.recipes import Recipe
 from govern.formats.srt_slurm.resources import Resources
 from govern.formats.srt_slurm.slips import dropped_switches
 from govern.formats.srt_slurm.sweeps import swept
-from govern.formats.standalone import Places
+from govern.formats.standalone import Places, StandaloneReader
 from govern.git.trees import Tree
 from govern.model.faults import Fault, point_fault
 from govern.model.launch import Hardware, Launch, SetupScript, gpu_family
-from govern.model.load import Load
+from govern.model.load import Load, lengths_name
 from govern.model.origins import Origin
 from govern.model.points import Point, Problem
 from govern.settings.load import FILE
@@ -72,21 +72,16 @@ class RecipePlaces(Places):
         return self.recipe.origin(keys or ())
 
 
-class SrtSlurm(Reader):
-    takes_given = True
-
+class SrtSlurm(StandaloneReader):
     def read_master(self, cache: Cache, tree: Tree, path: str) -> Master:
         return whole_file(cache, tree, path, self.layout.path("recipes"))
 
-    def points(self, sources: Sources, config: WrittenConfig) -> list[Point]:
-        return standalone.listed(self._points(sources, config))
-
     def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
+        yield from super().faults(rule, inspection)
         if rule == "schema":
-            yield from standalone.broken_json(inspection.points)
             yield from _dropped_switches(inspection.points)
-        if rule != "recipe-mismatch":
-            return
+
+    def mismatches(self, inspection: Inspection) -> Iterator[Fault]:
         for point in inspection.points:
             recipe = _recipe_of(point)
             shortage = Resources(Field(recipe.variant.body), recipe.deployment.roles).shortage()
@@ -115,7 +110,7 @@ class SrtSlurm(Reader):
         }
         return underlay(_recipe_of(point).variant.body, given)
 
-    def _points(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
+    def each_point(self, sources: Sources, config: WrittenConfig) -> Iterator[Point]:
         for name, variant in _variants(config.entry):
             try:
                 yield from self._variant_points(sources, config, name, variant)
@@ -190,12 +185,10 @@ class SrtSlurm(Reader):
     def _setup(self, sources: Sources, files: InputFiles, name: str | None) -> SetupScript | None:
         if name is None:
             return None
-        for folder in self.layout.setup_scripts:
-            path = sources.resolve(f"{folder}/{name}")
-            if path:
-                files.add(path, "setup")
-                return SetupScript(name, path)
-        return SetupScript(name, None)
+        path = find_setup_script(sources, name)
+        if path:
+            files.add(path, "setup")
+        return SetupScript(name, path)
 
 
 def _dropped_switches(points: Sequence[Point]) -> Iterator[Fault]:
@@ -260,7 +253,7 @@ def _load(client: Field, conc: int) -> Load:
         usual = Load(dataset, conc)
     else:
         isl, osl = client["isl"].count(), client["osl"].count()
-        usual = Load(standalone.lengths_name(isl, osl), conc, isl=isl, osl=osl)
+        usual = Load(lengths_name(isl, osl), conc, isl=isl, osl=osl)
     written = client.mapping()
     if usual.isl:
         written = without(written, ("isl",), ("osl",))
