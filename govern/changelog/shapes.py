@@ -7,7 +7,7 @@ from pydantic import Field, RootModel
 from govern.settings.shapes import Count, Scenario, Shape, Text
 
 
-class Entry(Shape):
+class EntryShape(Shape):
     config_keys: Annotated[list[Text], Field(min_length=1)]
     """The configs to measure again. `*` matches any run of characters."""
     description: Annotated[
@@ -28,5 +28,5 @@ class Entry(Shape):
     eval_min_prefill_ep: Count | None = None
 
 
-class Changelog(RootModel[list[Entry]]):
+class ChangelogShape(RootModel[list[EntryShape]]):
     """Entries, oldest first."""

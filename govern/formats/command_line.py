@@ -10,7 +10,7 @@ from govern.model.launch import Role
 _FLAG = re.compile(r"--?[A-Za-z]")
 
 
-class Served(NamedTuple):
+class ServedRole(NamedTuple):
     role: Role
     refusal: str | None
     """Why govern could not start the engine with these very words."""
@@ -35,7 +35,7 @@ def flags_in(words: Sequence[str]) -> dict[str, Any]:
     return {name: _value(found) for name, found in following.items()}
 
 
-def served_by(engine: Engine, words: Sequence[str], env: Mapping[str, Any]) -> Served:
+def served_by(engine: Engine, words: Sequence[str], env: Mapping[str, Any]) -> ServedRole:
     """The one role of an engine that is started with these words after its model."""
     flags = {}
     refusal = None
@@ -48,7 +48,7 @@ def served_by(engine: Engine, words: Sequence[str], env: Mapping[str, Any]) -> S
         else:
             flags[spelling] = value
             refusal = f"govern cannot tell what {spelling or value} means to {engine.name}; write a --flag"
-    return Served(engine.role("agg", engine.gathered(flags), env), refusal)
+    return ServedRole(engine.role("agg", engine.gathered(flags), env), refusal)
 
 
 def _value(words: list[str]) -> Any:

@@ -14,7 +14,7 @@ from govern.support.errors import GovernError
 API_VERSION = "2022-11-28"
 
 
-class Branch(BaseModel):
+class BaseBranch(BaseModel):
     ref: str = Field(pattern=r"^[^\x00-\x20]+$")
 
 
@@ -23,7 +23,7 @@ class PullRequest(BaseModel):
     merged: bool = False
     merge_commit_sha: str | None = Field(None, pattern=r"^[0-9a-f]{40}$")
     """Until the pull request is merged, this is a throwaway test merge."""
-    base: Branch
+    base: BaseBranch
 
 
 def github_project(upstream: Upstream) -> str | None:

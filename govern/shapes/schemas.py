@@ -1,29 +1,44 @@
 """Generate the JSON Schemas."""
 
 import json
+from typing import Any
 
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from govern.changelog.shapes import Changelog
-from govern.formats.inferencex.shapes import Master
-from govern.formats.srt_slurm.shapes import Recipe
+from govern.changelog.shapes import ChangelogShape
+from govern.formats.inferencex.shapes import MasterShape
+from govern.formats.srt_slurm.shapes import RecipeShape
 from govern.results.records import Result, Revocation
-from govern.shapes.settings import Settings
+from govern.shapes.settings import SettingsShape
 
 _SHAPES: dict[str, type[BaseModel]] = {
-    "changelog": Changelog,
-    "master": Master,
-    "recipe": Recipe,
+    "changelog": ChangelogShape,
+    "master": MasterShape,
+    "recipe": RecipeShape,
     "result": Result,
     "revocation": Revocation,
-    "settings": Settings,
+    "settings": SettingsShape,
 }
+
+
+class _PublishedNames(GenerateJsonSchema):
+    """In the code, `RowShape` is told from the `Row` that is read. A schema has only the one, as `Row`."""
+
+    def normalize_name(self, name: str) -> str:
+        return super().normalize_name(name).removesuffix("Shape")
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().model_schema(schema)
+        described["title"] = described["title"].removesuffix("Shape")
+        return described
 
 
 def schema_files() -> dict[str, str]:
     """The text of each file in schemas/."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {
-        f"{name}.schema.json": json.dumps(dialect | shape.model_json_schema(), indent=2) + "\n"
-        for name, shape in _SHAPES.items()
-    }
+    files = {}
+    for name, shape in _SHAPES.items():
+        schema = dialect | shape.model_json_schema(schema_generator=_PublishedNames)
+        files[f"{name}.schema.json"] = json.dumps(schema, indent=2) + "\n"
+    return files

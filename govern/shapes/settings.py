@@ -52,7 +52,7 @@ class ScriptRule(Shape):
     """If true, the rule also applies to rows that name a recipe in `CONFIG_FILE`."""
 
 
-class Layout(Shape):
+class LayoutShape(Shape):
     """This table says where the files are, relative to `root`. In a pattern, `*` matches within one folder,
     and `**` matches across folders."""
 
@@ -323,7 +323,7 @@ class Evals(Shape):
     """The `[evals.suites.NAME]` tables."""
 
 
-class Settings(Shape):
+class SettingsShape(Shape):
     """These fields stand at the start of govern.toml, before any table."""
 
     format: Literal[1] = 1
@@ -335,7 +335,7 @@ class Settings(Shape):
     target_branch: Text | None = None
     """The branch that changes merge into, such as `develop` or `origin/main`. By default, it is the remote's
     default branch, or else `main` or `master`."""
-    layout: Layout | None = None
+    layout: LayoutShape | None = None
     defaults: Defaults | None = None
     aliases: Aliases | None = None
     changelog: ChangelogSettings | None = None

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from govern.cli import govern
-from govern.formats.inferencex.evals import LISTS, Job, JobBatch, eval_lists
+from govern.formats.inferencex.evals import LISTS, JobBatch, MatrixJob, eval_lists
 from govern.settings.load import settings_for
 from tests.formats.test_todays_layout import MASTER as LATER_MASTER
 from tests.formats.test_todays_layout import ROOT, today  # noqa: F401
@@ -188,7 +188,7 @@ def job(conc, *, scenario="agentic-coding", environment="", **fields):
     labels = {"model-prefix": "m", "isl": 8192, "osl": 1024, "tp": 1, "conc": conc}
     if isinstance(conc, list):
         labels |= {role: multi()[role] for role in ("prefill", "decode")}
-    return Job(
+    return MatrixJob(
         labels | {name.replace("_", "-"): value for name, value in fields.items()}, scenario, environment
     )
 
@@ -231,4 +231,4 @@ def test_asking_twice_adds_no_eval_and_none_is_made_up(jobs, every):
     once = later_evals(jobs, every=every)
     assert later_evals(jobs, jobs, every=every) == once
     offered = {conc for one in jobs for conc in one.concurrencies}
-    assert {conc for fields in once for conc in Job(fields, "", "").concurrencies} <= offered
+    assert {conc for fields in once for conc in MatrixJob(fields, "", "").concurrencies} <= offered

@@ -29,7 +29,7 @@ _EVALUATED = (*_STACK, "model-prefix", "spec-decoding", "eval-framework", "eval-
 _PARALLELISM = ("tp", "ep", "dp-attn")
 
 
-class Job(NamedTuple):
+class MatrixJob(NamedTuple):
     fields: Fields
     scenario: str
     environment: str
@@ -52,17 +52,17 @@ class Job(NamedTuple):
     def values(self, names: Iterable[str]) -> tuple[Any, ...]:
         return tuple(self.fields.get(name) for name in names)
 
-    def having(self, fields: Fields) -> "Job":
+    def having(self, fields: Fields) -> "MatrixJob":
         return self._replace(fields=self.fields | fields)
 
 
 class JobBatch(NamedTuple):
-    jobs: Sequence[Job]
+    jobs: Sequence[MatrixJob]
     every: bool
     min_prefill_ep: int
 
 
-Numbered = dict[int, Job]
+Numbered = dict[int, MatrixJob]
 """Jobs by their place in a batch."""
 
 
@@ -84,7 +84,7 @@ def eval_lists(batches: Iterable[JobBatch], rules: Mapping[str, Any]) -> dict[st
     return lists
 
 
-def _of_batch(batch: JobBatch, rules: Mapping[str, Any]) -> list[Job]:
+def _of_batch(batch: JobBatch, rules: Mapping[str, Any]) -> list[MatrixJob]:
     eligible = {place: job for place, job in enumerate(batch.jobs) if _is_eligible(job, rules)}
     if batch.every:
         chosen = _every_eval(eligible)
@@ -109,7 +109,7 @@ def _of_batch(batch: JobBatch, rules: Mapping[str, Any]) -> list[Job]:
     return evals + deferred
 
 
-def _is_eligible(job: Job, rules: Mapping[str, Any]) -> bool:
+def _is_eligible(job: MatrixJob, rules: Mapping[str, Any]) -> bool:
     if job.scenario == FIXED:
         return [job.fields["isl"], job.fields["osl"]] in rules["lengths"]
     return job.scenario == AGENTIC
@@ -158,20 +158,20 @@ def _of_kind(jobs: Numbered, scenario: str, *, multinode: bool) -> Numbered:
     return {place: job for place, job in jobs.items() if (job.scenario, job.multinode) == kind}
 
 
-def _groups(jobs: Numbered, key: Callable[[Job], Hashable]) -> Iterable[Numbered]:
+def _groups(jobs: Numbered, key: Callable[[MatrixJob], Hashable]) -> Iterable[Numbered]:
     groups: dict[Hashable, Numbered] = {}
     for place, job in jobs.items():
         groups.setdefault(key(job), {})[place] = job
     return groups.values()
 
 
-def _agentic_group(job: Job, rules: Mapping[str, Any]) -> Hashable:
+def _agentic_group(job: MatrixJob, rules: Mapping[str, Any]) -> Hashable:
     if rules["by-environment"]:
         return job.values((*_SERVING, "image")), job.environment
     return job.values(_STACK)
 
 
-def _topology(job: Job) -> Hashable:
+def _topology(job: MatrixJob) -> Hashable:
     return hash_value({name: value for name, value in job.fields.items() if name not in _NOT_TOPOLOGY})
 
 
@@ -190,14 +190,14 @@ def _highest(group: Numbered) -> Numbered:
     return {best: _at_highest(group[best])}
 
 
-def _at_highest(job: Job) -> Job:
+def _at_highest(job: MatrixJob) -> MatrixJob:
     """A multi-node job keeps its list of concurrencies, and names the one that is evaluated."""
     if job.multinode:
         return job.having({"eval-conc": job.highest})
     return job
 
 
-def _as_eval(job: Job, framework: str, suite: str) -> Job:
+def _as_eval(job: MatrixJob, framework: str, suite: str) -> MatrixJob:
     fields = job.fields | {"run-eval": True, "eval-only": True}
     if not framework:
         return job._replace(fields=fields)
@@ -207,7 +207,7 @@ def _as_eval(job: Job, framework: str, suite: str) -> Job:
     return job._replace(fields=fields)
 
 
-def _without_duplicates(evals: Sequence[Job]) -> list[Job]:
+def _without_duplicates(evals: Sequence[MatrixJob]) -> list[MatrixJob]:
     """Of the evals that would tell the same, the first without offload stays, or else the first."""
     taken: set[Hashable] = set()
     kept: Numbered = {}
@@ -223,17 +223,17 @@ def _without_duplicates(evals: Sequence[Job]) -> list[Job]:
     return [kept[place] for place in sorted(kept)]
 
 
-def _offloads(job: Job) -> bool:
+def _offloads(job: MatrixJob) -> bool:
     return bool(job.fields.get("kv-offloading", "none") != "none")
 
 
-def _evaluated_concurrencies(job: Job) -> list[int]:
+def _evaluated_concurrencies(job: MatrixJob) -> list[int]:
     if "eval-conc" in job.fields:
         return [job.fields["eval-conc"]]
     return job.concurrencies
 
 
-def _subject(job: Job) -> Hashable:
+def _subject(job: MatrixJob) -> Hashable:
     """What an eval tells about. Neither the image nor the recipe has a part in it."""
     parallelism = job.values(_PARALLELISM)
     if job.multinode:

@@ -141,10 +141,10 @@ def _with_defaults(job: dict[str, Any], scenario: str) -> dict[str, Any]:
     return filled
 
 
-def _candidate(members: list[Point]) -> evals.Job:
+def _candidate(members: list[Point]) -> evals.MatrixJob:
     first = members[0]
     fields = _with_defaults(_job(members), first.scenario)
-    return evals.Job(fields, first.scenario, hash_value(_engine_environment(first)))
+    return evals.MatrixJob(fields, first.scenario, hash_value(_engine_environment(first)))
 
 
 def _engine_environment(point: Point) -> dict[str, dict[str, str]]:

@@ -1,8 +1,8 @@
 """Turn a config's rows into points.
 
 Each concurrency of a row is matched with a variant of the row's recipe. The points of one variant share a
-`Served`: its launch and labels are made once, and only the load differs between them. A single-node
-script is evaluated for each concurrency, so each of its points has a `Served` of its own.
+`PointMaker`: its launch and labels are made once, and only the load differs between them. A single-node
+script is evaluated for each concurrency, so each of its points has a maker of its own.
 """
 
 from collections import defaultdict
@@ -43,7 +43,7 @@ def config_points(sources: Sources, settings: Settings, config: WrittenConfig) -
         runner = runner_of(sources, row.fields["runner"])
         fields = job_fields(row, runner, sources.layout)
         candidates = Candidates(sources, row, fields, runner)
-        by_variant: dict[str | None, Served] = {}
+        by_variant: dict[str | None, PointMaker] = {}
         for conc in row.concurrencies:
             recipe, problem = candidates.choose(conc)
             selector = None
@@ -52,14 +52,14 @@ def config_points(sources: Sources, settings: Settings, config: WrittenConfig) -
             sibling = by_variant.get(selector)
             if sibling is None or sibling.serves_one_point:
                 origins = RowOrigins(config, row, dict(fields), runner, recipe)
-                by_variant[selector] = Served(sources, settings, origins, candidates, conc, sibling)
+                by_variant[selector] = PointMaker(sources, settings, origins, candidates, conc, sibling)
             points.append(by_variant[selector].point(conc, problem))
     _break_ties(points)
     return points
 
 
-class Served:
-    """What the points of a row have in common that one variant serves, or that none does."""
+class PointMaker:
+    """Makes the points of a row that one variant serves, or that none does."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Served:
         origins: RowOrigins,
         candidates: Candidates,
         conc: int,
-        sibling: "Served | None",
+        sibling: "PointMaker | None",
     ) -> None:
         """`sibling` serves another concurrency of the same row and variant, and so has the same labels."""
         self._sources = sources

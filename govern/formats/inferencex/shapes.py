@@ -7,7 +7,7 @@ from pydantic import Field, RootModel
 from govern.settings.shapes import Count, Shape, Text
 
 
-class Router(Shape):
+class RouterShape(Shape):
     name: Text
     version: Annotated[
         str,
@@ -16,12 +16,12 @@ class Router(Shape):
     model_config = Shape.model_config | {"regex_engine": "python-re"}
 
 
-class OffloadBackend(Shape):
+class OffloadBackendShape(Shape):
     name: Text
     version: Text | None = None
 
 
-class Topology(Shape):
+class TopologyShape(Shape):
     ep: Count | None = None
     """Expert parallelism. By default, 1."""
     dp_attn: bool | None = None
@@ -35,7 +35,7 @@ class Topology(Shape):
     gpus_per_worker: Count | None = None
 
 
-class Worker(Topology):
+class WorkerShape(TopologyShape):
     num_worker: Annotated[int, Field(ge=0)] | None = None
     """How many of these workers run. Inside `worker`, 1 by default."""
     tp: Count
@@ -46,7 +46,7 @@ class Worker(Topology):
     """`NAME=value` strings that are exported to the job."""
 
 
-class Row(Topology):
+class RowShape(TopologyShape):
     """One deployment, measured at several concurrencies."""
 
     conc_list: Annotated[list[Count], Field(min_length=1)] | None = None
@@ -63,15 +63,15 @@ class Row(Topology):
     srt_recipe: Text | None = None
     """The recipe in srt-recipe-dir, as `file` or `file:selector`."""
     eval_srt_recipe: Text | None = None
-    prefill: Worker | None = None
-    decode: Worker | None = None
-    worker: Worker | None = None
+    prefill: WorkerShape | None = None
+    decode: WorkerShape | None = None
+    worker: WorkerShape | None = None
     """The workers of an aggregated multi-node deployment."""
     num_nodes: Count | None = None
-    router: Router | None = None
+    router: RouterShape | None = None
     kv_p2p_transfer: Text | None = None
     kv_offloading: Literal["none", "dram"] | None = None
-    kv_offload_backend: OffloadBackend | Text | None = None
+    kv_offload_backend: OffloadBackendShape | Text | None = None
     offloading: Text | None = None
     """The older name of kv-offloading."""
     total_cpu_dram_gb: Annotated[int, Field(ge=0)] | None = None
@@ -80,11 +80,11 @@ class Row(Topology):
     require_power: bool | None = None
 
 
-class Block(Shape):
-    search_space: Annotated[list[Row], Field(min_length=1)]
+class BlockShape(Shape):
+    search_space: Annotated[list[RowShape], Field(min_length=1)]
 
 
-class FixedBlock(Block):
+class FixedBlockShape(BlockShape):
     isl: Count
     """Input tokens a request."""
     osl: Count
@@ -92,27 +92,27 @@ class FixedBlock(Block):
     require_power: bool | None = None
 
 
-class AgenticBlock(Block):
+class AgenticBlockShape(BlockShape):
     dram_utilization: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of the host's memory that KV may be offloaded to."""
     duration: Count | None = None
     """Seconds of replay. By default, 3600."""
 
 
-class VideoBlock(Block):
+class VideoBlockShape(BlockShape):
     spec: Annotated[
         str, Field(pattern=r"^[^/]+$", json_schema_extra={"errorMessage": "must be a bare file name"})
     ]
     set: Annotated[str, Field(pattern=r"^[\w-]+$", json_schema_extra={"errorMessage": "must be one word"})]
 
 
-class Scenarios(Shape):
-    fixed_seq_len: list[FixedBlock] | None = None
-    agentic_coding: list[AgenticBlock] | None = None
-    video_generation: list[VideoBlock] | None = None
+class ScenariosShape(Shape):
+    fixed_seq_len: list[FixedBlockShape] | None = None
+    agentic_coding: list[AgenticBlockShape] | None = None
+    video_generation: list[VideoBlockShape] | None = None
 
 
-class Config(Shape):
+class ConfigShape(Shape):
     image: Text
     """A container image, or `pypi:NAME==VERSION` for an engine on the host."""
     model: Text
@@ -125,14 +125,14 @@ class Config(Shape):
     multinode: bool
     disagg: bool | None = None
     """Prefill and decode run in separate workers."""
-    router: Router | None = None
+    router: RouterShape | None = None
     kv_p2p_transfer: Text | None = None
     srt_recipe_dir: Text | None = None
     """The folder of this config's recipes, under `layout.recipes`."""
-    scenarios: Scenarios | None = None
-    seq_len_configs: list[FixedBlock] | None = None
+    scenarios: ScenariosShape | None = None
+    seq_len_configs: list[FixedBlockShape] | None = None
     """The older place of scenarios.fixed-seq-len."""
 
 
-class Master(RootModel[dict[str, Config]]):
+class MasterShape(RootModel[dict[str, ConfigShape]]):
     """Config keys and their settings."""

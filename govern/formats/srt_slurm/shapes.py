@@ -11,7 +11,7 @@ class _Open(BaseModel):
     model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
 
 
-class Role(_Open):
+class RoleShape(_Open):
     nodes: int | str | None = None
     workers: int | None = None
     gpus: Count | None = None
@@ -21,25 +21,25 @@ class Role(_Open):
     env: dict[str, Any] | None = None
 
 
-class Benchmark(_Open):
+class BenchmarkShape(_Open):
     type: str | None = None
     command: str | None = None
     env: dict[str, Any] | None = None
     """The client's variables. CONC says which concurrency a variant serves."""
 
 
-class Variant(_Open):
+class VariantShape(_Open):
     name: str | None = None
     engine: str | dict[str, Any] | None = None
-    roles: dict[str, Role] | None = None
+    roles: dict[str, RoleShape] | None = None
     """`agg`, or `prefill` and `decode`."""
     environment: dict[str, Any] | None = None
     """Variables for every role."""
-    benchmark: Benchmark | None = None
+    benchmark: BenchmarkShape | None = None
     setup_script: str | None = None
 
 
-class Recipe(Variant):
+class RecipeShape(VariantShape):
     """One variant, or a bundle: `base` with `override_NAME` and `zip_override_NAME` blocks."""
 
-    base: Variant | None = None
+    base: VariantShape | None = None
