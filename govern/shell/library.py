@@ -116,6 +116,10 @@ def _uses(text: str) -> _Uses:
         node = pending.pop()
         if isinstance(node, nodes.Word) and node.literal is not None:
             continue
+        if isinstance(node, nodes.Simple) and node.words and node.assignments:
+            # In `NAME=value program`, only the program gets the variable. The value is still read.
+            pending += [assignment.value for assignment in node.assignments]
+            node = node._replace(assignments=[])
         _note(node, uses)
         pending += [part for part in node if isinstance(part, tuple | list) and type(part) is not nodes.Text]
     return uses

@@ -16,6 +16,8 @@ from govern.shell.unknowns import Unmodelled, is_known
 _SHELL = re.compile(r"(?:.*/)?(?:ba)?sh")
 _SHEBANG = re.compile(r"#!.*\b(?:ba)?sh\b")
 _PYTHON = re.compile(r"python[\d.]*$|PYTHON")
+# Inline Python reports an error to the `eval` around it by printing an `echo`.
+_PRINTED_ECHO = re.compile(r"""\bprint\(f?'echo "[^"$`]*"(?=[;'])""")
 _READS_NOTHING = frozenset({"chmod", "chown", "ls", "mkdir", "rm", "stat", "touch"})
 _PASSES_VARIABLES = frozenset({"nohup", "sbatch", "setsid", "srun", "time", "timeout"})
 _DEEPEST = 24
@@ -226,7 +228,9 @@ def _follow(shell: Shell, step: Step) -> None:
             for named in scripts:
                 is_direct = position == 0 or (position == 1 and bool(follows_shell))
                 _run_elsewhere(shell, named, step.words[position + 1 :], passes or is_direct)
-    reach_files(shell, [*words, step.input or ""])
+    # A file that a message mentions is not read.
+    texts = [_PRINTED_ECHO.sub("", text) for text in (*words, step.input or "")]
+    reach_files(shell, texts)
     reach_variables(shell, step)
     if step.input and "import " in step.input:
         _reach(shell, naming.modules_imported(shell, step.input, posixpath.dirname(shell.path)))
@@ -261,13 +265,15 @@ def _pass_through(shell: Shell, helper: str, variables: dict[str, str]) -> None:
         return
     for named, known, is_run in beyond_helper(shell.files, helper, shell.root, variables):
         if is_run and not shell.files.is_shared(named):
-            # Sizes seldom choose a branch there, and without them most rows of a config share one evaluation.
-            choosing = {
-                name: text for name, text in known.items() if name.startswith("IS_") or not text.isdecimal()
-            }
+            choosing = {name: text for name, text in known.items() if _may_choose_branch(name, text)}
             shell.found.handed_on.append((named, choosing))
         else:
             _reach(shell, [named])
+
+
+def _may_choose_branch(name: str, value: str) -> bool:
+    """Sizes seldom do, and without them most rows share one evaluation. But 0 switches a feature off."""
+    return name.startswith("IS_") or value == "0" or not value.isdecimal()
 
 
 def reach_files(shell: Shell, texts: Iterable[str]) -> None:

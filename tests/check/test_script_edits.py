@@ -144,3 +144,33 @@ def test_each_script_that_cannot_run_is_named_with_its_line(governed):
         (found["path"], found["line"]) for found in findings(governed) if found["rule"] == "script-broken"
     ]
     assert sorted(places) == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "errors"),
+    [("UNBUFFERED=0 monitor", []), ("UNBUFFERED=0; monitor", ["error[changelog-missing]"])],
+)
+def test_a_variable_that_a_library_gives_to_one_program_does_not_reach_the_engine(governed, line, errors):
+    library = "benchmarks/benchmark_lib.sh"
+    governed.write(library, "start_monitor() { monitor; }\n")
+    source = 'source "$(dirname "$0")/../../benchmark_lib.sh"'
+    governed.write(SCRIPT, f"{source}\nexport UNBUFFERED=1\nstart_monitor\n{SERVE}\n")
+    governed.commit()
+    governed.replace(library, "{ monitor", f"{{ {line}")
+    assert verdicts(governed) == [*errors, "warning[shared-input]"]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("""print('echo "no model in table.yaml"; exit 1')""", []),
+        ("""print('echo "table.yaml" | xargs cat')""", ["error[changelog-missing]"]),
+        ("print(open('table.yaml').read())", ["error[changelog-missing]"]),
+    ],
+)
+def test_a_file_that_inline_python_only_mentions_in_a_message_is_no_input(governed, code, expected):
+    governed.write(f"{FOLDER}/table.yaml", "seqs: 1\n")
+    governed.write(SCRIPT, f"eval \"$(python3 - <<'PY'\n{code}\nPY\n)\"\n{SERVE}\n")
+    governed.commit()
+    governed.write(f"{FOLDER}/table.yaml", "seqs: 2\n")
+    assert verdicts(governed) == expected

@@ -35,6 +35,7 @@ CONFIG = """{0}-fp8-mi355x-sglang-disagg:
         ("server_sglang.sh", "serve", "serve --fast", ["one", "two"], None),
         ("server_sglang.sh", "serve", "[ $MODEL_PREFIX = two ] && tune\nserve", ["two"], None),
         ("server_sglang.sh", "serve", "[ $IS_AGENTIC = 1 ] && tune\nserve", [], None),
+        ("server_sglang.sh", "serve", "[ $DRAFTS -gt 0 ] && tune\nserve", ["two"], None),
         ("models.yaml", "seqs: 1", "seqs: 9", ["one"], None),
         ("models.yaml", "seqs: 2", "seqs: 9", [], None),
         ("models.yaml", "seqs: 4", "seqs: 9", [], None),
@@ -46,7 +47,10 @@ def test_an_edit_changes_only_the_configs_that_it_concerns(repo, name, old, new,
     repo.write("configs/runners.yaml", "mi355x:\n- mi355x-amds_0\n")
     for model in ("one", "two", "apart"):
         text = "serve\n" if model == "apart" else f'bash "$GITHUB_WORKSPACE/{UTILS}/submit.sh"\n'
-        repo.write(f"benchmarks/multi_node/{model}_fp8_mi355x_sglang-disagg.sh", text)
+        drafts = 3 if model == "two" else 0
+        repo.write(
+            f"benchmarks/multi_node/{model}_fp8_mi355x_sglang-disagg.sh", f"export DRAFTS={drafts}\n{text}"
+        )
     for file, text in FILES.items():
         repo.write(f"{UTILS}/{file}", text)
     repo.commit()
