@@ -27,8 +27,11 @@ class Variables(Protocol):
 
 
 def _divide(left: int, right: int) -> int:
+    """Bash rounds towards zero, and Python downwards."""
     quotient = abs(left) // abs(right)
-    return quotient if (left < 0) == (right < 0) else -quotient
+    if (left < 0) == (right < 0):
+        return quotient
+    return -quotient
 
 
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
@@ -63,6 +66,7 @@ def combine(sign: str, left: Number, right: Number) -> Number:
         return unknown(f"({left} {sign} {right})")
     if (sign in ("/", "%") and right == 0) or (sign == "**" and right < 0):
         raise Unmodelled("it divides by zero")
+    # The result wraps around, as a signed 64-bit integer does.
     return (_OPERATIONS[sign](left, right) + 2**63) % 2**64 - 2**63
 
 
@@ -82,8 +86,10 @@ def _value(tree: Tree, variables: Variables, depth: int) -> Number:
         return result
     left = _value(tree[1], variables, depth)
     if kind == "?":
+        if left == 0:
+            return _value(tree[3], variables, depth)
         if isinstance(left, int):
-            return _value(tree[2] if left else tree[3], variables, depth)
+            return _value(tree[2], variables, depth)
         if "'set'" in repr(tree[2:]):
             raise Unmodelled("arithmetic assigns under an unknown condition")
         return applied("if", left, _value(tree[2], variables, depth), _value(tree[3], variables, depth))
@@ -97,9 +103,13 @@ def _of_text(text: str | None, variables: Variables, depth: int) -> Number:
     if not text:
         return 0
     if not is_known(text):
-        return applied("number", text) if text.count("‹") > 1 or text[0] + text[-1] != "‹›" else text
+        is_one_stretch = text.count("‹") == 1 and text[0] == "‹" and text[-1] == "›"
+        if is_one_stretch:
+            return text
+        return applied("number", text)
     if text.isdecimal() and text[0] != "0" and len(text) < 19:
         return int(text)
+    # Bash reads any other value as an expression in its turn.
     return calculate(text, variables, depth + 1)
 
 
@@ -145,7 +155,9 @@ def _assignment(tokens: list[str]) -> Tree:
     if tokens and tokens[-1] in _ASSIGNING and tree[0] == "name":
         sign = tokens.pop()[:-1]
         value = _assignment(tokens)
-        return ("set", tree[1], (sign, tree, value) if sign else value)
+        if sign:
+            value = (sign, tree, value)
+        return ("set", tree[1], value)
     return tree
 
 
@@ -153,6 +165,7 @@ def _binary(tokens: list[str], lowest: int) -> Tree:
     tree = _unary(tokens)
     while tokens and _BINDING.get(tokens[-1], -1) >= lowest:
         sign = tokens.pop()
+        # Only `**` groups from the right.
         right = _binary(tokens, _BINDING[sign] + (sign != "**"))
         if sign == "&&":
             tree = ("?", tree, ("!=", right, ("number", 0)), ("number", 0))
@@ -183,6 +196,7 @@ def _unary(tokens: list[str]) -> Tree:
         tree = ("element", token, _sequence(tokens))
         _expect(tokens, "]")
         return tree
+    # `name++` gives the value from before it counted.
     for sign, undoing in (("+", "-"), ("-", "+")):
         if _take(tokens, sign * 2):
             return (undoing, _counted(token, sign), ("number", 1))
@@ -202,6 +216,8 @@ def _number(token: str) -> Number:
     base, _, digits = token.rpartition("#")
     if base:
         return combine("+", int(digits, int(base)), 0)
+    if token.startswith(("0x", "0X")):
+        return combine("+", int(token, 16), 0)
     if token.startswith("0"):
-        return combine("+", int(token, 16 if token[1:2] in ("x", "X") else 8), 0)
+        return combine("+", int(token, 8), 0)
     return combine("+", int(token), 0)

@@ -2,24 +2,26 @@
 
 The evaluator follows bash as far as values are known. It records a step for each program that would run and
 each file that would be written. What depends on the host or on a program stays unknown (unknowns.py), and
-both sides of an unknown test are followed (shell.py). So two scripts with the same steps do the same on every
+both sides of an unknown test are followed (flow.py). So two scripts with the same steps do the same on every
 host. Where it meets something that it does not model, it notes a gap, and the script counts by its text.
 """
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from govern.shell import expansion, nodes, predicates
+from govern.shell import expansion, flow, nodes, predicates
 from govern.shell.arithmetic import calculate
-from govern.shell.calls import call, run_simple
+from govern.shell.calls import run_simple
+from govern.shell.functions import call
+from govern.shell.input_files import reach_variables
 from govern.shell.loops import run_for, run_while
 from govern.shell.nodes import Node
-from govern.shell.programs import reach_variables, run_script
+from govern.shell.programs import run_script
 from govern.shell.redirects import redirected
 from govern.shell.shell import Repository, Runners, Shell, TooLong, Truth
-from govern.shell.state import INPUT, OUTPUT, Definition
-from govern.shell.steps import Evaluation
-from govern.shell.unknowns import Unmodelled, applied, is_known
+from govern.shell.state import ERREXIT, INPUT, LAST_JOB, OUTPUT, PIPEFAIL, Definition
+from govern.shell.steps import LIMIT, STOPS_UNLESS, Evaluation
+from govern.shell.unknowns import ANY_ARGUMENTS, Unmodelled, applied, is_known
 
 
 def evaluate(
@@ -34,7 +36,10 @@ def evaluate(
     """A launch script gets no arguments. `surveys` also calls each function that the script leaves out."""
     shell = Shell(files, root, variables, _RUNNERS)
     shell.path = entry
-    _bounded(shell, lambda: run_script(shell, entry, [] if knows_arguments else ["‹*$@›"]))
+    arguments = []
+    if not knows_arguments:
+        arguments.append(ANY_ARGUMENTS)
+    _bounded(shell, lambda: run_script(shell, entry, arguments))
     if not knows_arguments:
         # What it has exported by the end may be meant for whoever sources it.
         _bounded(shell, lambda: reach_variables(shell, shell.record("run", ":")))
@@ -49,7 +54,7 @@ def _bounded(shell: Shell, body: Callable[[], None]) -> None:
     except TooLong:
         pass  # The gap was noted where the limit was passed.
     except RecursionError:
-        shell.gap("it nests too deeply", kind="limit")
+        shell.gap("it nests too deeply", kind=LIMIT)
     except Unmodelled as error:
         shell.gap(str(error))
 
@@ -60,7 +65,7 @@ def _survey(shell: Shell) -> None:
     for name, function in state.functions.items():
         if name not in called:
             shell.state = state.copy(f"‹{name} is called›")
-            _bounded(shell, lambda: call(shell, name, function, ["‹*$@›"]))  # noqa: B023 (it is called at once)
+            _bounded(shell, lambda: call(shell, name, function, [ANY_ARGUMENTS]))  # noqa: B023 (it is called at once)
 
 
 def _checked(body: Callable[[Shell, Any], None]) -> Callable[[Shell, Any], None]:
@@ -76,20 +81,20 @@ def _checked(body: Callable[[Shell, Any], None]) -> Callable[[Shell, Any], None]
             for assignment in getattr(node, "assignments", ()):
                 shell.assign(assignment.name, shell.fresh(assignment.name))
             shell.conclude(shell.fresh("it succeeds"))
-        if shell.state.values.get("-e") and not shell.in_condition and shell.state.alive:
+        if shell.state.values.get(ERREXIT) and not shell.in_condition and shell.state.alive:
             _stop_on_failure(shell)
 
     return run
 
 
 def _stop_on_failure(shell: Shell) -> None:
-    status, option = shell.status, str(shell.state.values["-e"])
+    status, option = shell.status, str(shell.state.values[ERREXIT])
     if status == "0":
         return
     if is_known(status + option):
-        shell.leave("shell")
+        flow.leave(shell, flow.SHELL)
         return
-    shell.record("note", "stops unless", status, option)
+    shell.record("note", STOPS_UNLESS, status, option)
     if is_known(option):
         shell.finish("0")
 
@@ -109,6 +114,7 @@ def _chain(shell: Shell, chain: nodes.Chain) -> None:
     for position, (operator, node) in enumerate(chain.rest, 1):
 
         def proceed(node: Node = node, is_last: bool = position == len(chain.rest)) -> None:
+            # `set -e` applies only to the last command of a chain.
             if is_last:
                 shell.run(node)
             else:
@@ -141,15 +147,16 @@ def _second_truth(
     shell: Shell, proceeds: Truth, proceed: Callable[[], None], skip: Callable[[], None]
 ) -> Truth | None:
     """None where the second command is not reached, or does not come back."""
-    truths: list[Truth] = []
+    second: Truth | None = None
 
     def then() -> None:
+        nonlocal second
         proceed()
         if shell.state.alive:
-            truths.append(shell.succeeded)
+            second = shell.succeeded
 
-    shell.branch(proceeds, then, skip)
-    return next(iter(truths), None)
+    flow.branch(shell, proceeds, then, skip)
+    return second
 
 
 def _if(shell: Shell, node: nodes.If) -> None:
@@ -159,7 +166,7 @@ def _if(shell: Shell, node: nodes.If) -> None:
         else:
             shell.finish("0")
 
-    shell.branch(shell.test(node.condition), lambda: shell.run(node.then), otherwise)
+    flow.branch(shell, shell.test(node.condition), lambda: shell.run(node.then), otherwise)
 
 
 def _case(shell: Shell, node: nodes.Case) -> None:
@@ -173,7 +180,8 @@ def _case(shell: Shell, node: nodes.Case) -> None:
                 run_arm(position)
                 return
             if open_truths:
-                shell.branch(
+                flow.branch(
+                    shell,
                     applied("any", *open_truths),
                     lambda: run_arm(position),  # noqa: B023 (it is called at once)
                     lambda: try_arms(position + 1),  # noqa: B023
@@ -183,6 +191,7 @@ def _case(shell: Shell, node: nodes.Case) -> None:
     def run_arm(position: int) -> None:
         arm = node.arms[position]
         shell.run(arm.body)
+        # `;&` runs the next arm without testing it, and `;;&` goes on testing.
         if arm.ending == ";&" and position + 1 < len(node.arms):
             run_arm(position + 1)
         elif arm.ending == ";;&":
@@ -194,27 +203,33 @@ def _case(shell: Shell, node: nodes.Case) -> None:
 
 def _pipeline(shell: Shell, pipeline: nodes.Pipeline) -> None:
     values = shell.state.values
-    outer_input, wiring = values[INPUT], shell.wiring
+    outer_input = values[INPUT]
+    wiring = shell.wiring
     statuses = []
     shell.wiring += (("|", ""),)
     try:
         for stage in pipeline.stages:
             is_last = stage is pipeline.stages[-1]
-            printed = shell.subshell(lambda: _stage(shell, stage), captures=not is_last)  # noqa: B023
+            printed = flow.subshell(shell, lambda: _stage(shell, stage), captures=not is_last)  # noqa: B023
             if stage is pipeline.stages[0]:
                 outer_input = values[INPUT]
             values[INPUT] = printed
             statuses.append(shell.status)
     finally:
-        values[INPUT], shell.wiring = outer_input, wiring
+        values[INPUT] = outer_input
+        shell.wiring = wiring
     failures = [status for status in statuses if status != "0"]
-    option = values.get("-pipefail")
-    if option and failures:
-        is_plain = is_known(f"{option}{failures[-1]}")
-        shell.finish(failures[-1] if is_plain else applied("pipefail", option, *statuses))
+    option = values.get(PIPEFAIL)
+    if not option or not failures:
+        return
+    if is_known(f"{option}{failures[-1]}"):
+        shell.finish(failures[-1])
+    else:
+        shell.finish(applied("pipefail", option, *statuses))
 
 
 def _stage(shell: Shell, stage: Node) -> None:
+    """A lone command is the whole of its process, so `set -e` has nothing to stop there."""
     if isinstance(stage, nodes.Simple):
         run_simple(shell, stage)
     else:
@@ -223,19 +238,20 @@ def _stage(shell: Shell, stage: Node) -> None:
 
 def _subshell(shell: Shell, node: nodes.Subshell) -> None:
     if not node.in_background:
-        shell.subshell(lambda: shell.run(node.body))
+        flow.subshell(shell, lambda: shell.run(node.body))
         return
-    wiring, output = shell.wiring, shell.state.values[OUTPUT]
+    wiring = shell.wiring
+    output = shell.state.values[OUTPUT]
     job = shell.fresh("background job")
     shell.wiring += (("&", job),)
     try:
-        shell.subshell(lambda: _stage(shell, node.body))
+        flow.subshell(shell, lambda: _stage(shell, node.body))
     finally:
         shell.wiring = wiring
     if shell.state.values[OUTPUT] != output:
         shell.state.values[OUTPUT] = applied("in any order", output, shell.state.values[OUTPUT])
     shell.record("note", "started", job, shell.status)
-    shell.state.values["!"] = job
+    shell.state.values[LAST_JOB] = job
     shell.finish("0")
 
 

@@ -11,11 +11,14 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from govern.shell import nodes
-from govern.shell.parser import DECLARATIONS, parse
+from govern.shell.command_reader import DECLARATIONS
+from govern.shell.parser import parse
 
-_PURE = DECLARATIONS | {
+_PURE_BUILTINS = {
     ":",
     "[",
+    "break",
+    "continue",
     "echo",
     "exit",
     "false",
@@ -26,20 +29,9 @@ _PURE = DECLARATIONS | {
     "true",
     "unset",
 }
-_PURE |= {
-    "basename",
-    "break",
-    "continue",
-    "cut",
-    "dirname",
-    "head",
-    "paste",
-    "seq",
-    "sort",
-    "tail",
-    "tr",
-    "wc",
-}
+_PURE_TOOLS = {"basename", "cut", "dirname", "head", "paste", "seq", "sort", "tail", "tr", "wc"}
+_PURE = DECLARATIONS | _PURE_BUILTINS | _PURE_TOOLS
+"""The commands that a function may use and still only compute."""
 _SETS_ITS_WORDS = {"export", "mapfile", "read", "readarray", "unset", "printf", "let"}
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _COPY = re.compile(r'^\s*export (\w+)="?\$\{(\w+)(##?|%%?)([\w*/.-]+)\}"?\s*$', re.MULTILINE)
@@ -105,7 +97,10 @@ def _described(name: str, functions: dict[str, str]) -> tuple[str, list[str], li
             called for called in sorted(uses.commands) if called in functions and called not in reached
         ]
         is_pure &= all(called in functions or called in _PURE for called in uses.commands)
-    return functions[name] if is_pure else "", sorted(reads), sorted(writes)
+    text = ""
+    if is_pure:
+        text = functions[name]
+    return text, sorted(reads), sorted(writes)
 
 
 @lru_cache(maxsize=1024)
@@ -140,7 +135,8 @@ def _note(node: Any, uses: _Uses) -> None:
     elif isinstance(node, nodes.Simple) and node.words and isinstance(node.words[0], nodes.Word):
         command = node.words[0].literal or "?"
         uses.commands.add(command)
-        names = [word.name if isinstance(word, nodes.Assignment) else word.literal for word in node.words[1:]]
+        names = [word.literal for word in node.words[1:] if isinstance(word, nodes.Word)]
+        names += [word.name for word in node.words[1:] if isinstance(word, nodes.Assignment)]
         variables = {name for name in names if name and name.isidentifier()}
         if command in _SETS_ITS_WORDS and (command != "printf" or "-v" in names):
             uses.writes.update(variables)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
-from govern.shell import expansion, nodes
+from govern.shell import expansion, flow, nodes
 from govern.shell.shell import Shell, Undecided
-from govern.shell.state import STATUS, Value
+from govern.shell.state import ROUND_STATUS, STATUS, Value
 from govern.shell.unknowns import SEVERAL, as_several, unknown
 
 _FORKING_ROUNDS = 8
 """A loop that polls for something would repeat the same unknown test in each of many rounds."""
+_MOST_STEPS = 200
+"""A `while` loop that has recorded more steps may never end, as with `while true; do sleep 1; done`."""
 
 
 def run_for(shell: Shell, loop: nodes.For) -> None:
@@ -16,14 +18,15 @@ def run_for(shell: Shell, loop: nodes.For) -> None:
 
     def one_round(item: str) -> None:
         shell.assign(loop.name, item)
-        shell.within("round", lambda: shell.run(loop.body))
+        flow.within(shell, flow.ROUND, lambda: shell.run(loop.body))
 
     def rounds() -> None:
         forks = shell.forks
         for position, item in enumerate(items):
             if not shell.state.alive:
                 return
-            if SEVERAL in item or (shell.forks > forks and len(items) - position > _FORKING_ROUNDS):
+            is_polling = shell.forks > forks and len(items) - position > _FORKING_ROUNDS
+            if SEVERAL in item or is_polling:
                 rest = items[position:]
                 shell.record("note", "for", *rest)
                 each = shell.found.guesses.note(shell.fresh("each item"), *rest)
@@ -32,35 +35,35 @@ def run_for(shell: Shell, loop: nodes.For) -> None:
             one_round(item)
 
     shell.finish("0")
-    shell.within("loop", rounds)
+    flow.within(shell, flow.LOOP, rounds)
 
 
 def run_while(shell: Shell, loop: nodes.While) -> None:
     def body() -> None:
-        shell.within("round", lambda: shell.run(loop.body))
+        flow.within(shell, flow.ROUND, lambda: shell.run(loop.body))
         status = shell.status
         if loop.step:
             shell.run(loop.step)
-        shell.state.values["-loop"] = status
+        shell.state.values[ROUND_STATUS] = status
 
     def leave() -> None:
-        shell.finish(str(shell.state.values["-loop"]))
-        shell.leave("loop")
+        shell.finish(str(shell.state.values[ROUND_STATUS]))
+        flow.leave(shell, flow.LOOP)
 
     def one_round() -> None:
-        shell.branch(shell.test(loop.condition), body, leave)
+        flow.branch(shell, shell.test(loop.condition), body, leave)
 
     def rounds() -> None:
         forks, steps = shell.forks, len(shell.found.steps)
         while shell.state.alive:
-            if shell.forks > forks or len(shell.found.steps) > steps + 200:
+            if shell.forks > forks or len(shell.found.steps) > steps + _MOST_STEPS:
                 _summarise(shell, one_round)
                 return
             one_round()
 
-    shell.state.values["-loop"] = "0"
-    shell.within("loop", rounds)
-    shell.state.values["-loop"] = "0"
+    shell.state.values[ROUND_STATUS] = "0"
+    flow.within(shell, flow.LOOP, rounds)
+    shell.state.values[ROUND_STATUS] = "0"
 
 
 def _summarise(shell: Shell, one_round: Callable[[], None]) -> None:
@@ -72,14 +75,19 @@ def _summarise(shell: Shell, one_round: Callable[[], None]) -> None:
         raise Undecided
     name = shell.fresh("loop")[1:-1]
     before = shell.state
-    steps, parked, counts = len(shell.found.steps), len(shell.parked), shell.counts.copy()
+    steps = len(shell.found.steps)
+    parked = len(shell.parked)
+    counts = shell.counts.copy()
     changed: dict[str, Value] = {STATUS: None}
+    # An unknown variable may open a branch that changes others. So the round is retried until no more do.
     while True:
         shell.state = before.copy(unknown(f"a round of {name}"))
         _make_unknown(shell, changed, f"in {name}")
         start = dict(shell.state.values)
         one_round()
-        end = shell.state.values if shell.state.alive else start
+        end = start
+        if shell.state.alive:
+            end = shell.state.values
         more = {
             key: value for key, value in end.items() if key not in changed and _differs(key, value, start)
         }
@@ -89,7 +97,8 @@ def _summarise(shell: Shell, one_round: Callable[[], None]) -> None:
         del shell.found.steps[steps:], shell.parked[parked:]
         shell.counts = counts.copy()
         shell.looked_up.clear()
-    after, shell.state = shell.state, before
+    after = shell.state
+    shell.state = before
     keys = sorted(changed)
     carried = [(key, before.values.get(key, "‹as it was›"), end.get(key)) for key in keys]
     shell.record("note", name, repr(carried), repr(after.guard), repr(sorted(after.exported.items())))

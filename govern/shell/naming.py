@@ -34,7 +34,9 @@ def in_repository(shell: Shell, path: str) -> str | None:
     inside = repository_path(shell, path)
     if inside is None or not shell.files.has_name(posixpath.basename(inside)):
         return None
-    return shell.files.resolve(inside) and inside
+    if not shell.files.resolve(inside):
+        return None
+    return inside
 
 
 def files_called(shell: Shell, word: str) -> list[str]:
@@ -68,6 +70,7 @@ def module_files(shell: Shell, module: str, beside: str) -> Iterator[str]:
     parts = module.lstrip(".").split(".")
     if not (shell.files.has_name(parts[0]) or shell.files.has_name(f"{parts[0]}.py")):
         return
+    # Each leading dot after the first goes up one package.
     for _ in range(len(module) - len(module.lstrip(".")) - 1):
         beside = posixpath.dirname(beside)
     search_path = str(shell.state.values.get("PYTHONPATH") or "").split(":")
@@ -75,9 +78,8 @@ def module_files(shell: Shell, module: str, beside: str) -> Iterator[str]:
     for base in dict.fromkeys([beside, shell.root, *filter(None, others)]):
         for length in range(1, len(parts) + 1):
             stem = posixpath.join(base, *parts[:length])
-            yield from filter(
-                shell.files.resolve, (f"{stem}.py", f"{stem}/__init__.py", f"{stem}/__main__.py")
-            )
+            paths = (f"{stem}.py", f"{stem}/__init__.py", f"{stem}/__main__.py")
+            yield from filter(shell.files.resolve, paths)
 
 
 @lru_cache(maxsize=256)
@@ -86,7 +88,7 @@ def _imports(code: str) -> list[str]:
     for package, members, plain in _IMPORT.findall(code):
         modules += [name.split()[0] for name in plain.split(",") if name.strip()]
         if package:
-            prefix = package if package.endswith(".") else f"{package}."
+            prefix = package.removesuffix(".") + "."
             modules += [package, *(prefix + name.split()[0] for name in members.split(",") if name.strip())]
     return [module for module in dict.fromkeys(modules) if module.strip(".")]
 

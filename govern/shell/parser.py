@@ -3,30 +3,23 @@
 The evaluator must agree with bash on every word and heredoc, and a syntax error is a finding. tree-sitter's
 grammar is made for editors: it rejects some valid scripts and recovers from invalid ones. So it serves only
 the reading of a script as text, and this parser serves evaluation.
+
+It descends recursively, in three layers: words (words.py), simple commands and tests (command_reader.py),
+and here the statements that are built from them.
 """
 
 import re
 from functools import lru_cache
 
 from govern.shell import nodes
-from govern.shell.nodes import Assignment, Block, Node, Program, Redirect, Text, Word
-from govern.shell.words import BadSyntax, WordReader
+from govern.shell.command_reader import CommandReader, plain_word
+from govern.shell.nodes import Block, Node, Program, Redirect, Word
+from govern.shell.words import BadSyntax
 
-DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset"})
-
-_BLANKS = re.compile(r"(?:[ \t]+|\\\n)*(?:#[^\n]*)?")
-_KEYWORD = re.compile(
-    r"(?:if|then|elif|else|fi|for|while|until|do|done|case|esac|function|in|time|[{}!]|\[\[|\]\])"
-    r"(?=[ \t\n;&|()<>]|\Z)"
-)
 _CLOSERS = frozenset({"then", "elif", "else", "fi", "do", "done", "esac", "}"})
-_REDIRECT = re.compile(r"([0-9]*|\{\w+\})(<<<|<<-|<<|&>>|&>|>>|>&|<&|>\||<>|[<>](?!\())")
-_ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(?=\+?=|\[[^\n=]*\]\+?=)")
 _FUNCTION = re.compile(r"([\w:.-]+)[ \t]*\([ \t]*\)")
 _FUNCTION_NAME = re.compile(r"([\w:.-]+)(?:[ \t]*\([ \t]*\))?")
 _ARM_END = re.compile(r";;&|;;|;&")
-_UNARY_TEST = re.compile(r"-[a-zA-Z](?=[ \t]+(?!==|!=|=~|= |\]\]))")
-_BINARY_TEST = re.compile(r"==|!=|=~|[=<>]|-(?:eq|ne|lt|le|gt|ge|nt|ot|ef)\b")
 _DIRECTIVE = re.compile(r"\A#!.*|^#SBATCH\b.*", re.MULTILINE)
 _ALL_ARGUMENTS = Word((nodes.Parameter("@", True),), None)
 
@@ -36,11 +29,7 @@ def parse(text: str, first_line: int = 1) -> Program:
     return Parser(text, first_line).program()
 
 
-class Parser(WordReader):
-    def __init__(self, text: str, first_line: int = 1) -> None:
-        super().__init__(text, first_line)
-        self._heredocs: list[tuple[Redirect, str, bool]] = []
-
+class Parser(CommandReader):
     def program(self) -> Program:
         statements = []
         texts = []
@@ -72,46 +61,6 @@ class Parser(WordReader):
             raise BadSyntax(*program.error)
         return program.body
 
-    def _skip_blanks(self) -> None:
-        self.match(_BLANKS)
-
-    def _skip_lines(self) -> None:
-        self._skip_blanks()
-        while self.take("\n"):
-            if self._heredocs:
-                self._read_heredocs()
-            self._skip_blanks()
-
-    def _read_heredocs(self) -> None:
-        for redirect, delimiter, is_quoted in self._heredocs:
-            indent = "\t*" if redirect.operator == "<<-" else ""
-            ending = re.compile(rf"^{indent}{re.escape(delimiter)}(?:\n|\Z|(?=\)))", re.MULTILINE)
-            end = ending.search(self.text, self.at)
-            body = self.text[self.at : end.start() if end else None]
-            if indent:
-                body = re.sub(r"(?m)^\t+", "", body)
-            if is_quoted:
-                redirect.target[0] = Word((Text(body, True),), body)
-            else:
-                redirect.target[0] = Parser(body, self.line()).heredoc()
-            self.at = end.end() if end else len(self.text)
-        self._heredocs = []
-
-    def _keyword(self) -> str:
-        found = _KEYWORD.match(self.text, self.at)
-        return found[0] if found else ""
-
-    def _unexpected(self) -> BadSyntax:
-        rest = self.text[self.at : self.at + 20].split()
-        if not rest:
-            return BadSyntax(self.line(), "a command is cut short")
-        return BadSyntax(self.line(), f"`{rest[0]}` is out of place")
-
-    def _close(self, token: str, opening: str, line: int) -> None:
-        if (token == ")" or self._keyword() == token) and self.take(token):
-            return
-        raise BadSyntax(line, f"this `{opening}` has no `{token}`")
-
     def _block(self) -> Block:
         statements = []
         self._skip_lines()
@@ -134,7 +83,9 @@ class Parser(WordReader):
             self.at += 2
             self._skip_lines()
             rest.append((operator, self._pipeline()))
-        statement = nodes.Chain(first, rest) if rest else first
+        statement = first
+        if rest:
+            statement = nodes.Chain(first, rest)
         if self.take("&"):
             return nodes.Subshell(statement, in_background=True)
         if _ARM_END.match(self.text, self.at) or self.take(";"):
@@ -149,21 +100,28 @@ class Parser(WordReader):
             self.take(keyword)
             self._skip_blanks()
             body = self._pipeline()
-            return nodes.Negation(body) if keyword == "!" else body
+            if keyword == "!":
+                return nodes.Negation(body)
+            return body
         stages = [self._command(keyword)]
         while not self.text.startswith("||", self.at) and self.take("|"):
             if self.take("&"):
-                stages[-1] = nodes.Redirected(stages[-1], [Redirect("2", ">&", [_plain("1")])])
+                # `|&` is short for `2>&1 |`.
+                stages[-1] = nodes.Redirected(stages[-1], [Redirect("2", ">&", [plain_word("1")])])
             self._skip_lines()
             stages.append(self._command(self._keyword()))
-        return nodes.Pipeline(stages) if stages[1:] else stages[0]
+        if len(stages) == 1:
+            return stages[0]
+        return nodes.Pipeline(stages)
 
     def _command(self, keyword: str) -> Node:
         start = self.at
         if keyword == "function":
             self.take(keyword)
             self._skip_blanks()
-        name = self.match(_FUNCTION_NAME if keyword == "function" else _FUNCTION)
+            name = self.match(_FUNCTION_NAME)
+        else:
+            name = self.match(_FUNCTION)
         if name:
             self._skip_lines()
             body = self._command(self._keyword())
@@ -175,7 +133,9 @@ class Parser(WordReader):
         self._skip_blanks()
         while self._redirect(redirects):
             self._skip_blanks()
-        return nodes.Redirected(compound, redirects) if redirects else compound
+        if redirects:
+            return nodes.Redirected(compound, redirects)
+        return compound
 
     def _compound(self, keyword: str) -> Node:
         line = self.line()
@@ -241,7 +201,7 @@ class Parser(WordReader):
                 if not self.take(ending):
                     raise self._unexpected()
                 if expression.literal is not None and not expression.literal.strip():
-                    expression = _plain(absent)
+                    expression = plain_word(absent)
                 clauses.append(nodes.Arithmetic(expression, line))
             start, condition, step = clauses
             # Under `!`, an expression that gives 0 does not stop a script with `set -e`.
@@ -270,115 +230,11 @@ class Parser(WordReader):
                 raise self._unexpected()
             body = self._block()
             ending = self.match(_ARM_END)
-            arms.append(nodes.Arm(patterns, body, ending[0] if ending else ";;"))
             self._skip_lines()
             if ending is None:
+                # Only the last arm may go without an ending.
+                arms.append(nodes.Arm(patterns, body, ";;"))
                 break
+            arms.append(nodes.Arm(patterns, body, ending[0]))
         self._close("esac", "case", line)
         return nodes.Case(subject, arms)
-
-    def _test_chain(self, operator: str) -> Node:
-        """`&&` binds more tightly than `||` here, unlike between commands."""
-        terms: list[Node] = []
-        while not terms or self.take(operator):
-            terms.append(self._test_chain("&&") if operator == "||" else self._test())
-            self._skip_lines()
-        if len(terms) == 1:
-            return terms[0]
-        return nodes.Chain(terms[0], [(operator, term) for term in terms[1:]])
-
-    def _test(self) -> Node:
-        self._skip_lines()
-        line = self.line()
-        if self._keyword() == "!":
-            self.take("!")
-            return nodes.Negation(self._test())
-        if self.take("("):
-            inner = self._test_chain("||")
-            self._close(")", "(", line)
-            return inner
-        unary = self.match(_UNARY_TEST)
-        left = self._required_word()
-        if unary:
-            return nodes.Test(unary[0], (left,), line)
-        binary = self.match(_BINARY_TEST)
-        if binary is None:
-            return nodes.Test("-n", (left,), line)
-        self._skip_blanks()
-        right = self.regex() if binary[0] == "=~" else self._required_word()
-        return nodes.Test(binary[0], (left, right), line)
-
-    def _required_word(self) -> Word:
-        self._skip_blanks()
-        word = self.word()
-        if word is None:
-            raise self._unexpected()
-        self._skip_blanks()
-        return word
-
-    def _words(self, *, across_lines: bool) -> list[Word]:
-        words: list[Word] = []
-        while True:
-            if across_lines:
-                self._skip_lines()
-            self._skip_blanks()
-            word = self.word()
-            if word is None:
-                return words
-            words.append(word)
-
-    def _simple(self) -> Node:
-        command = nodes.Simple([], [], [], self.line())
-        declares = False
-        while True:
-            self._skip_blanks()
-            if self._redirect(command.redirects):
-                continue
-            assignment = self._assignment() if declares or not command.words else None
-            if assignment and declares:
-                command.words.append(assignment)
-            elif assignment:
-                command.assignments.append(assignment)
-            else:
-                word = self.word()
-                if word is None:
-                    break
-                declares |= not command.words and word.literal in DECLARATIONS
-                command.words.append(word)
-        if not (command.assignments or command.words or command.redirects):
-            raise self._unexpected()
-        return command
-
-    def _assignment(self) -> Assignment | None:
-        name = self.match(_ASSIGNMENT)
-        if name is None:
-            return None
-        line = self.line()
-        index = None
-        if self.take("["):
-            index = self.enclosed("[", "]")
-            self.at += 1
-        appends = self.take("+")
-        self.take("=")
-        if self.take("("):
-            items = self._words(across_lines=True)
-            self._close(")", "(", line)
-            return Assignment(name[1], index, appends, items, line)
-        return Assignment(name[1], index, appends, self.word() or _plain(""), line)
-
-    def _redirect(self, redirects: list[Redirect]) -> bool:
-        found = self.match(_REDIRECT)
-        if found is None:
-            return False
-        start = self.at
-        redirect = Redirect(found[1], found[2], [self._required_word()])
-        redirects.append(redirect)
-        if redirect.operator in ("<<", "<<-"):
-            written = self.text[start : self.at].split()[0]
-            delimiter = redirect.target[0].literal or re.sub(r"""['"\\]""", "", written)
-            self._heredocs.append((redirect, delimiter, delimiter != written))
-        return True
-
-
-def _plain(text: str) -> Word:
-    return Word((Text(text, False),), text)

@@ -10,6 +10,7 @@ from govern.shell.judge import DIFF_TARGET, Found, Judge
 from govern.shell.python import find_edit
 from govern.shell.reach import Patch, ScriptFacts
 from govern.shell.stack import STACK, TOOL, imported_engine
+from govern.shell.steps import LIMIT
 
 _SCRIPT = "script.sh"
 
@@ -75,7 +76,7 @@ def read_patches(source: bytes) -> list[Patch]:
             patch = _patch(step.line, step.anchor, found, found.content or judge.content(command))
             patches.setdefault((step.line, patch["identity"]), patch)
     for gap in evaluation.gaps:
-        if gap.kind == "limit" and not patches:
+        if gap.kind == LIMIT and not patches:
             return [_patch(gap.line, gap.line, Found("is too long to rule out a patch", certain=False), text)]
     return list(patches.values())
 

@@ -32,8 +32,10 @@ def glob(pattern: str) -> re.Pattern[str]:
         raise Unmodelled("a pattern has too many stars")
     translated = ""
     for token in _GLOB_TOKEN.findall(pattern):
-        if token in ("*", "?"):
-            translated += ".*" if token == "*" else "."
+        if token == "*":
+            translated += ".*"
+        elif token == "?":
+            translated += "."
         elif token[0] == "\\" or len(token) == 1:
             translated += re.escape(token[-1])
         elif token[0] == "[":
@@ -52,8 +54,11 @@ def regex(pattern: str) -> re.Pattern[str] | None:
     for token in _REGEX_TOKEN.findall(pattern):
         if token[0] == "[" and token[1:]:
             translated += _bracket(token, negations="^")
+        elif token == "$":
+            # Python's `$` also matches before a last newline.
+            translated += r"\Z"
         else:
-            translated += r"\Z" if token == "$" else token
+            translated += token
     return _compiled(translated)
 
 

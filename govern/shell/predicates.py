@@ -40,9 +40,10 @@ def in_double_brackets(shell: Shell, test: Test) -> Truth:
     left = expansion.string(shell, test.operands[0])
     if len(test.operands) == 1:
         return _unary(shell, operator, left)
-    if operator in ("=", "==", "!="):
-        truth = matches(shell, left, test.operands[1])
-        return opposite(truth) if operator == "!=" else truth
+    if operator in ("=", "=="):
+        return matches(shell, left, test.operands[1])
+    if operator == "!=":
+        return opposite(matches(shell, left, test.operands[1]))
     if operator == "=~":
         return _searched(shell, left, expansion.pattern(shell, test.operands[1]))
     right = expansion.string(shell, test.operands[1])
@@ -61,9 +62,14 @@ def in_single_brackets(shell: Shell, words: list[str]) -> Truth | None:
         return _binary(shell, *words)
     if words[0] == "!" and len(words) <= 4:
         truth = in_single_brackets(shell, words[1:])
-        return None if truth is None else opposite(truth)
+        if truth is None:
+            return None
+        return opposite(truth)
     if len(words) == 2 and is_known(words[0]):
-        return _unary(shell, *words) if re.fullmatch(r"-[a-zA-Z]", words[0]) else None
+        if not re.fullmatch(r"-[a-zA-Z]", words[0]):
+            return None
+        return _unary(shell, *words)
+    # `-a` binds more tightly, so the words are cut at `-o` first.
     for joiner, combined in (("-o", any), ("-a", all)):
         if joiner in words[1:-1] and "(" not in words:
             at = words.index(joiner, 1)
@@ -76,8 +82,12 @@ def in_single_brackets(shell: Shell, words: list[str]) -> Truth | None:
 
 def _binary(shell: Shell, left: str, operator: str, right: str) -> Truth | None:
     if operator in ("=", "==", "!="):
-        equal = left == right if is_known(left + right) else unknown(f"{left!r} is {right!r}")
-        return opposite(equal) if operator == "!=" else equal
+        equal: Truth = left == right
+        if not is_known(left + right):
+            equal = unknown(f"{left!r} is {right!r}")
+        if operator == "!=":
+            return opposite(equal)
+        return equal
     if operator not in _SIGNS:
         return _probed(shell, left, operator, right)
     if not is_known(left + right):
@@ -92,9 +102,14 @@ def _unary(shell: Shell, operator: str, operand: str) -> Truth:
         filled: Truth = bool(operand)
         if operand and not known_part(operand):
             filled = unknown(f"-n {operand}")
-        return filled if operator == "-n" else opposite(filled)
+        if operator == "-z":
+            return opposite(filled)
+        return filled
     if operator == "-v":
-        value = shell.scalar(operand) if operand.isidentifier() else applied("item", shell.own_variables())
+        if operand.isidentifier():
+            value = shell.scalar(operand)
+        else:
+            value = applied("item", shell.own_variables())
         if value and not known_part(value):
             return applied("is set", value)
         return value is not None
@@ -110,7 +125,9 @@ def _probed(shell: Shell, *words: str) -> str:
 
 
 def _searched(shell: Shell, subject: str, expression: str) -> Truth:
-    matcher = patterns.regex(expression) if is_known(subject + expression) else None
+    matcher = None
+    if is_known(subject + expression):
+        matcher = patterns.regex(expression)
     groups = (applied("match", subject, expression).replace("‹", SEVERAL),)
     if matcher is None:
         shell.state.values["BASH_REMATCH"] = groups

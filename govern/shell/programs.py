@@ -4,17 +4,24 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from govern.shell import naming
+from govern.shell import flow, naming
 from govern.shell.commands import inner_script, plain_command, printed_by
+from govern.shell.input_files import (
+    SHEBANG,
+    is_script,
+    reach_as_text,
+    reach_files,
+    reach_named,
+    reach_variables,
+)
 from govern.shell.parser import parse
-from govern.shell.reach import beyond_helper, is_shell, reach
+from govern.shell.reach import beyond_helper, is_shell
 from govern.shell.shell import Shell
-from govern.shell.state import ALWAYS, ARGUMENTS, INPUT, OUTPUT, State
-from govern.shell.steps import UNSET, WORKSPACE, Remark, Step
+from govern.shell.state import ALWAYS, ARGUMENTS, ERREXIT, INPUT, OUTPUT, SCRIPT_NAME, TRAPS, State
+from govern.shell.steps import ALL_VARIABLES, IN_TEXT, UNSET, WORKSPACE, Remark, Step
 from govern.shell.unknowns import Unmodelled, is_known
 
 _SHELL = re.compile(r"(?:.*/)?(?:ba)?sh")
-_SHEBANG = re.compile(r"#!.*\b(?:ba)?sh\b")
 _PYTHON = re.compile(r"python[\d.]*$|PYTHON")
 # Inline Python reports an error to the `eval` around it by printing an `echo`.
 _PRINTED_ECHO = re.compile(r"""\bprint\(f?'echo "[^"$`]*"(?=[;'])""")
@@ -28,8 +35,8 @@ def run_program(shell: Shell, words: list[str]) -> None:
         shell.fault("flag as command", words[0])
     if _run_own_script(shell, words):
         return
-    given = shell.state.values[INPUT]
-    step = shell.record("run", *words, text=given if isinstance(given, str) else None)
+    given = shell.input
+    step = shell.record("run", *words, text=given)
     name = posixpath.basename(words[0])
     if name not in _READS_NOTHING:
         _follow(shell, step)
@@ -53,12 +60,11 @@ def run_file(shell: Shell, named: str) -> None:
     if len(shell.sources) > _DEEPEST or shell.sources.count(f"{WORKSPACE}/{named}") > 1:
         raise Unmodelled("scripts call each other without end")
     shell.found.files.setdefault(path, True)
-    saved = shell.path, shell.line, shell.anchor, shell.sources
-    shell.path, shell.anchor, shell.sources = path, 0, (f"{WORKSPACE}/{named}", *shell.sources)
-    try:
+    with shell.coming_back():
+        shell.path = path
+        shell.anchor = 0
+        shell.sources = (f"{WORKSPACE}/{named}", *shell.sources)
         _run_whole(shell, shell.files.text(path))
-    finally:
-        shell.path, shell.line, shell.anchor, shell.sources = saved
 
 
 def _run_whole(shell: Shell, text: str) -> None:
@@ -81,38 +87,40 @@ def _run_whole(shell: Shell, text: str) -> None:
     if program.directives:
         shell.record("note", "directives", *program.directives)
     if program.directives and program.directives[0].startswith("#!"):
-        if not _SHEBANG.match(program.directives[0]):
+        if not SHEBANG.match(program.directives[0]):
             shell.gap("it is not a bash script")
+        # The options of a `#!` line do not apply to a file that is sourced.
         if re.search(r"sh -\w*e", program.directives[0]) and len(shell.sources) == 1:
-            shell.state.values["-e"] = ALWAYS
+            shell.state.values[ERREXIT] = ALWAYS
     shell.run(program.body)
 
 
 def run_script(shell: Shell, named: str, arguments: Iterable[str]) -> None:
     """Evaluate a script as a process of its own, with its traps."""
-    shell.state.values |= {"0": f"{WORKSPACE}/{named}", ARGUMENTS: tuple(arguments)}
+    shell.state.values |= {SCRIPT_NAME: f"{WORKSPACE}/{named}", ARGUMENTS: tuple(arguments)}
     run_file(shell, named)
     _run_traps(shell, named)
 
 
 def _run_traps(shell: Shell, named: str) -> None:
     """A handler may run at any moment. It is evaluated once, with the variables as they are at the end."""
-    handlers = shell.array("-traps")
-    state, saved = shell.state, (shell.path, shell.sources)
-    shell.path, shell.sources = shell.files.resolve(named) or named, (f"{WORKSPACE}/{named}",)
+    handlers = shell.array(TRAPS)
+    state, path, sources = shell.state, shell.path, shell.sources
+    shell.path = shell.files.resolve(named) or named
+    shell.sources = (f"{WORKSPACE}/{named}",)
     for handler in handlers:
-        for spelling in [handler] if is_known(handler) else shell.found.guesses.spellings(handler):
+        for spelling in shell.found.guesses.spellings(handler):
             shell.state = state.copy("‹a trap›")
             shell.finish("‹status at the trap›")
             shell.anchor = shell.line = 1
             program = parse(spelling)
-            shell.subshell(lambda: shell.run(program.body))  # noqa: B023 (it is called at once)
-    shell.state, shell.anchor = state, 0
-    shell.path, shell.sources = saved
-    state.values["-traps"] = None
+            flow.subshell(shell, lambda: shell.run(program.body))  # noqa: B023 (it is called at once)
+    shell.state, shell.path, shell.sources = state, path, sources
+    shell.anchor = 0
+    state.values[TRAPS] = None
     for _, parked in shell.parked:
-        if parked.values.get("-traps") == handlers:
-            parked.values["-traps"] = None
+        if parked.values.get(TRAPS) == handlers:
+            parked.values[TRAPS] = None
 
 
 def _in_new_shell(shell: Shell, variables: Mapping[str, str] | None, body: Callable[[], None]) -> str:
@@ -120,25 +128,30 @@ def _in_new_shell(shell: Shell, variables: Mapping[str, str] | None, body: Calla
     env = shell.environment()
 
     def start() -> None:
-        outer, shell.state = shell.state, State()
+        outer = shell.state
+        shell.state = State()
         shell.state.guard = outer.guard
         shell.start(str(outer.values["PWD"]))
-        shell.state.values |= {"-traps": None, "0": "bash"}
+        shell.state.values |= {TRAPS: None, SCRIPT_NAME: "bash"}
         shell.state.values[OUTPUT] = outer.values[OUTPUT]
         if variables is None:
-            shell.state.values |= {name: None if text == UNSET else text for name, text in env.items()}
+            shell.state.values |= env
+            shell.state.values |= {name: None for name, text in env.items() if text == UNSET}
             shell.state.values[INPUT] = outer.values[INPUT]
             shell.state.exported = dict.fromkeys(env, ALWAYS)
         else:
             shell.given = variables
-        shell.frames, shell.libraries, shell.sources, shell.in_condition = [], (), (), False
+        shell.frames = []
+        shell.libraries = ()
+        shell.sources = ()
+        shell.in_condition = False
         body()
 
-    saved = shell.given, shell.sources, shell.in_condition
+    given, sources, in_condition = shell.given, shell.sources, shell.in_condition
     try:
-        return shell.subshell(start, captures=variables is not None)
+        return flow.subshell(shell, start, captures=variables is not None)
     finally:
-        shell.given, shell.sources, shell.in_condition = saved
+        shell.given, shell.sources, shell.in_condition = given, sources, in_condition
 
 
 def run_text_elsewhere(shell: Shell, text: str, *, passes_variables: bool) -> None:
@@ -146,13 +159,18 @@ def run_text_elsewhere(shell: Shell, text: str, *, passes_variables: bool) -> No
     if len(shell.callers) > _DEEPEST:
         return
     gaps = dict(shell.found.gaps)
-    saved = shell.line, shell.anchor, shell.callers, shell.wiring, shell.state.values[OUTPUT]
-    shell.anchor = shell.anchor or shell.line
-    shell.callers += ("",)
-    shell.wiring = (("in", "text"),)
+    output = shell.state.values[OUTPUT]
     program = parse(text, _first_line(shell, text))
-    _in_new_shell(shell, None if passes_variables else {}, lambda: shell.run(program.body))
-    shell.line, shell.anchor, shell.callers, shell.wiring, shell.state.values[OUTPUT] = saved
+    variables: Mapping[str, str] | None = {}
+    if passes_variables:
+        variables = None
+    with shell.coming_back():
+        shell.anchor = shell.anchor or shell.line
+        shell.callers += ("",)
+        shell.wiring = (IN_TEXT,)
+        _in_new_shell(shell, variables, lambda: shell.run(program.body))
+    shell.state.values[OUTPUT] = output
+    # A gap in the text hides no edit, since the text is hashed. One in a file that it runs may.
     shell.found.gaps = {gap: None for gap in shell.found.gaps if gap in gaps or gap.path != shell.path}
 
 
@@ -161,20 +179,22 @@ def _first_line(shell: Shell, text: str) -> int:
     blank_lines = text[: len(text) - len(text.lstrip())].count("\n")
     start = text.lstrip().partition("\n")[0][:12]
     following = shell.files.text(shell.path).split("\n")[shell.line - 1 :][:40]
-    offset = next((offset for offset, line in enumerate(following) if start in line), blank_lines)
-    return shell.line + offset - blank_lines
+    for offset, line in enumerate(following):
+        if start in line:
+            return shell.line + offset - blank_lines
+    return shell.line
 
 
-def _is_script(shell: Shell, named: str) -> bool:
-    if is_shell(named):
-        return True
-    path = shell.files.resolve(named)
-    return "." not in posixpath.basename(named) and bool(path and _SHEBANG.match(shell.files.text(path)))
+def _exports_functions(shell: Shell) -> bool:
+    """A new shell starts without functions here, so a script that may inherit some cannot be evaluated."""
+    return any(step.words[:2] == ("export", "-f") for step in shell.found.steps)
 
 
 def _run_own_script(shell: Shell, words: list[str]) -> bool:
     """`bash x.sh` and `./x.sh`, where the script is the repository's and is not shared."""
-    position = int(bool(_SHELL.fullmatch(words[0]) and words[1:]))
+    position = 0
+    if len(words) > 1 and _SHELL.fullmatch(words[0]):
+        position = 1
     word = words[position]
     if word.startswith("-") or (position == 0 and "/" not in word):
         return False
@@ -187,9 +207,9 @@ def _run_own_script(shell: Shell, words: list[str]) -> bool:
         shell.record("note", "not executable", path)
         if not any(step.words[:1] == ("chmod",) for step in shell.found.steps):
             shell.fault("not executable", path)
-    if shell.files.is_shared(path) or not (position or _is_script(shell, named)):
+    if shell.files.is_shared(path) or not (position or is_script(shell, named)):
         return False
-    if any(step.words[:2] == ("export", "-f") for step in shell.found.steps):
+    if _exports_functions(shell):
         return False
     _in_new_shell(shell, None, lambda: run_script(shell, named, words[position + 1 :]))
     return True
@@ -211,19 +231,22 @@ def note_missing(shell: Shell, word: str) -> None:
 def _follow(shell: Shell, step: Step) -> None:
     words = list(step.words)
     passes = posixpath.basename(words[0]) in _PASSES_VARIABLES and "--export" not in " ".join(words)
+    before = ""
     for position, word in enumerate(words):
-        before = words[position - 1] if position else ""
+        if position:
+            before = words[position - 1]
         if before == "-m" and _PYTHON.search(words[position - 2]):
-            _reach(shell, naming.module_files(shell, word, shell.root))
+            reach_named(shell, naming.module_files(shell, word, shell.root))
         elif before == "-c" and "import " in word:
-            _reach(shell, naming.modules_imported(shell, word, posixpath.dirname(shell.path)))
+            reach_named(shell, naming.modules_imported(shell, word, posixpath.dirname(shell.path)))
         elif position == 1 and _PYTHON.search(before) and not word.startswith("-"):
             note_missing(shell, word)
         follows_shell = before.endswith("sh") and _SHELL.fullmatch(before)
         is_run = position == 0 or follows_shell or (words[0] == "sbatch" and is_shell(word))
         if is_run and not word.startswith("-") and (position or "/" in word):
-            scripts = [named for named in naming.files_called(shell, word) if _is_script(shell, named)]
+            scripts = [named for named in naming.files_called(shell, word) if is_script(shell, named)]
             if scripts:
+                # It is evaluated, so it must not also count as a file that is named.
                 words[position] = ""
             for named in scripts:
                 is_direct = position == 0 or (position == 1 and bool(follows_shell))
@@ -233,21 +256,23 @@ def _follow(shell: Shell, step: Step) -> None:
     reach_files(shell, texts)
     reach_variables(shell, step)
     if step.input and "import " in step.input:
-        _reach(shell, naming.modules_imported(shell, step.input, posixpath.dirname(shell.path)))
+        reach_named(shell, naming.modules_imported(shell, step.input, posixpath.dirname(shell.path)))
 
 
 def _known_variables(shell: Shell) -> dict[str, str]:
-    shell.found.read["*"] = None
+    shell.found.read[ALL_VARIABLES] = None
     variables = {**shell.given, **shell.environment()}
     return {name: text for name, text in variables.items() if is_known(text)}
 
 
 def _run_elsewhere(shell: Shell, named: str, arguments: Iterable[str], passes_variables: bool) -> None:
     path = shell.files.resolve(named) or named
-    variables = _known_variables(shell) if passes_variables else {}
+    variables = {}
+    if passes_variables:
+        variables = _known_variables(shell)
     if shell.files.is_shared(path):
         _pass_through(shell, path, variables)
-    elif any(step.words[:2] == ("export", "-f") for step in shell.found.steps):
+    elif _exports_functions(shell):
         reach_as_text(shell, named)
     else:
         is_read = shell.state.values[OUTPUT] is not None
@@ -268,48 +293,9 @@ def _pass_through(shell: Shell, helper: str, variables: dict[str, str]) -> None:
             choosing = {name: text for name, text in known.items() if _may_choose_branch(name, text)}
             shell.found.handed_on.append((named, choosing))
         else:
-            _reach(shell, [named])
+            reach_named(shell, [named])
 
 
 def _may_choose_branch(name: str, value: str) -> bool:
     """Sizes seldom do, and without them most rows share one evaluation. But 0 switches a feature off."""
     return name.startswith("IS_") or value == "0" or not value.isdecimal()
-
-
-def reach_files(shell: Shell, texts: Iterable[str]) -> None:
-    for text in texts:
-        if "/" in text or "." in text or "‹" in text:
-            _reach(shell, naming.files_named(shell, text))
-
-
-def reach_variables(shell: Shell, step: Step) -> None:
-    if step.env is not shell.searched_env:
-        reach_files(shell, sorted(text for _, text in step.env.items() - shell.searched_env.items()))
-        shell.searched_env = step.env
-
-
-def _reach(shell: Shell, names: Iterable[str]) -> None:
-    for named in names:
-        path = shell.files.resolve(named)
-        if path is None or shell.found.files.get(path) is False:
-            continue
-        if shell.files.is_shared(path):
-            shell.found.shared[path] = None
-        elif f"{WORKSPACE}/{named}" not in shell.sources:
-            reach_as_text(shell, named)
-
-
-def reach_as_text(shell: Shell, named: str) -> None:
-    """A file that counts by all that it says, with whatever it names in turn."""
-    path = shell.files.resolve(named) or named
-    shell.found.files[path] = False
-    if _is_script(shell, named):
-        reached = reach(shell.files, named, shell.root)
-        shell.found.shared |= dict.fromkeys(reached.shared)
-        for other in reached.files[1:]:
-            if is_shell(other):
-                shell.found.files[other] = False
-            else:
-                _reach(shell, [other])
-    elif path.endswith(".py"):
-        _reach(shell, naming.modules_imported(shell, shell.files.text(path), posixpath.dirname(path)))

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from govern.shell import expansion
+from govern.shell.input_files import reach_files
 from govern.shell.nodes import Redirect
-from govern.shell.programs import reach_files
 from govern.shell.shell import Shell
-from govern.shell.state import FILE, INPUT, OUTPUT
+from govern.shell.state import FILE, INPUT, OUTPUT, PIPE
 
 _NOWHERE = ("/dev/null", "/dev/stderr")
+_OF_ERRORS = ("2>&", "2>", "2>>", "&>", "&>>")
 
 
 def redirected(
@@ -17,17 +18,20 @@ def redirected(
     given = None
     output: tuple[str, str] | None = None
     wiring = shell.wiring
-    keeps_errors = any(how in ("2>&", "2>", "2>>", "&>", "&>>") and to != "/dev/null" for how, to in wiring)
+    keeps_errors = any(how in _OF_ERRORS and to != "/dev/null" for how, to in wiring)
     for descriptor, operator, (word,) in redirects:
         target = expansion.string(shell, word)
         is_output = descriptor in ("", "1") and ">" in operator
         if operator.startswith("<<") and descriptor in ("", "0"):
-            given = target + "\n" if operator == "<<<" else target
+            given = target
+            if operator == "<<<":
+                given += "\n"
             continue
         wiring += ((descriptor.removeprefix("1") + operator, target),)
         if operator == "<" and descriptor in ("", "0"):
             given = _content(shell, target)
-        elif is_output and (target == "2" or target == "/dev/stderr") and keeps_errors:
+        elif is_output and target in ("2", "/dev/stderr") and keeps_errors:
+            # Errors are kept somewhere, so this is no message to the terminal.
             continue
         elif is_output and target not in ("1", "/dev/stdout"):
             output = (operator, target)
@@ -38,16 +42,23 @@ def redirected(
     if given is not None:
         replaced[INPUT] = given
     if output:
-        replaced[OUTPUT] = None if output == (">&", "2") or output[1] in _NOWHERE else ""
+        replaced[OUTPUT] = ""
+        if output == (">&", "2") or output[1] in _NOWHERE:
+            replaced[OUTPUT] = None
     saved = {name: shell.state.values[name] for name in replaced}
     shell.state.values |= replaced
-    outer, shell.wiring = shell.wiring, wiring
-    parked, line = len(shell.parked), shell.line
+    outer = shell.wiring
+    shell.wiring = wiring
+    parked = len(shell.parked)
+    line = shell.line
     try:
         body()
-        current = shell.state
-        for state in (*(state for _, state in shell.parked[parked:]), current):
-            shell.state, shell.line = state, line
+        # The redirection also ends for each path that left the body early. The present path comes last.
+        states = [state for _, state in shell.parked[parked:]]
+        states.append(shell.state)
+        for state in states:
+            shell.state = state
+            shell.line = line
             if output and state.alive and isinstance(state.values[OUTPUT], str):
                 write(shell, *output, str(state.values[OUTPUT]), words)
             state.values |= saved
@@ -58,8 +69,14 @@ def redirected(
 def write(shell: Shell, operator: str, target: str, text: str, words: Sequence[str]) -> None:
     values = shell.state.values
     shell.written_names.add(FILE + target)
-    before = values.get(FILE + target) if operator.endswith(">>") else ""
-    values[FILE + target] = before + text if isinstance(before, str) else None
+    before = values.get(FILE + target)
+    if not operator.endswith(">>"):
+        values[FILE + target] = text
+    elif isinstance(before, str):
+        values[FILE + target] = before + text
+    else:
+        values[FILE + target] = None
+    # A program's own step already says where its output goes.
     steps = shell.found.steps
     is_of_last_step = steps and steps[-1].words == tuple(words) and (operator, target) in steps[-1].wiring
     if not is_of_last_step:
@@ -68,7 +85,7 @@ def write(shell: Shell, operator: str, target: str, text: str, words: Sequence[s
 
 
 def _content(shell: Shell, path: str) -> str:
-    piped = shell.state.values.get(f"pipe:{path}")
+    piped = shell.state.values.get(PIPE + path)
     if isinstance(piped, str):
         return piped
     if path == "/dev/null":

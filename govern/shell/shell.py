@@ -1,20 +1,34 @@
-"""The shell that a script is evaluated in: its variables, its output, and both sides of an unknown test.
+"""The shell that a script is evaluated in: where it stands, its variables, and the steps that it records.
 
-Where a test is unknown, each branch runs on a copy of the state, and the two are joined afterwards. A path
-that leaves by `return`, `break` or `exit` is parked, and is joined in where it lands.
+What differs between the two sides of an unknown test is in its `State`. flow.py forks and joins that.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import repeat
 from typing import Any, Literal, Protocol
 
 from govern.shell.nodes import Node
 from govern.shell.reach import Files
-from govern.shell.state import ALWAYS, ARGUMENTS, FILE, INPUT, OUTPUT, STATUS, State, Value, as_array, join
-from govern.shell.steps import UNSET, WORKSPACE, Evaluation, Place, Remark, Step
-from govern.shell.unknowns import SEVERAL, Unmodelled, applied, is_known, negated, unknown
+from govern.shell.state import (
+    ALLEXPORT,
+    ALWAYS,
+    ARGUMENTS,
+    DEFAULT_IFS,
+    FILE,
+    INPUT,
+    OUTPUT,
+    RAN_UNREAD_CODE,
+    STATUS,
+    Frame,
+    State,
+    Value,
+    as_array,
+)
+from govern.shell.steps import LIMIT, UNSET, WORKSPACE, Evaluation, Place, Remark, Step
+from govern.shell.unknowns import ANY_ARGUMENTS, SEVERAL, Unmodelled, applied, is_known, unknown
 from govern.support import limits
 
 Truth = bool | str
@@ -27,8 +41,11 @@ _USUALLY_EXPORTED = re.compile(
     r"HOME|LANG|TMPDIR|TZ|(?:|PYTHON|LD_LIBRARY_|LIBRARY_|C)PATH|LD_PRELOAD|\w+_VISIBLE_DEVICES"
     r"|(?:LC|OMP|NCCL|RCCL|HSA|HF|UCX|TORCH|PYTORCH|SLURM)_\w+"
 )
+# Bash gives these a new value each time.
 _CHANGING = frozenset({"RANDOM", "SRANDOM", "SECONDS", "EPOCHSECONDS", "EPOCHREALTIME", "BASHPID", "_"})
-_AT_START: dict[str, Value] = {"IFS": " \t\n", STATUS: "0", OUTPUT: None, INPUT: None}
+_STATUS_OF = "‹status of "
+"""How the status of an unknown test starts. The rest is the test, so `succeeded` can give it back."""
+_AT_START: dict[str, Value] = {"IFS": DEFAULT_IFS, STATUS: "0", OUTPUT: None, INPUT: None}
 
 
 class Repository(Files, Protocol):
@@ -60,31 +77,50 @@ class Shell:
         self.anchor = 0
         """The line of the command whose text is being run, if any is."""
         self.callers: tuple[str, ...] = ()
+        """The functions that are running, outermost first. Text for another shell has an empty name."""
         self.sources: tuple[str, ...] = ()
         """`BASH_SOURCE`."""
         self.libraries: tuple[str, ...] = ()
+        """The shared libraries that have been sourced, the latest first."""
         self.wiring: tuple[tuple[str, str], ...] = ()
-        self.frames: list[dict[str, tuple[bool, Value, str | None]]] = []
+        self.frames: list[Frame] = []
         """For each function that is running, what its local variables hide."""
         self.landings: list[str] = []
-        """What may be left from here, innermost last: `shell`, `function`, `loop` or `round`."""
+        """What may be left from here, innermost last. flow.py lists the kinds."""
         self.parked: list[tuple[int, State]] = []
+        """Each path that has left, with the position in `landings` at which it lands."""
         self.in_condition = False
         self.in_helper = False
+        """Whether a shared library's function is being tried, which must stop at anything unknown."""
         self.forks = 0
         self.written_names: set[str] = set()
         """The names under which any path keeps a file that the script wrote."""
         self.budget = limits.SCRIPT_STEPS
         self.places: dict[str, Place] = {}
         self.counts: Counter[str] = Counter()
+        """How often `fresh` has given each unknown value."""
         self.looked_up: set[tuple[str, str, str]] = set()
+        """Each text that has been searched for files, with the folder and the script at that time."""
         self.set_by_library: list[tuple[str, Value]] = []
+        """What the top level of shared libraries assigned, which stays outside fingerprints."""
         self.searched_env: Mapping[str, str] = {}
+        """The last environment that was searched for files."""
         self._env_source: object = None
         self._env: dict[str, str] = {}
 
     def start(self, folder: str) -> None:
         self.state.values |= _AT_START | {"PWD": folder, ARGUMENTS: ()}
+
+    @contextmanager
+    def coming_back(self) -> Iterator[None]:
+        """Run other code, and stand at the present command again afterwards."""
+        path, line, anchor = self.path, self.line, self.anchor
+        callers, sources, wiring = self.callers, self.sources, self.wiring
+        try:
+            yield
+        finally:
+            self.path, self.line, self.anchor = path, line, anchor
+            self.callers, self.sources, self.wiring = callers, sources, wiring
 
     def run(self, node: Node) -> None:
         self.spend(1)
@@ -93,7 +129,8 @@ class Shell:
 
     def test(self, node: Node) -> Truth:
         """Run a condition, in which a failure does not stop the script."""
-        outer, self.in_condition = self.in_condition, True
+        outer = self.in_condition
+        self.in_condition = True
         try:
             self.run(node)
         finally:
@@ -103,8 +140,8 @@ class Shell:
     def spend(self, steps: int) -> None:
         self.budget -= steps
         if self.budget < 0:
-            if all(gap.kind != "limit" for gap in self.found.gaps):
-                self.gap(f"it takes more than {limits.SCRIPT_STEPS:,} steps", kind="limit")
+            if all(gap.kind != LIMIT for gap in self.found.gaps):
+                self.gap(f"it takes more than {limits.SCRIPT_STEPS:,} steps", kind=LIMIT)
             raise TooLong
 
     def value(self, name: str) -> Value:
@@ -149,10 +186,16 @@ class Shell:
         items = as_array(value)
         if is_known(index) and not isinstance(value, dict) and index.lstrip("-").isdecimal():
             position = int(index)
-            passed = items[: position + 1] if position >= 0 else items[position:]
+            # A negative index counts from the end. No item on the way may stand for several.
+            if position >= 0:
+                passed = items[: position + 1]
+            else:
+                passed = items[position:]
             if SEVERAL not in "".join(passed):
-                return items[position] if -len(items) <= position < len(items) else None
-        if name == ARGUMENTS and items == ("‹*$@›",):
+                if -len(items) <= position < len(items):
+                    return items[position]
+                return None
+        if name == ARGUMENTS and items == (ANY_ARGUMENTS,):
             return f"‹${int(index) + 1}›"
         return self.found.guesses.note(applied("item", value, index), *items)
 
@@ -163,7 +206,7 @@ class Shell:
         is_first = name not in state.values and name not in state.exported
         if is_first and (name in self.given or _USUALLY_EXPORTED.fullmatch(name)):
             state.exported[name] = ALWAYS
-        if state.values.get("-a"):
+        if state.values.get(ALLEXPORT):
             state.exported[name] = ALWAYS
         state.values[name] = value
         self.places[name] = (self.path, self.line)
@@ -171,13 +214,16 @@ class Shell:
     def own_variables(self, among: set[str] | None = None) -> dict[str, Value]:
         """Those that the script has set, and not a function of a shared library."""
         values = self.state.values
-        names = sorted(filter(str.isidentifier, values if among is None else among.intersection(values)))
+        candidates: Iterable[str] = values
+        if among is not None:
+            candidates = among.intersection(values)
+        names = sorted(filter(str.isidentifier, candidates))
         return {name: values[name] for name in names if not _is_from_library(name, values[name])}
 
     @property
     def is_open(self) -> bool:
         """Whether code has run that could not be read, and may have defined anything."""
-        return bool(self.state.values.get("-open"))
+        return bool(self.state.values.get(RAN_UNREAD_CODE))
 
     @property
     def folder(self) -> str:
@@ -186,6 +232,7 @@ class Shell:
     def environment(self) -> dict[str, str]:
         """The same object for as long as nothing in it changes."""
         exported = self.state.exported
+        # A name that is exported but was never assigned reads as an array, which no program gets.
         current = list(map(self.state.values.get, exported, repeat(())))
         if (exported, current, self.given) != self._env_source:
             self._env_source = (exported.copy(), current, self.given)
@@ -225,7 +272,8 @@ class Shell:
         if kind == "run":
             env = self.environment()
             places = self.places.copy()
-            written = self._written_files(words)
+            if self.written_names:
+                written = self._written_files(words)
         step = Step(
             kind,
             words,
@@ -248,7 +296,7 @@ class Shell:
         """A program that is told of a file may also change it."""
         values = self.state.values
         written = {}
-        for word in words if self.written_names else ():
+        for word in words:
             path = word.rpartition("=")[2]
             content = values.get(FILE + path)
             if isinstance(content, str) and words[0] not in ("cat", "ls"):
@@ -262,6 +310,14 @@ class Shell:
 
     def gap(self, reason: str, kind: str = "gap") -> None:
         self.found.gaps[Remark(kind, self.path, self.anchor or self.line, reason)] = None
+
+    @property
+    def input(self) -> str | None:
+        """What is left to read. None where the script's own input is read."""
+        given = self.state.values[INPUT]
+        if isinstance(given, str):
+            return given
+        return None
 
     def print(self, text: str) -> None:
         """What goes to the terminal has no bearing on a run."""
@@ -280,121 +336,21 @@ class Shell:
 
     def conclude(self, truth: Truth) -> None:
         """Set the status from a test."""
-        if isinstance(truth, bool):
-            self.finish("0" if truth else "1")
+        if isinstance(truth, str):
+            self.finish(_STATUS_OF + truth[1:])
+        elif truth:
+            self.finish("0")
         else:
-            self.finish(f"‹status of {truth[1:]}")
+            self.finish("1")
 
     @property
     def succeeded(self) -> Truth:
         status = self.status
         if is_known(status):
             return status == "0"
-        if status.startswith("‹status of "):
-            return f"‹{status.removeprefix('‹status of ')}"
+        if status.startswith(_STATUS_OF):
+            return "‹" + status.removeprefix(_STATUS_OF)
         return unknown(f"{status} = 0")
-
-    def branch(self, truth: Truth, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
-        if not self.state.alive:
-            return
-        if isinstance(truth, bool):
-            (then if truth else otherwise)()
-            return
-        if self.in_helper:
-            raise Undecided
-        self.spend(10)
-        self.forks += 1
-        before, parked = self.state, len(self.parked)
-        outer = before.guard
-        self.state = before.copy(truth)
-        then()
-        yes = self.state
-        self.state = before
-        before.guard += (negated(truth),)
-        otherwise()
-        no = self.state
-        if yes.alive and no.alive:
-            self.state = join(truth, yes, no, self.inherited, self.found.guesses)
-            either = applied("either", yes.guard[len(outer) :], no.guard[len(outer) :])
-            self.state.guard = (*outer, either)
-        elif yes.alive:
-            self.state = yes
-        # A path that ended the whole script has left a step that says so.
-        if len(self.parked) == parked:
-            self.state.guard = outer
-
-    def within(self, landing: str, body: Callable[[], None]) -> None:
-        """Run something that can be left early, and join the paths that left it."""
-        depth, outer, parked = len(self.landings), self.state.guard, len(self.parked)
-        self.landings.append(landing)
-        try:
-            body()
-        finally:
-            self.landings.pop()
-        if len(self.parked) == parked:
-            return
-        landed = [state for target, state in self.parked[parked:] if target == depth]
-        self.parked[parked:] = [entry for entry in self.parked[parked:] if entry[0] != depth]
-        for state in reversed(landed):
-            if self.state.alive:
-                condition = applied("all", *state.guard[len(outer) :])
-                either = applied("either", condition, self.state.guard[len(outer) :])
-                self.state = join(condition, state, self.state, self.inherited, self.found.guesses)
-                self.state.guard = (*outer, either)
-            else:
-                self.state = state
-        if len(self.parked) == parked:
-            self.state.guard = outer
-
-    def leave(self, landing: str, levels: int = 1) -> None:
-        depths = []
-        for depth in reversed(range(len(self.landings))):
-            kind = self.landings[depth]
-            if kind == landing:
-                depths.append(depth)
-            if kind == "shell" or (kind == "function" and landing != "shell"):
-                break
-        if depths:
-            self.parked.append((depths[:levels][-1], self.state.copy()))
-        elif landing == "shell":
-            self.record("note", "exit", self.status)
-        elif "shell" in self.landings:
-            return self.leave("shell")
-        else:
-            raise Unmodelled("it leaves a loop or a function from outside any")
-        self.state.alive = False
-        return None
-
-    def subshell(self, body: Callable[[], None], *, captures: bool = False) -> str:
-        """Run something whose variables are lost afterwards. Gives its output, if that is captured."""
-        outer, steps = self.state, len(self.found.steps)
-        saved = self.frames, self.libraries
-        self.frames = [dict(frame) for frame in self.frames]
-        self.state = outer.copy()
-        self.state.values["-traps"] = None
-        if captures:
-            self.state.values[OUTPUT] = ""
-        try:
-            self.within("shell", body)
-        finally:
-            inner, self.state = self.state.values, outer
-            self.frames, self.libraries = saved
-        status, printed = str(inner[STATUS]), inner[OUTPUT]
-        if any(step.words[:1] == ("stops unless",) for step in self.found.steps[steps:]):
-            status = applied("unless stopped", status)
-            printed = printed and self.found.guesses.note(applied("unless stopped", printed), str(printed))
-        if inner["-traps"]:
-            self.record("note", "traps", repr(inner["-traps"]), repr(sorted(inner.items())))
-            if any(name in str(inner["-traps"]) for name in outer.functions):
-                raise Unmodelled("a subshell's trap calls a function")
-        self.finish(status)
-        outer.values[INPUT] = inner[INPUT]
-        if len(self.found.steps) > steps:
-            outer.values |= {name: inner[name] for name in sorted(self.written_names) if name in inner}
-        if captures:
-            return str(printed or "")
-        outer.values[OUTPUT] = printed
-        return ""
 
 
 def _is_from_library(name: str, value: Value) -> bool:

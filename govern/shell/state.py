@@ -10,15 +10,53 @@ from govern.shell.unknowns import SEVERAL, Guesses, Unmodelled, applied, as_seve
 Value: TypeAlias = str | tuple[str, ...] | dict[str, str] | None
 """A string, an array, an associative array, or unset. None of them is changed in place."""
 
+Frame: TypeAlias = dict[str, tuple[bool, Value, str | None]]
+"""What local variables hide: whether each name was among the values, its value, and its mark of export."""
+
 # What is not a variable is kept among them, under a name that no variable can have, and so joins as they do.
+# These names appear in the steps of loops and traps, so they are part of fingerprints.
 STATUS = "?"
+"""The exit status of the last command."""
 ARGUMENTS = "@"
+"""The arguments of the script, or of the function that is running."""
+SCRIPT_NAME = "0"
+"""`$0`."""
+LAST_JOB = "!"
+"""`$!`: the last job that was started in the background."""
 OUTPUT = ">"
+"""What has been printed into a pipe, a file or a substitution. None while output goes to the terminal."""
 INPUT = "<"
+"""What is left to read. None while input is the script's own."""
 FILE = "file:"
-"""Before the path of a file that the script has written."""
+"""Before a path: what the script has written to that file. None once a program may have changed it."""
+PIPE = "pipe:"
+"""Before the name that `<(command)` gave: what the command printed."""
+ERREXIT = "-e"
+"""`set -e`: a failure ends the script."""
+NOUNSET = "-u"
+"""`set -u`: reading an unset variable ends the script."""
+ALLEXPORT = "-a"
+"""`set -a`: every assignment exports."""
+PIPEFAIL = "-pipefail"
+"""`set -o pipefail`: a pipeline fails if any stage does."""
+RAN_UNREAD_CODE = "-open"
+"""Set once code has run that could not be read, and may have defined anything."""
+SUBSTITUTION_STATUS = "-substituted"
+"""The status of this command's last `$(...)`, which a command of assignments alone takes for its own."""
+STATUS_BEFORE = "-before"
+"""The status before this builtin started, which `exit` and `return` give when they have no argument."""
+ROUND_STATUS = "-loop"
+"""The status of a `while` loop's last round, which the loop takes for its own."""
+TRAPS = "-traps"
+"""The text of each handler that this shell has set."""
+FOLDER_STACK = "-folders"
+"""The folders that `pushd` has left, the latest first."""
 
 ALWAYS = "1"
+"""The value of an option, or the mark of an export, that is on whatever the host."""
+NEVER = ""
+"""The mark of a variable that is kept from programs, even if the host exported it."""
+DEFAULT_IFS = " \t\n"
 
 
 class Definition(NamedTuple):
@@ -36,7 +74,7 @@ class State:
         self.values: dict[str, Value] = {}
         """What the script has set. Any other variable is the job's or the host's."""
         self.exported: dict[str, str] = {}
-        """`ALWAYS`, empty for never, or an unknown condition."""
+        """`ALWAYS`, `NEVER`, or an unknown condition."""
         self.functions: dict[str, Definition] = {}
         self.guard: tuple[str, ...] = ()
         """The unknown conditions under which the script gets here."""
@@ -55,13 +93,21 @@ class State:
 def join(condition: str, yes: State, no: State, inherited: Callable[[str], Value], guesses: Guesses) -> State:
     """The state that is `yes` where the condition holds. It is made from `no`."""
     ours, theirs = no.values, yes.values
+    # `yes` stands in for a missing value, since None means unset. Identity is enough to skip most names.
     differing = [name for name, value in theirs.items() if ours.get(name, yes) is not value]
     if len(ours) != len(theirs) or differing:
         differing += sorted(ours.keys() - theirs.keys())
     for name in differing:
-        first = theirs[name] if name in theirs else inherited(name)
-        second = ours[name] if name in ours else inherited(name)
-        ours[name] = second if first == second else _either(condition, first, second, guesses)
+        if name not in theirs:
+            first, second = inherited(name), ours[name]
+        elif name not in ours:
+            first, second = theirs[name], inherited(name)
+        else:
+            first, second = theirs[name], ours[name]
+        if first == second:
+            ours[name] = second
+        else:
+            ours[name] = _either(condition, first, second, guesses)
     if yes.exported != no.exported:
         for name in {**yes.exported, **no.exported}:
             marks = yes.exported.get(name), no.exported.get(name)
@@ -100,8 +146,11 @@ def _common_words(first: str, second: str) -> str:
 
 def _either_array(condition: str, first: tuple[str, ...], second: tuple[str, ...], guesses: Guesses) -> Value:
     if len(first) == len(second) and SEVERAL not in "".join(first + second):
-        pairs = zip(first, second, strict=True)
-        return tuple(a if a == b else str(_either(condition, a, b, guesses)) for a, b in pairs)
+        items = list(first)
+        for position, item in enumerate(second):
+            if item != first[position]:
+                items[position] = str(_either(condition, first[position], item, guesses))
+        return tuple(items)
     same = 0
     while same < min(len(first), len(second)) and first[same] == second[same]:
         same += 1

@@ -38,6 +38,15 @@ class Step(NamedTuple):
 
 
 UNSET = "‹unset›"
+"""In a step's `env`: the program does not get this variable, even if the host exported it."""
+STOPS_UNLESS = "stops unless"
+"""The first word of the note that `set -e` leaves after a command whose status is unknown."""
+IN_TEXT = ("in", "text")
+"""In a step's `wiring`: it is part of text that a command hands to another shell."""
+ALL_VARIABLES = "*"
+"""In `Evaluation.read`: any of the job's variables may have been used."""
+LIMIT = "limit"
+"""The kind of gap at which evaluation gave up, and left the rest of the script unread."""
 
 
 class Remark(NamedTuple):
@@ -61,4 +70,4 @@ class Evaluation:
         self.faults: dict[Remark, None] = {}
         """Why the script may not run."""
         self.read: dict[str, None] = {}
-        """The variables that were looked for among the job's. `*` stands for all."""
+        """The variables that were looked for among the job's."""

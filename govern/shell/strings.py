@@ -18,8 +18,7 @@ def edited(value: str, operator: str, operands: list[str]) -> str | None:
     if operator[0] in "^,":
         if operands[0]:
             return None
-        change = str.upper if operator[0] == "^" else str.lower
-        return change(value) if operator[1:] else change(value[:1]) + value[1:]
+        return _recased(value, operator)
     if len(value) > _LONGEST and "*" in operands[0]:
         return None
     matcher = patterns.glob(operands[0])
@@ -39,9 +38,22 @@ def edited(value: str, operator: str, operands: list[str]) -> str | None:
     return matcher.sub(replacement, value, count=int(operator == "/"))
 
 
+def _recased(value: str, operator: str) -> str:
+    changed = value.lower()
+    if operator[0] == "^":
+        changed = value.upper()
+    # A single sign changes only the first character.
+    if len(operator) == 1:
+        return changed[:1] + value[1:]
+    return changed
+
+
 def _trimmed(value: str, operator: str, matcher: re.Pattern[str]) -> str:
     cuts = range(len(value) + 1)
-    for cut in cuts if operator in ("#", "%%") else reversed(cuts):
+    # The longest prefix and the shortest suffix are those with the last cut.
+    if operator in ("##", "%"):
+        cuts = cuts[::-1]
+    for cut in cuts:
         if operator[0] == "#" and matcher.fullmatch(value, 0, cut):
             return value[cut:]
         if operator[0] == "%" and matcher.fullmatch(value, cut):
@@ -61,4 +73,6 @@ def sliced(items: tuple[str, ...], bounds: list[str]) -> tuple[str, ...]:
     start = int(bounds[0])
     if start < -len(items):
         return ()
-    return items[start:][: int(bounds[1])] if bounds[1:] else items[start:]
+    if len(bounds) == 1:
+        return items[start:]
+    return items[start:][: int(bounds[1])]

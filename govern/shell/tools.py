@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from getopt import GetoptError, gnu_getopt
 
-from govern.shell.unknowns import UNKNOWN, applied, is_known
+from govern.shell.unknowns import SEVERAL, UNKNOWN, applied, is_known
 from govern.shell.words import unescaped
 
 _CONVERSION = re.compile(r"(%[-+ 0#]*[0-9]{0,3}(?:\.[0-9]{1,2})?.?)", re.DOTALL)
@@ -25,7 +25,10 @@ def echo(arguments: list[str]) -> str:
         options += arguments[0]
         arguments = arguments[1:]
     text = " ".join(arguments)
-    ending = "" if "n" in options else "\n"
+    ending = "\n"
+    if "n" in options:
+        ending = ""
+    # The last of `-e` and `-E` decides whether backslashes are escapes.
     if options.rfind("e") <= options.rfind("E"):
         return text + ending
     if not is_known(text) or re.search(r"""\\[^nt\\]""", text):
@@ -41,24 +44,27 @@ def printf(arguments: list[str]) -> str:
     pieces = _CONVERSION.split(arguments[0])
     pieces[::2] = map(unescaped, pieces[::2])
     conversions = sum(piece != "%%" for piece in pieces[1::2])
-    remaining = arguments[:0:-1]
-    if conversions > 1 and "‹*" in "".join(remaining):
+    remaining = list(reversed(arguments[1:]))
+    if conversions > 1 and SEVERAL in "".join(remaining):
         return applied("printf", *arguments)
     printed = []
+    # The format is used again for as long as arguments are left.
     while True:
         for position, piece in enumerate(pieces):
             if position % 2 == 0:
                 printed.append(piece)
             elif piece == "%%":
                 printed.append("%")
+            elif remaining:
+                printed.append(_converted(piece, remaining.pop()))
             else:
-                printed.append(_converted(piece, remaining.pop() if remaining else ""))
+                printed.append(_converted(piece, ""))
         if not remaining or not conversions:
             return "".join(printed)
 
 
 def _converted(conversion: str, argument: str) -> str:
-    if conversion == "%s" and "‹*" not in argument:
+    if conversion == "%s" and SEVERAL not in argument:
         return argument
     if conversion == "%q" and is_known(argument) and argument.isprintable() and argument.isascii():
         return re.sub(r"""([][ !"$&'()*,;<>?\\^`{|}]|^[#~])""", r"\\\1", argument) or "''"
@@ -88,8 +94,10 @@ def _options(arguments: list[str], letters: str) -> dict[str, str]:
     return dict(options)
 
 
-def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
+def lines_of(text: str) -> list[str]:
+    if not text:
+        return []
+    return text.removesuffix("\n").split("\n")
 
 
 def _joined(lines: list[str]) -> str:
@@ -100,9 +108,13 @@ def _seq(arguments: list[str]) -> str | None:
     options, bounds = gnu_getopt(arguments, "+s:")
     if not 1 <= len(bounds) <= 3 or not all(map(_INTEGER.fullmatch, bounds)):
         return None
-    first = int(bounds[0]) if bounds[1:] else 1
-    step = int(bounds[1]) if bounds[2:] else 1
-    numbers = range(first, int(bounds[-1]) + (1 if step > 0 else -1), step)
+    # `seq LAST`, `seq FIRST LAST` or `seq FIRST STEP LAST`.
+    *leading, last = map(int, bounds)
+    first, step = [*leading, 1, 1][:2]
+    if step > 0:
+        numbers = range(first, last + 1, step)
+    else:
+        numbers = range(first, last - 1, step)
     if len(numbers) > _LONGEST_SEQUENCE:
         return None
     if not numbers:
@@ -115,7 +127,7 @@ def _path_of(arguments: list[str]) -> str:
     (path,) = [argument for argument in arguments if argument != "--"]
     if not is_known(path) and "/" not in UNKNOWN.split(path)[-1].rstrip("/"):
         raise ValueError(path)
-    if path.startswith("-") or "‹*" in path or not path.strip("/"):
+    if path.startswith("-") or SEVERAL in path or not path.strip("/"):
         raise ValueError(path)
     return path.rstrip("/")
 
@@ -135,7 +147,7 @@ def _basename(arguments: list[str]) -> str:
 def _sort(arguments: list[str], given: str) -> str | None:
     """Only numbers: the order of text depends on the locale."""
     options = _options(arguments, "nru")
-    lines = _lines(given)
+    lines = lines_of(given)
     if "-n" not in options or not all(map(_INTEGER.fullmatch, lines)):
         return None
     if "-u" in options:
@@ -148,7 +160,7 @@ def _paste(arguments: list[str], given: str) -> str | None:
     separator = options.get("-d", "\t")
     if "-s" not in options or len(separator) != 1 or separator == "\\":
         return None
-    return separator.join(_lines(given)) + "\n"
+    return separator.join(lines_of(given)) + "\n"
 
 
 def _line_count(arguments: list[str]) -> int:
@@ -170,7 +182,9 @@ def _tail(arguments: list[str], given: str) -> str:
 def _wc(arguments: list[str], given: str) -> str | None:
     counts = {"-l": given.count("\n"), "-w": len(given.split()), "-c": len(given)}
     (option,) = arguments
-    return f"{counts[option]}\n" if option in counts else None
+    if option not in counts:
+        return None
+    return f"{counts[option]}\n"
 
 
 def _cut(arguments: list[str], given: str) -> str | None:
@@ -180,9 +194,13 @@ def _cut(arguments: list[str], given: str) -> str | None:
     if len(separator) != 1 or not field.isdecimal() or int(field) == 0:
         return None
     cut = []
-    for line in _lines(given):
-        fields = line.split(separator)
-        cut.append("".join(fields[int(field) - 1 : int(field)]) if fields[1:] else line)
+    for line in lines_of(given):
+        if separator in line:
+            fields = line.split(separator)
+            cut.append("".join(fields[int(field) - 1 : int(field)]))
+        else:
+            # A line without the separator is printed whole.
+            cut.append(line)
     return _joined(cut)
 
 

@@ -12,6 +12,9 @@ from itertools import islice, product
 
 UNKNOWN = re.compile(r"(‹[^›]*›)")
 SEVERAL = "‹*"
+"""How a stretch starts that stands for any number of words."""
+ANY_ARGUMENTS = "‹*$@›"
+"""The arguments of a script or a function whose caller is not known."""
 
 _LONGEST = 90
 _LONGEST_GUESS = 20_000
@@ -88,7 +91,10 @@ class Guesses:
             name = stretch[2:-1]
             is_variable = stretch[1] == "$" and name.isidentifier()
             # This is set first, since a guess may lead back to its own value.
-            self._spelled[stretch] = [f"${{{name}}}" if is_variable else "${_}"]
+            if is_variable:
+                self._spelled[stretch] = [f"${{{name}}}"]
+            else:
+                self._spelled[stretch] = ["${_}"]
             spelled = [text for likely in self._likely.get(stretch, ()) for text in self.spellings(likely)]
             short = [text for text in dict.fromkeys(spelled) if len(text) <= _LONGEST_GUESS]
             if short:

@@ -1,4 +1,4 @@
-"""Read bash's words: quotes, expansions and substitutions. parser.py adds the statements."""
+"""Read bash's words: quotes, expansions and substitutions. command_reader.py builds on this."""
 
 import re
 from abc import ABC, abstractmethod
@@ -155,8 +155,10 @@ class WordReader(ABC):
             elif character in "$`‹":
                 parts.append(self._expansion(quoted=False))
             else:
+                written = character
                 run = _BARE.match(text, self.at)
-                written = run[0] if run else character
+                if run:
+                    written = run[0]
                 if ends != _WORD_END:
                     written = re.split(f"[{re.escape(ends)}]", written, maxsplit=1)[0]
                 parts.append(Text(written, False))
@@ -180,6 +182,7 @@ class WordReader(ABC):
 
     def _escape(self, parts: list[Part]) -> None:
         following = self.text[self.at + 1 : self.at + 2]
+        # A backslash with a blank after it looks like a continuation, but the command ends at that line.
         if following in (" ", "\t") and self.text[self.at - 1] in " \t":
             rest = self.text[self.at + 1 :].partition("\n")[0].strip()
             if not rest or rest.startswith("#"):
@@ -246,6 +249,7 @@ class WordReader(ABC):
             self.at += 1
             return Calculation(expression, quoted)
         if not quoted and self.text.startswith('"', self.at):
+            # `$"..."` is text to translate, and is read as if it had no dollar sign.
             return Text("", True)
         return Text("$", quoted)
 
@@ -263,7 +267,9 @@ class WordReader(ABC):
         found = self.match(_BACKTICKS)
         if found is None:
             raise BadSyntax(self.line(), "a ` is never closed")
-        escape = r'\\([$`\\"])' if quoted else r"\\([$`\\])"
+        escape = r"\\([$`\\])"
+        if quoted:
+            escape = r'\\([$`\\"])'
         return Substitution(self.nested(re.sub(escape, r"\1", found[1])), quoted)
 
     def _parameter(self, quoted: bool) -> Parameter:
@@ -274,7 +280,9 @@ class WordReader(ABC):
             index = self.enclosed("[", "]")
             self.at += 1
         found = self.match(_OPERATOR)
-        operator = found[0] if found else ""
+        operator = ""
+        if found:
+            operator = found[0]
         operands = []
         if operator == ":" or operator.startswith("/"):
             operands.append(self._operand(operator[0] + "}", quoted=False))
