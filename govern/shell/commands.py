@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from govern.shell.stack import installed_package, located_by
 from govern.shell.steps import Step
-from govern.shell.unknowns import Guesses, is_known
+from govern.shell.unknowns import SEVERAL, Guesses, is_known
 
 _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
 _GIVES_PATH = {"command", "dirname", "echo", "find", "ls", "printf", "readlink", "realpath", "which"}
@@ -39,7 +39,9 @@ def _join(folder: str, word: str) -> str:
         return word
     if word.rstrip("/") == ".." and "/" in folder.strip("/"):
         return posixpath.dirname(folder.rstrip("/"))
-    return folder if word in (".", "./") else posixpath.join(folder, word.removeprefix("./"))
+    if word in (".", "./"):
+        return folder
+    return posixpath.join(folder, word.removeprefix("./"))
 
 
 def option(words: list[str], flags: str) -> str | None:
@@ -59,17 +61,29 @@ def plain_command(step: Step, guesses: Guesses) -> Command:
         spellings = guesses.spellings(text)
         return next(filter(installed_package, spellings), max(spellings[:2], key=bool))
 
+    written = step.words
+    if step.kind == "write":
+        # The operator and the file come before the command that printed the text.
+        written = written[2:]
     words = []
-    for word in step.words[2:] if step.kind == "write" else step.words:
-        words += likeliest(word).split() if word.startswith("‹*") else [likeliest(word)]
+    for word in written:
+        if word.startswith(SEVERAL):
+            words += likeliest(word).split()
+        else:
+            words.append(likeliest(word))
     reads = [likeliest(target) for how, target in step.wiring if how == "<" and target]
     writes = [likeliest(target) for how, target in step.wiring if how in _WRITING and target]
-    stdin = "" if reads else likeliest(step.input or "")
+    stdin = ""
+    if not reads:
+        stdin = likeliest(step.input or "")
     settings = [
         f"{name}={likeliest(value)}" for name, value in step.env.items() if "/" in value or "‹" in value
     ]
     while len(words) > 1 and words[0] in _PASS_THROUGH and words[:2] != ["command", "-v"]:
-        words = words[1:] + ([stdin] if words[0] == "xargs" and installed_package(stdin) else [])
+        wrapper = words.pop(0)
+        if wrapper == "xargs" and installed_package(stdin):
+            words.append(stdin)
+        # The wrapper's own options, durations and variables.
         while len(words) > 1 and re.match(r"-|\d|\w+=", words[0]):
             settings.append(words.pop(0))
     named = _ENVIRON.findall(stdin + " ".join(words))
@@ -93,8 +107,9 @@ def printed_by(command: Command) -> str:
     if name == "mktemp":
         return "/tmp/mktemp"
     if name in ("find", "grep", "ls"):
-        for path in filter(installed_package, map(command.path, _found_by(operands))):
-            return path
+        for path in map(command.path, _found_by(operands)):
+            if installed_package(path):
+                return path
     if name == "dirname" and operands and operands[0].count("/") > 2:
         return posixpath.dirname(operands[0])
     if name in _GIVES_PATH and operands:

@@ -55,7 +55,9 @@ def _in_body(clause: Node, child: Node) -> bool:
 
 def _of_branch(statement: Node, child: Node) -> list[Condition]:
     if child.type not in ("elif_clause", "else_clause"):
-        return _of_test(statement, True) if _in_body(statement, child) else []
+        if _in_body(statement, child):
+            return _of_test(statement, True)
+        return []
     earlier = [
         part
         for part in statement.children
@@ -66,7 +68,9 @@ def _of_branch(statement: Node, child: Node) -> list[Condition]:
 
 def _of_test(clause: Node, holds: bool) -> list[Condition]:
     parts = [part for part in clause.children[1:4] if part.type != ";"]
-    return _of_comparisons(text_of(parts[0]), holds) if len(parts) > 1 and parts[1].type == "then" else []
+    if len(parts) < 2 or parts[1].type != "then":
+        return []
+    return _of_comparisons(text_of(parts[0]), holds)
 
 
 def _of_comparisons(text: str, holds: bool) -> list[Condition]:
@@ -75,14 +79,15 @@ def _of_comparisons(text: str, holds: bool) -> list[Condition]:
         return []
     terms = [_comparison(term.strip()) for term in re.split(r"&&|\|\|", test[1])]
     known = [term for term in terms if term]
+    # Where `a && b` holds or `a || b` fails, each term does so too.
     if len(terms) == 1 or ("&&" in test[1]) == holds:
         return [(name, patterns, equal == holds) for name, patterns, equal in known]
-    if (
-        holds
-        and len(known) == len(terms)
-        and {(name, equal) for name, _, equal in known} == {(known[0][0], True)}
-    ):
-        return [(known[0][0], [patterns[0] for _, patterns, _ in known], True)]
+    if not holds or len(known) < len(terms):
+        return []
+    # `$A == x || $A == y` is one condition with two patterns.
+    subject = known[0][0]
+    if all(name == subject and equal for name, _, equal in known):
+        return [(subject, [patterns[0] for _, patterns, _ in known], True)]
     return []
 
 

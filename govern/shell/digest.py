@@ -23,7 +23,9 @@ _ARRAY_MARK = b"\1"
 
 def digest(script: Script) -> str:
     text = script.text
-    shebang = text.partition(b"\n")[0].rstrip() if text.startswith(b"#!") else b""
+    shebang = b""
+    if text.startswith(b"#!"):
+        shebang = text.partition(b"\n")[0].rstrip()
     code, spans = _split(script)
     hashed = hashlib.sha256()
     for part in (shebang, _tidy(code), *spans):
@@ -34,7 +36,10 @@ def digest(script: Script) -> str:
 def _split(script: Script) -> tuple[bytes, list[bytes]]:
     """The code without its comments, and the spans in which every byte counts."""
     text = script.text
-    trusted = 0 if _SPAN in text or _ARRAY_MARK in text else _first_error(script)
+    # The parser is believed up to this offset.
+    trusted = 0
+    if _SPAN not in text and _ARRAY_MARK not in text:
+        trusted = _first_error(script)
     cuts = [(node.start_byte, node.end_byte, "quoted") for node in script.nodes("quoted")]
     cuts += [(node.start_byte, node.end_byte, "comment") for node in script.nodes("comment")]
     for node in script.nodes("array"):
@@ -67,8 +72,7 @@ def _split(script: Script) -> tuple[bytes, list[bytes]]:
 
 
 def _tidy(code: bytes) -> bytes:
-    # Escaped characters are spelled in hex, so that `\ ` is not taken for a blank.
-    code = _ESCAPE.sub(lambda match: b"" if match[1] == b"\n" else b"\\%02x" % match[1][0], code)
+    code = _ESCAPE.sub(_spelled_escape, code)
     parts = code.split(_ARRAY_MARK)
     for index in range(1, len(parts), 2):
         if b"$(" not in parts[index] and b"<(" not in parts[index] and b"`" not in parts[index]:
@@ -76,6 +80,13 @@ def _tidy(code: bytes) -> bytes:
     lines = b"".join(parts).replace(b"\t", b" ").split(b"\n")
     code = b"\n".join(filter(None, (b" ".join(filter(None, line.split(b" "))) for line in lines)))
     return code.replace(b"&&\n", b"&& ").replace(b"|\n", b"| ")
+
+
+def _spelled_escape(escape: re.Match[bytes]) -> bytes:
+    """A continuation is dropped. Any other is spelled in hex, so that an escaped space is no blank."""
+    if escape[1] == b"\n":
+        return b""
+    return b"\\%02x" % escape[1][0]
 
 
 def _has_quote(code: bytes) -> bool:
@@ -91,16 +102,22 @@ def _starts_word(text: bytes, offset: int) -> bool:
 def _heredoc_start(text: bytes, end: Node) -> int:
     """The parser leaves a body's leading blanks out of it, but the program that reads it sees them."""
     body = end.prev_sibling
-    start = body.start_byte if body and body.type == "heredoc_body" else end.start_byte
+    start = end.start_byte
+    if body and body.type == "heredoc_body":
+        start = body.start_byte
     newline = text.find(b"\n", len(text[:start].rstrip()), start)
-    return start if newline < 0 else newline
+    if newline < 0:
+        return start
+    return newline
 
 
 def _ends_heredoc(text: bytes, end: Node) -> bool:
     """The parser also accepts an indented delimiter, or one with text after it. Bash does not."""
     indent = text[text.rfind(b"\n", 0, end.start_byte) + 1 : end.start_byte]
     strips_tabs = end.parent is not None and any(child.type == "<<-" for child in end.parent.children)
-    if indent.strip(b"\t") if strips_tabs else indent:
+    if strips_tabs:
+        indent = indent.strip(b"\t")
+    if indent:
         return False
     return text[end.end_byte : end.end_byte + 1] in (b"", b"\n")
 
@@ -109,7 +126,9 @@ def _first_error(script: Script) -> int:
     """Where the first statement starts whose error could have hidden a quote, heredoc or comment."""
     if script.root.is_error:
         return 0
-    for statement in script.root.children if script.root.has_error else ():
+    if not script.root.has_error:
+        return len(script.text)
+    for statement in script.root.children:
         pending = [statement]
         while pending:
             node = pending.pop()

@@ -26,12 +26,14 @@ def read_script(source: bytes) -> ScriptFacts:
         value = literal(word)
         if value is not None and name.isidentifier():
             assignments.append((name, value, node.start_point[0] + 1))
-        copy = _COPY.fullmatch(word) if value is None and name.isidentifier() else None
-        origin = (copy[1] or copy[2]) if copy else ""
-        if origin and origin != name and not _always_runs(node):
-            origin = ""
+        origin = ""
+        if value is None and name.isidentifier():
+            origin = _copied_variable(node, name, word)
         name = name.rstrip("+")
-        copies[name] = origin if copies.get(name, origin) == origin else ""
+        # It is a copy only if all of its assignments copy the same variable.
+        if copies.get(name, origin) != origin:
+            origin = ""
+        copies[name] = origin
     for pattern in _SET_AT_RUN_TIME:
         for names in pattern.findall(script.code):
             copies.update(dict.fromkeys(names.split(), ""))
@@ -42,6 +44,17 @@ def read_script(source: bytes) -> ScriptFacts:
         "copies": copies,
         "assignments": sorted(assignments, key=lambda assignment: assignment[2]),
     }
+
+
+def _copied_variable(assignment: Node, name: str, word: str) -> str:
+    """The variable whose value it surely holds afterwards, or ""."""
+    copy = _COPY.fullmatch(word)
+    if copy is None:
+        return ""
+    origin = copy[1] or copy[2]
+    if origin == name or _always_runs(assignment):
+        return origin
+    return ""
 
 
 def _always_runs(assignment: Node) -> bool:
@@ -59,7 +72,8 @@ def _passed_on(script: Script) -> list[tuple[str, str, int]]:
             keyword = keyword.parent
         node = keyword.next_named_sibling
         while node and node.type != "variable_assignment" and re.match(r"""["']?\w+=""", text_of(node)):
-            if word := literal(text_of(node)):
+            word = literal(text_of(node))
+            if word:
                 name, _, value = word.partition("=")
                 found.append((name, value, node.start_point[0] + 1))
             node = node.next_named_sibling

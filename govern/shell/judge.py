@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 from govern.shell.commands import Command, option, unwrapped
 from govern.shell.python import find_edit
-from govern.shell.stack import ENGINE, ENGINE_OR_KERNELS, STACK, TOOL, imported_engine, installed_package
+from govern.shell.stack import (
+    ANY_PACKAGE,
+    ENGINE,
+    ENGINE_OR_KERNELS,
+    STACK,
+    TOOL,
+    first_package,
+    imported_engine,
+    installed_package,
+)
 
 _PYTHON = re.compile(r"(?:.*/)?python[\d.]*|\$\{\w*(?:PY|PYTHON)\w*\}", re.IGNORECASE)
 _PIP = re.compile(r"(?:.*/)?pip[\d.]*|\$\{\w*PIP\w*\}")
@@ -25,6 +34,11 @@ _PATCHER = re.compile(
     r"(?<![a-z])(?:patch|hotfix|fix|backport)(?!.*(?:config|recipe|result|template)).*\.py$"
 )
 _STARTUP = re.compile(r"(?:site|user)customize\.py$|packages/[^/]+\.pth$")
+_REPOSITORY_URL = re.compile(r"://|@.*:|\.git$|^\$\{\w*(REPO|URL)")
+_LOCAL_BUILD = re.compile(r"/|^\.|\.whl$|^\$\{\w*(?:WHEEL|WHL|FORK)")
+_CUSTOM_VERSION = re.compile(r"==.*\+(?!cu|rocm|cpu)")
+_IN_PLACE = re.compile(r"-[A-Za-hj-z0-9]{0,4}i|--in-place")
+_EXTRACTS = re.compile(r"(?:^| -)[a-z]*x|--extract")
 _MOUNT = re.compile(r"(?:-v|--volume|--container-mounts|--bind|MOUNTS?)[ =]+(?!-)(\S+)")
 
 
@@ -42,21 +56,17 @@ class Judge:
 
     def __init__(self) -> None:
         self.clones: dict[str, str] = {}
+        """The name of the repository in each folder that was cloned."""
         self.refs: dict[str, str] = {}
+        """For each of those repositories, its URL and whatever was checked out."""
         self.saved: dict[str, str] = {}
+        """The text that was written to each path."""
 
     def content(self, command: Command) -> str:
         named = [self.saved.get(command.path(word), "") for word in (*command.words, *command.reads)]
         writes = [path for path in command.writes if path != "/dev/null" and not path.endswith(".log")]
-        return "\0".join(
-            [
-                *(command.words or command.settings),
-                *command.reads,
-                *writes,
-                command.stdin,
-                *filter(None, named),
-            ]
-        )
+        words = command.words or command.settings
+        return "\0".join([*words, *command.reads, *writes, command.stdin, *filter(None, named)])
 
     def findings(self, command: Command) -> Iterator[Found]:
         yield from self._overlays(command)
@@ -78,29 +88,44 @@ class Judge:
     def _origin(self, path: str) -> str:
         """The repository that a path was cloned from, or ""."""
         inside = [folder for folder in self.clones if f"{path}/".startswith(f"{folder}/")]
-        return self.clones[max(inside, key=len)] if inside else ""
+        if not inside:
+            return ""
+        return self.clones[max(inside, key=len)]
 
     def _git(self, command: Command) -> Iterator[Found]:
-        words, folder = command.words[1:], "."
+        words = command.words[1:]
+        folder = "."
         while len(words) > 2 and words[0] in ("-C", "-c"):
-            folder, words = words[1] if words[0] == "-C" else folder, words[2:]
-        verb = words[0] if words and _DRY_RUN.isdisjoint(words) else ""
+            if words[0] == "-C":
+                folder = words[1]
+            words = words[2:]
+        if not words or not _DRY_RUN.isdisjoint(words):
+            return
+        verb = words[0]
         if verb == "clone":
-            url = next((word for word in words if re.search(r"://|@.*:|\.git$|^\$\{\w*(REPO|URL)", word)), "")
-            repository = posixpath.basename(url.rstrip("/")).removesuffix(".git")
-            target = command.path(
-                repository if words[-1] == url or words[-2].startswith("--b") else words[-1]
-            )
-            self.clones[target.rstrip("/")] = repository
-            self.refs[repository] = f"{url} {option(words, '-b --branch')}"
-            if package := installed_package(target):
-                yield Found(f"replaces installed {package} with a clone")
+            yield from self._clone(command, words)
         elif verb in ("apply", "am"):
             yield from self._applies(command, option(words, "--directory") or folder, f"git {verb}")
-        elif verb in _MOVES_CHECKOUT and (package := installed_package(command.path(folder))):
-            yield Found(f"moves installed {package} to other code with git {verb}")
-        elif verb in (*_MOVES_CHECKOUT, "fetch") and (origin := self._origin(command.path(folder))):
-            self.refs[origin] += " " + " ".join(word for word in words if not word.startswith("-"))
+        elif verb in _MOVES_CHECKOUT or verb == "fetch":
+            package = installed_package(command.path(folder))
+            origin = self._origin(command.path(folder))
+            if package and verb != "fetch":
+                yield Found(f"moves installed {package} to other code with git {verb}")
+            elif origin:
+                self.refs[origin] += " " + " ".join(word for word in words if not word.startswith("-"))
+
+    def _clone(self, command: Command, words: list[str]) -> Iterator[Found]:
+        url = next(filter(_REPOSITORY_URL.search, words), "")
+        repository = posixpath.basename(url.rstrip("/")).removesuffix(".git")
+        # The last word is the folder, unless it is the URL or a branch.
+        target = command.path(words[-1])
+        if words[-1] == url or (len(words) > 1 and words[-2].startswith("--b")):
+            target = command.path(repository)
+        self.clones[target.rstrip("/")] = repository
+        self.refs[repository] = f"{url} {option(words, '-b --branch')}"
+        package = installed_package(target)
+        if package:
+            yield Found(f"replaces installed {package} with a clone")
 
     def _applies(self, command: Command, folder: str, how: str) -> Iterator[Found]:
         """A patch counts unless something shows that it is for a tool, or for a clone of something else."""
@@ -111,7 +136,8 @@ class Judge:
         for evidence in (targets, origin, folder, names, " ".join(command.callers)):
             if TOOL.search(evidence):
                 return
-            if match := STACK.search(evidence):
+            match = STACK.search(evidence)
+            if match:
                 yield Found(f"patches {match[1].lower()} with {how}")
                 return
             if origin and evidence == origin and "$" not in origin:
@@ -124,80 +150,75 @@ class Judge:
         paths = [command.path(word) for word in words if not re.search(r"^-|^s\W|\s", word)]
         if name == "find" and "-exec" in words[:-1]:
             name, paths = words[words.index("-exec") + 1], paths[:1]
-        in_place = name in ("sed", "perl") and any(
-            re.match(r"-[A-Za-hj-z0-9]{0,4}i|--in-place", word) for word in words
-        )
+        in_place = name in ("sed", "perl") and any(map(_IN_PLACE.match, words))
         if not (in_place or name == "ed" or (name.endswith("awk") and "inplace" in words)):
             return
         for path in reversed(paths[1:] or paths):
-            named = _SOURCE.search(path) and not TOOL.search(path) and not self._origin(path)
-            match = ENGINE_OR_KERNELS.search(posixpath.dirname(path) + "/") if named else None
-            if package := installed_package(path) or (match and match[1].lower()):
+            package = installed_package(path) or self._engine_of_source(path)
+            if package:
                 yield Found(f"edits installed {package} in place with {name}")
+
+    def _engine_of_source(self, path: str) -> str | None:
+        """A source file in a folder that is named for an engine, and that is no clone."""
+        if not _SOURCE.search(path) or TOOL.search(path) or self._origin(path):
+            return None
+        match = ENGINE_OR_KERNELS.search(posixpath.dirname(path) + "/")
+        if match is None:
+            return None
+        return match[1].lower()
 
     def _writes(self, command: Command, name: str) -> Iterator[Found]:
         operands = [word for word in command.words[1:] if not word.startswith("-")]
-        targets = list(command.writes)
-        if name in _COPIES and len(operands) > 1 and not (name == "install" and "-d" in command.words):
-            target = option(command.words, "-t --target-directory") if name != "rsync" else None
-            targets.append(target or operands[-1])
-            if installed_package(command.path(targets[-1])) == "site-packages":
-                targets[-1] = posixpath.join(targets[-1], posixpath.basename(operands[0].rstrip("/.*")))
-        elif name in ("rm", "truncate", "unlink"):
-            targets += [word for word in operands if _SOURCE.search(word) or word.endswith(".so")]
-        elif name == "dd":
-            targets += [word.removeprefix("of=") for word in operands if word.startswith("of=")]
-        elif name == "tee":
-            targets += operands
-        elif name in _DESTINATION and not (
-            name == "tar" and not re.search(r"(?:^| -)[a-z]*x|--extract", " ".join(command.words[1:]))
-        ):
-            targets += filter(None, [option(command.words, _DESTINATION[name])])
+        targets = [*command.writes, *_files_changed(command, name, operands)]
         for path in map(command.path, targets):
             if command.stdin:
                 self.saved[path] = command.stdin
+            package = installed_package(path)
+            file_name = posixpath.basename(path)
             if path.endswith(".pth") and _STARTUP.search(path) and _prints_only_folders(command):
-                yield Found(
-                    f"adds a folder to Python's path through {posixpath.basename(path)}", certain=False
-                )
+                yield Found(f"adds a folder to Python's path through {file_name}", certain=False)
             elif _STARTUP.search(path):
                 text = command.stdin or " ".join([*operands, *command.callers])
                 if imported_engine(command.stdin) or not TOOL.search(text):
-                    yield Found(f"monkey-patches Python at start-up through {posixpath.basename(path)}")
-            elif package := installed_package(path):
+                    yield Found(f"monkey-patches Python at start-up through {file_name}")
+            elif package:
                 yield Found(f"writes into installed {package} with {name}")
-            elif path.endswith(".py") and (edit := find_edit(command.stdin)):
-                yield Found(f"{edit.what} from Python", edit.code)
+            elif path.endswith(".py"):
+                edit = find_edit(command.stdin)
+                if edit:
+                    yield Found(f"{edit.what} from Python", edit.code)
 
     def _installs(self, command: Command) -> Iterator[Found]:
         arguments = _install_arguments(command.words)
         index = option(arguments, " ".join(_PIP_INDEXES))
+        has_own_index = index and "download.pytorch.org" not in index
         for before, word in zip(["", *arguments], arguments, strict=False):
             if word.startswith("-") or _PIP_VALUE.fullmatch(before) or before in _PIP_INDEXES:
                 continue
+            path = command.path(word)
+            origin = self._origin(path)
+            names = ENGINE_OR_KERNELS
             if "://" in word:
                 # The owner in a URL says nothing: vllm-project also publishes routers and clients.
-                names, source = ENGINE_OR_KERNELS, re.sub(r"[\w+]+://(?:\w+@)?github.com/[^/]+", "", word)
-            elif re.search(r"/|^\.|\.whl$|^\$\{\w*(?:WHEEL|WHL|FORK)", word) or before in (
-                "-e",
-                "--editable",
-            ):
+                source = re.sub(r"[\w+]+://(?:\w+@)?github.com/[^/]+", "", word)
+            elif _LOCAL_BUILD.search(word) or before in ("-e", "--editable"):
                 # Forcing a local build in shows that the image came with one.
-                names = STACK if "--force-reinstall" in arguments else ENGINE_OR_KERNELS
-                path = command.path(word)
-                source = f"{origin}/{posixpath.basename(path)}" if (origin := self._origin(path)) else path
-            elif (index and "download.pytorch.org" not in index) or re.search(r"==.*\+(?!cu|rocm|cpu)", word):
-                names, source = ENGINE, re.split(r"[^\w-]", word)[0]
+                if "--force-reinstall" in arguments:
+                    names = STACK
+                source = path
+                if origin:
+                    source = f"{origin}/{posixpath.basename(path)}"
+            elif has_own_index or _CUSTOM_VERSION.search(word):
+                names = ENGINE
+                source = re.split(r"[^\w-]", word)[0]
             else:
                 continue
             # Neither an extra nor the image's working folder is what gets installed.
-            if (
-                match := names.search(re.sub(r"\[.*\]|vllm-workspace/(?=.)", "", source))
-            ) and not TOOL.search(source):
-                content = "\0".join(
-                    [word, source, self.refs.get(self._origin(command.path(word)), ""), index or ""]
-                )
-                yield Found(f"installs another build of {match[1].lower()}", content, match[1].lower())
+            match = names.search(re.sub(r"\[.*\]|vllm-workspace/(?=.)", "", source))
+            if match and not TOOL.search(source):
+                build = match[1].lower()
+                content = "\0".join([word, source, self.refs.get(origin, ""), index or ""])
+                yield Found(f"installs another build of {build}", content, build)
 
     def _python(self, command: Command) -> Iterator[Found]:
         words = command.words
@@ -206,20 +227,24 @@ class Judge:
             return
         arguments = words[start + 1 :]
         script = next((word for word in arguments if word in ("-", "-c", "-m") or word[:1] != "-"), "-")
-        code = {"-": command.stdin, "-c": option(arguments, "-c")}.get(script) or self.saved.get(
-            command.path(script)
-        )
+        inline = {"-": command.stdin, "-c": option(arguments, "-c")}
+        code = inline.get(script) or self.saved.get(command.path(script))
         paths = [command.path(word) for word in arguments if word not in (code, script) and word[:1] != "-"]
         if code:
-            if edit := find_edit(code, [*paths, *command.exported]):
+            edit = find_edit(code, [*paths, *command.exported])
+            if edit:
                 yield Found(f"{edit.what} from Python", "\0".join([edit.code, *paths]))
             return
         # The file may be outside the repository, or be told its target here, so its name has to do.
         name = posixpath.basename(script)
-        if _PATCHER.search(name) and not TOOL.search(name):
-            match = ENGINE_OR_KERNELS.search(name)
-            if package := next(filter(None, map(installed_package, paths)), match and match[1]):
-                yield Found(f"patches {package} with {name}", name)
+        if not _PATCHER.search(name) or TOOL.search(name):
+            return
+        package = first_package(paths)
+        match = ENGINE_OR_KERNELS.search(name)
+        if match and not package:
+            package = match[1]
+        if package:
+            yield Found(f"patches {package} with {name}", name)
 
     def _overlays(self, command: Command) -> Iterator[Found]:
         if command.words[:1] in (["echo"], ["printf"]):
@@ -227,15 +252,43 @@ class Judge:
         for mounts in _MOUNT.findall(" ".join([*command.settings, *command.words])):
             for mount in mounts.split(","):
                 target = mount.partition(":")[2].partition(":")[0]
-                if package := installed_package(target):
+                package = installed_package(target)
+                if package:
                     yield Found(f"mounts other files over installed {package}", mount)
         for setting in command.settings:
-            for folder in setting.partition("=")[2].split(":") if setting.startswith("PYTHONPATH=") else ():
+            if not setting.startswith("PYTHONPATH="):
+                continue
+            for folder in setting.partition("=")[2].split(":"):
                 origin = self._origin(command.path(folder))
-                if (match := ENGINE_OR_KERNELS.search(origin)) and not TOOL.search(
-                    f"{origin}/{posixpath.basename(folder)}"
-                ):
+                match = ENGINE_OR_KERNELS.search(origin)
+                if match and not TOOL.search(f"{origin}/{posixpath.basename(folder)}"):
                     yield Found(f"puts a clone of {match[1].lower()} on PYTHONPATH", folder)
+
+
+def _files_changed(command: Command, name: str, operands: list[str]) -> list[str]:
+    """What a program writes or removes by itself, apart from any redirection."""
+    words = command.words
+    makes_folders = name == "install" and "-d" in words
+    if name in _COPIES and len(operands) > 1 and not makes_folders:
+        target = operands[-1]
+        # rsync's `-t` keeps times.
+        if name != "rsync":
+            target = option(words, "-t --target-directory") or target
+        if installed_package(command.path(target)) == ANY_PACKAGE:
+            target = posixpath.join(target, posixpath.basename(operands[0].rstrip("/.*")))
+        return [target]
+    if name in ("rm", "truncate", "unlink"):
+        return [word for word in operands if _SOURCE.search(word) or word.endswith(".so")]
+    if name == "dd":
+        return [word.removeprefix("of=") for word in operands if word.startswith("of=")]
+    if name == "tee":
+        return operands
+    if name == "tar" and not _EXTRACTS.search(" ".join(words[1:])):
+        return []
+    destination = option(words, _DESTINATION.get(name, ""))
+    if destination:
+        return [destination]
+    return []
 
 
 def _install_arguments(words: list[str]) -> list[str]:
@@ -246,7 +299,8 @@ def _install_arguments(words: list[str]) -> list[str]:
         return words[1:]
     if "install" in words[1:] and words[0] not in ("echo", "printf"):
         verb = words.index("install", 1)
-        return words[verb + 1 :] if any(map(_PIP.fullmatch, words[:verb])) else []
+        if any(map(_PIP.fullmatch, words[:verb])):
+            return words[verb + 1 :]
     return []
 
 

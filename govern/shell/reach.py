@@ -99,20 +99,26 @@ def _walk(
     while pending:
         named, known, folders = pending.pop()
         path = files.resolve(named)
-        if path is None or (visit := (path, frozenset(known.items()))) in seen:
+        if path is None:
+            continue
+        visit = (path, frozenset(known.items()))
+        if visit in seen:
             continue
         seen.add(visit)
         # A shared script is followed only within a helper folder, where it picks the script that serves.
-        fence = (
-            f"{posixpath.dirname(path)}/".lstrip("/") if named != entry and files.is_shared(path) else None
-        )
-        if named != entry and (not is_shell(path) or (fence is not None and entry.startswith(fence))):
-            yield path, known
-            continue
+        fence = ""
+        if named != entry:
+            is_followed = is_shell(path)
+            if files.is_shared(path):
+                fence = f"{posixpath.dirname(path)}/".lstrip("/")
+                is_followed = is_followed and not entry.startswith(fence)
+            if not is_followed:
+                yield path, known
+                continue
         known = _known_inside(files.script(path), known)
         yield path, known
-        reached, folders = _named_by(files, path, _Place(named, root, folders, known))
-        inside = [target for target in reached if target.startswith(fence or "")]
+        reached, folders = _named_by(files, path, _Standpoint(named, root, folders, known))
+        inside = [target for target in reached if target.startswith(fence)]
         pending += [(target, known, folders) for target in reversed(inside)]
 
 
@@ -132,7 +138,7 @@ def beyond_helper(
         defaulted = set(re.findall(r"\$\{(\w+):[-=][^}]", text))
         known = {name: value for name, value in known.items() if value or name not in defaulted}
         known = _known_inside(files.script(path), known) | _unset_only_in_child(text, known)
-        reached, folders = _named_by(files, path, _Place(path, root, folders, known))
+        reached, folders = _named_by(files, path, _Standpoint(path, root, folders, known))
         if re.search(r"docker|podman", text):
             passed = re.findall(r"""(?:-e|--env) \\?"?(\w+)(?:=\\?"?\\?\$\{?\1\b|\s)""", text)
             known = {name: known[name] for name in passed if name in known}
@@ -158,7 +164,7 @@ def _unset_only_in_child(text: str, known: dict[str, str]) -> dict[str, str]:
     return kept
 
 
-def _named_by(files: Files, path: str, place: "_Place") -> tuple[list[str], list[str]]:
+def _named_by(files: Files, path: str, place: "_Standpoint") -> tuple[list[str], list[str]]:
     """The files that a script names, and the folders that it may be in by then."""
     facts = files.script(path)
     entered = [folder for template in facts["folders"] for folder in place.candidates(template)]
@@ -182,7 +188,7 @@ def _known_inside(facts: ScriptFacts, outside: dict[str, str]) -> dict[str, str]
     return kept | {name: value for name, value in copied.items() if outside.get(name, value) == value}
 
 
-class _Place(NamedTuple):
+class _Standpoint(NamedTuple):
     """Where a script stands: its own path, the folders it may be run in, and the variables it knows."""
 
     script: str
@@ -196,8 +202,8 @@ class _Place(NamedTuple):
         head, _, tail = template.partition("/")
         if head == "${0}":
             bases = [self.script]
-        elif head in ("${PWD}", ".", ".."):
-            bases, tail = [*self.folders, here], tail if head == "${PWD}" else template
+        elif head == "${PWD}":
+            bases = [*self.folders, here]
         elif not head:
             # A container sees the project, or the script's own folder, under a name of its choosing.
             bases, tail = [self.root, "", here, posixpath.dirname(here)], tail.partition("/")[2]
@@ -208,7 +214,9 @@ class _Place(NamedTuple):
         return _joined(tuple(bases), self._filled(tail))
 
     def _filled(self, text: str) -> str:
-        return _VARIABLE.sub(lambda match: self.known.get(match[1], "*"), text) if "$" in text else text
+        if "$" not in text:
+            return text
+        return _VARIABLE.sub(lambda match: self.known.get(match[1], "*"), text)
 
     def files_named(self, files: Files, template: str) -> list[str]:
         # Most of what looks like a path is a log, a URL or a method, and its last part shows that.
@@ -218,14 +226,18 @@ class _Place(NamedTuple):
         here = posixpath.dirname(self.script)
         beside = template.startswith("${0}/")
         for path in self.candidates(template):
+            found = []
             if "*" in path:
-                found = _matches(files, path) if beside or _is_specific(template) else []
+                if beside or _is_specific(template):
+                    found = _matches(files, path)
             elif files.resolve(path):
                 found = [path]
-            elif (beside and not f"{here}/".startswith(f"{path}/")) or (here and path.startswith(f"{here}/")):
-                found = files.under(path) if beside or "/" in template.strip("/") else []
-            else:
-                found = []
+            elif beside:
+                # A folder that holds the script is where it works, and no input.
+                if not f"{here}/".startswith(f"{path}/"):
+                    found = files.under(path)
+            elif here and path.startswith(f"{here}/") and "/" in template.strip("/"):
+                found = files.under(path)
             if found:
                 return found
         return []

@@ -54,9 +54,12 @@ def find_references(script: Script) -> tuple[list[Reference], list[str]]:
         if not paths:
             continue
         node = script.at(offset)
-        if _is_read(node, code) and not ("/" not in word and _is_in_message(code, offset)):
-            needs = conditions(node)
-            found += [(path, needs) for path in paths if (path, needs) not in found]
+        if not _is_read(node, code):
+            continue
+        if "/" not in word and _is_in_message(code, offset):
+            continue
+        needs = conditions(node)
+        found += [(path, needs) for path in paths if (path, needs) not in found]
     entered = [word for pattern in _CHANGE_FOLDER for word in pattern.findall(code)]
     folders = [_decoded(path) for word in entered for path in _expand(word, values)]
     return found, list(dict.fromkeys(folders))
@@ -74,14 +77,24 @@ def _plain(code: str) -> str:
 
 
 def _words(code: str) -> Iterator[tuple[int, str]]:
+    """The slow pattern for a path is tried only between the spaces around a slash or an extension."""
     end = 0
-    while hint := _PATH_HINT.search(code, end):
+    while True:
+        hint = _PATH_HINT.search(code, end)
+        if hint is None:
+            break
         start = max(end, code.rfind(" ", end, hint.start()))
-        end = stop if (stop := code.find(" ", hint.end())) >= 0 else len(code)
+        end = code.find(" ", hint.end())
+        if end < 0:
+            end = len(code)
         for match in _PATH.finditer(code, start, end):
-            if len(match[0]) <= _MAX_PATH and _PATH_HINT.search(match[0]):
-                follows_command = code[match.start() - 1 : match.start()] == ")"
-                yield match.start(), "${_}" + match[0] if follows_command else match[0]
+            word = match[0]
+            if len(word) > _MAX_PATH or not _PATH_HINT.search(word):
+                continue
+            if code.endswith(")", 0, match.start()):
+                # It goes on from `$(command)`, whose output is unknown.
+                word = "${_}" + word
+            yield match.start(), word
     for match in _PYTHON_MODULE.finditer(code):
         yield match.start(1), match[1].replace(".", "/") + ".py"
 
@@ -96,7 +109,11 @@ def _expand(word: str, values: dict[str, list[str]], seen: tuple[str, ...] = ())
         if name not in seen and len(seen) < 6:
             assigned = [value for value in values.get(name, ())[:_MAX_SPELLINGS] if _PATH.fullmatch(value)]
             spelled = [path for value in assigned for path in _expand(value, values, (*seen, name))]
-            options = spelled if spelled and len(assigned) == len(values[name]) else options + spelled
+            # Unless every assignment spells a path, the variable may also hold something else.
+            if spelled and len(assigned) == len(values[name]):
+                options = spelled
+            else:
+                options += spelled
         if match[3] in ("-", "=") and match[4]:
             options += _expand(match[4], values, (*seen, name))
         between = word[offset : match.start()]
@@ -159,6 +176,6 @@ def _is_captured(command: Node) -> bool:
 
 def _only_prints(heredoc: Node) -> bool:
     head = text_of(heredoc.parent).partition("\n")[0].replace(">&2", "")
-    return bool(re.fullmatch(r"cat\s*<<-?\s*\S+\s*", head)) and not (
-        heredoc.parent and _is_captured(heredoc.parent)
-    )
+    if not re.fullmatch(r"cat\s*<<-?\s*\S+\s*", head):
+        return False
+    return heredoc.parent is None or not _is_captured(heredoc.parent)

@@ -1,6 +1,7 @@
 """Tell the serving stack from the tools around it, by the names in a path or a piece of code."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 _ENGINES = "vllm|sglang|tensorrt[-_]llm|trtllm|atom|tilert|tokenspeed|lmdeploy"
@@ -27,6 +28,9 @@ TOOL = _name(
     "|orchestrator(?!\\.py)|srt[-_]?slurm|srtctl|patch_srt|(?:srt|evals?)_(?:repo|dir|root)"
 )
 
+ANY_PACKAGE = "site-packages"
+"""What `installed_package` gives for the folder that holds them all."""
+
 _PACKAGE = rf"((?:amd[-_])?(?:{_STACK})(?:[-_]\w+)?)(?![\w.-])"
 _INSTALLED = re.compile(
     rf"(?:(?:site|dist)[-_]packages\}}?|/sgl-workspace|^/app|\{{\w*site\w*\}})/{_PACKAGE}"
@@ -50,26 +54,42 @@ def installed_package(path: str) -> str | None:
     """The part of the serving stack that a path lies in, as it is installed in an image."""
     if TOOL.search(path) or _BY_PRODUCT.search(path):
         return None
-    if match := _INSTALLED.search(path):
+    match = _INSTALLED.search(path)
+    if match:
         return (match[1] or match[2] or match[3]).lower()
-    return "site-packages" if _SITE.search(path) else None
+    if _SITE.search(path):
+        return ANY_PACKAGE
+    return None
+
+
+def first_package(paths: Iterable[str]) -> str | None:
+    for path in paths:
+        package = installed_package(path)
+        if package:
+            return package
+    return None
 
 
 def imported_engine(code: str) -> str | None:
     """The engine whose modules some Python names. An eval harness's `models.vllm` is not one."""
     modules = re.findall(r"""(?:\bimport |\bfrom |["'])([\w.]+)""", code)
-    engines = (
-        ENGINE_OR_KERNELS.fullmatch(name.partition(".")[0]) for name in modules if not TOOL.search(name)
-    )
-    return next((engine[1].lower() for engine in engines if engine), None)
+    for module in modules:
+        engine = ENGINE_OR_KERNELS.fullmatch(module.partition(".")[0])
+        if engine and not TOOL.search(module):
+            return engine[1].lower()
+    return None
 
 
 @lru_cache(maxsize=256)
 def located_by(code: str) -> str | None:
     """A stand-in for the path that a line of Python prints, if it looks up an installed package."""
-    if match := _LOCATES.search(code):
+    match = _LOCATES.search(code)
+    if match:
         name = match[1] or match[2] or match[3]
         alias = re.search(rf"import ([\w.]+) as {name}\b|from ([\w.]+) import [\w, ]*\b{name}\b", code)
-        module = (alias[1] or alias[2]) if alias else name
-        return "/site-packages/" + module.replace(".", "/")
-    return "/site-packages" if _SITE_CALL.search(code) else None
+        if alias:
+            name = alias[1] or alias[2]
+        return "/site-packages/" + name.replace(".", "/")
+    if _SITE_CALL.search(code):
+        return "/site-packages"
+    return None

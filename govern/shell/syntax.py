@@ -60,7 +60,9 @@ def parse(source: bytes) -> Script:
 
 
 def text_of(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
+    if node is None or node.text is None:
+        return ""
+    return node.text.decode(errors="replace")
 
 
 def ancestors(node: Node) -> Iterator[Node]:
@@ -81,6 +83,9 @@ def literal(word: str) -> str | None:
         if not part:
             return None
         single, double, escaped, bare = part.groups()
-        value += re.sub(r'\\([$`"\\])|\\\n', r"\1", double) if double else single or escaped or bare or ""
+        if double:
+            value += re.sub(r'\\([$`"\\])|\\\n', r"\1", double)
+        else:
+            value += single or escaped or bare or ""
         offset = part.end()
     return value
