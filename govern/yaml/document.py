@@ -32,7 +32,9 @@ def dig(value: Any, *keys: str | int) -> Any:
 def mapping(value: Any, *keys: str | int) -> dict[str, Any]:
     """The mapping at `keys`, or an empty one."""
     found = dig(value, *keys)
-    return found if isinstance(found, dict) else {}
+    if isinstance(found, dict):
+        return found
+    return {}
 
 
 def leaves(value: Any, keys: Keys = ()) -> list[tuple[Keys, Any]]:
@@ -45,7 +47,13 @@ def leaves(value: Any, keys: Keys = ()) -> list[tuple[Keys, Any]]:
 
 
 def dotted(keys: Keys) -> str:
-    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
+    text = ""
+    for key in keys:
+        if isinstance(key, int):
+            text += f"[{key}]"
+        else:
+            text += f".{key}"
+    return text.removeprefix(".")
 
 
 def unnumbered(keys: Keys) -> Keys:

@@ -38,14 +38,13 @@ class _PastLimit(_Refused):
 
 
 def load(content: bytes) -> Document:
-    if marker := _CONFLICT_MARKER.search(content):
-        return Document(
-            None, (content.count(b"\n", 0, marker.start()) + 1, "a merge conflict marker is left")
-        )
+    marker = _CONFLICT_MARKER.search(content)
+    if marker:
+        return _unreadable(content, marker.start(), "a merge conflict marker is left")
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        return Document(None, (content.count(b"\n", 0, error.start) + 1, "the file is not saved as UTF-8"))
+        return _unreadable(content, error.start, "the file is not saved as UTF-8")
     try:
         return from_events(text, lambda stream: _build(text, stream))
     except StrayTab as tab:
@@ -56,8 +55,12 @@ def load(content: bytes) -> Document:
     except MarkedYAMLError as error:
         return Document(None, _explain(error, text))
     except YAMLError as error:
-        line = content.count(b"\n", 0, getattr(error, "position", 0)) + 1
-        return Document(None, (line, str(error).partition("\n")[0]))
+        return _unreadable(content, getattr(error, "position", 0), str(error).partition("\n")[0])
+
+
+def _unreadable(content: bytes, offset: int, reason: str) -> Document:
+    line = content.count(b"\n", 0, offset) + 1
+    return Document(None, (line, reason))
 
 
 def _build(text: str, stream: Iterator[Any]) -> Document:
@@ -102,7 +105,8 @@ class _Scanner(Scanner):
     """Ends an anchor's name where PyYAML and the C parser do, so that either parser gives the same data."""
 
     def scan_anchor(self, token: Any) -> Any:
-        if not (name := _ANCHOR_BEFORE_TEXT.match(self.reader.prefix(256))):
+        name = _ANCHOR_BEFORE_TEXT.match(self.reader.prefix(256))
+        if name is None:
             return super().scan_anchor(token)
         start = self.reader.get_mark()
         self.reader.forward(name.end())
@@ -120,10 +124,10 @@ def _explain(error: MarkedYAMLError, text: str) -> tuple[int, str]:
     else:
         # A line that lacks a real colon reads on into the next, where the parser then stops.
         for which, number in (("this line", line), ("the line before", max(line - 1, 0))):
-            if found := _LOOKALIKE.search(lines[number].partition("#")[0]):
-                reason += (
-                    f"; {which} holds {found[0]!r} (U+{ord(found[0]):04X}), which is not YAML punctuation"
-                )
+            found = _LOOKALIKE.search(lines[number].partition("#")[0])
+            if found:
+                character = f"{found[0]!r} (U+{ord(found[0]):04X})"
+                reason += f"; {which} holds {character}, which is not YAML punctuation"
                 break
     return line + 1, reason
 
@@ -132,11 +136,13 @@ class _Builder:
     def __init__(self, stream: Iterator[Any]) -> None:
         self.stream = stream
         self.anchors: dict[str, tuple[Any, int, int]] = {}
+        """Each anchor's value, with its size in values and its depth."""
         self.anchor_lines: dict[str, int] = {}
         self.duplicates: list[tuple[Keys, int]] = []
         self.ambiguous: list[tuple[Keys, int, str]] = []
         self.written_values = 0
         self.values = 0
+        """How many there would be if each alias were written out."""
         self.aliased_values = 0
         self.deepest = 0
 
@@ -160,7 +166,9 @@ class _Builder:
             raise _Refused(event, f"the anchor &{event.anchor} is already defined on line {first}")
         self.anchor_lines[event.anchor] = event.start_mark.line + 1
         # The name is unusable until its value is complete, which rules out cycles.
-        values, deepest, self.deepest = self.values, self.deepest, len(keys)
+        values = self.values
+        deepest = self.deepest
+        self.deepest = len(keys)
         value = self.content(event, keys)
         self.anchors[event.anchor] = (value, self.values - values, self.deepest - len(keys))
         self.deepest = max(self.deepest, deepest)
@@ -201,7 +209,9 @@ class _Builder:
         if type(event) is events.MappingStartEvent:
             return self.mapping(keys)
         items: list[Any] = []
-        while type(item := next(self.stream)) is not events.SequenceEndEvent:
+        for item in self.stream:
+            if type(item) is events.SequenceEndEvent:
+                break
             items.append(self.node(item, (*keys, len(items))))
         return items
 
@@ -224,17 +234,15 @@ class _Builder:
     def mapping(self, keys: Keys) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        while type(key := next(self.stream)) is not events.MappingEndEvent:
+        for key in self.stream:
+            if type(key) is events.MappingEndEvent:
+                break
             if type(key) is not events.ScalarEvent:
                 raise _Refused(
                     key, "a mapping key must be plain text (quote a value that starts with a brace)"
                 )
             if key.value == "<<" and key.implicit[0]:
-                value = self.node(next(self.stream), keys)
-                for source in reversed(value) if isinstance(value, list) else [value]:
-                    if not isinstance(source, dict):
-                        raise _Refused(key, "<< takes a mapping or a list of mappings")
-                    merged.update(source)
+                merged |= _merged(key, self.node(next(self.stream), keys))
                 continue
             if key.anchor:
                 self.node(key, keys)
@@ -244,4 +252,19 @@ class _Builder:
             if key.value in own:
                 self.duplicates.append((here, key.start_mark.line + 1))
             own[key.value] = self.node(next(self.stream), here)
-        return merged | own if merged else own
+        if merged:
+            return merged | own
+        return own
+
+
+def _merged(key: Any, value: Any) -> dict[str, Any]:
+    """What `<<` brings in. Of several mappings, the first wins."""
+    sources = [value]
+    if isinstance(value, list):
+        sources = value
+    merged: dict[str, Any] = {}
+    for source in reversed(sources):
+        if not isinstance(source, dict):
+            raise _Refused(key, "<< takes a mapping or a list of mappings")
+        merged |= source
+    return merged

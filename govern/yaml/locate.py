@@ -36,35 +36,61 @@ def outline(text: str) -> Place:
     """The places in a document that `load` accepts. Spans index `text`, with any byte-order mark."""
     body = text.removeprefix("\ufeff")
     shift = len(text) - len(body)
+    return from_events(body, lambda stream: _Outliner(stream, shift).document())
 
-    def top(stream: Iterator[Any]) -> Place:
-        anchors: dict[str, Place] = {}
 
-        def read(event: Any, line: int) -> Place:
-            if isinstance(event, events.AliasEvent):
-                return anchors[event.anchor]._replace(line=line)
-            own: dict[str | int, Place] = {}
-            merged: dict[str | int, Place] = {}
-            last = event
-            while isinstance(event, events.CollectionStartEvent):
-                if isinstance(last := next(stream), events.CollectionEndEvent):
-                    break
-                child = read(last, last.start_mark.line + 1)
-                if isinstance(event, events.SequenceStartEvent):
-                    own[len(own)] = child
-                    continue
-                value = read(next(stream), child.line)
-                if last.value != "<<" or not last.implicit[0]:
-                    own[last.value] = value
-                else:
-                    for source in reversed(value.children.values()) if 0 in value.children else [value]:
-                        merged.update(source.children)
-            place = Place(line, event.start_mark.index + shift, last.end_mark.index + shift, merged | own)
-            if event.anchor:
-                anchors[event.anchor] = place
-            return place
+class _Outliner:
+    def __init__(self, stream: Iterator[Any], shift: int) -> None:
+        self.stream = stream
+        self.shift = shift
+        self.anchors: dict[str, Place] = {}
 
-        first = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
-        return read(first, first.start_mark.line + 1) if first else Place(1, 0, 0, {})
+    def document(self) -> Place:
+        for event in self.stream:
+            if isinstance(event, events.NodeEvent):
+                return self.node(event, event.start_mark.line + 1)
+        return Place(1, 0, 0, {})
 
-    return from_events(body, top)
+    def node(self, event: Any, line: int) -> Place:
+        if isinstance(event, events.AliasEvent):
+            return self.anchors[event.anchor]._replace(line=line)
+        children: dict[str | int, Place] = {}
+        last = event
+        if isinstance(event, events.SequenceStartEvent):
+            children, last = self.sequence()
+        elif isinstance(event, events.MappingStartEvent):
+            children, last = self.mapping()
+        place = Place(line, event.start_mark.index + self.shift, last.end_mark.index + self.shift, children)
+        if event.anchor:
+            self.anchors[event.anchor] = place
+        return place
+
+    def sequence(self) -> tuple[dict[str | int, Place], Any]:
+        """The items, and the event that ends them."""
+        items: dict[str | int, Place] = {}
+        event = next(self.stream)
+        while not isinstance(event, events.SequenceEndEvent):
+            items[len(items)] = self.node(event, event.start_mark.line + 1)
+            event = next(self.stream)
+        return items, event
+
+    def mapping(self) -> tuple[dict[str | int, Place], Any]:
+        """The values, and the event that ends them."""
+        own: dict[str | int, Place] = {}
+        merged: dict[str | int, Place] = {}
+        key = next(self.stream)
+        while not isinstance(key, events.MappingEndEvent):
+            line = key.start_mark.line + 1
+            # A key may have an anchor too.
+            self.node(key, line)
+            value = self.node(next(self.stream), line)
+            if key.value != "<<" or not key.implicit[0]:
+                own[key.value] = value
+            elif 0 in value.children:
+                # It merges a list of mappings, of which the first wins.
+                for source in reversed(value.children.values()):
+                    merged |= source.children
+            else:
+                merged |= value.children
+            key = next(self.stream)
+        return merged | own, key

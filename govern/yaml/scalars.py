@@ -37,9 +37,13 @@ def read_plain(text: str) -> tuple[Any, bool]:
 def _value(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
-    number = _NUMBER.fullmatch(text) if len(text) <= _MAX_DIGITS else None
+    if len(text) > _MAX_DIGITS:
+        return text
+    number = _NUMBER.fullmatch(text)
+    if number is None:
+        return text
     digits = text.replace("_", "")
-    match number and number.lastgroup:
+    match number.lastgroup:
         case "decimal" | "prefixed":
             return int(digits, 0)
         case "octal":
@@ -48,9 +52,18 @@ def _value(text: str) -> Any:
             return float(digits)
         case "special":
             return float(digits.replace(".", ""))
-        case "base60":
-            total: float = 0
-            for part in digits.lstrip("+-").split(":"):
-                total = total * 60 + (float(part) if "." in digits else int(part))
-            return -total if text.startswith("-") else total
-    return text
+        case _:
+            return _base60(digits)
+
+
+def _base60(digits: str) -> float:
+    """YAML 1.1 reads `1:30` as 90."""
+    total: float = 0
+    for part in digits.lstrip("+-").split(":"):
+        if "." in digits:
+            total = total * 60 + float(part)
+        else:
+            total = total * 60 + int(part)
+    if digits.startswith("-"):
+        return -total
+    return total

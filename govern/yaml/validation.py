@@ -34,7 +34,9 @@ class Violation(NamedTuple):
 def shipped_schema(name: str) -> dict[str, Any]:
     package = Path(__file__).parents[1]
     # A wheel has the schemas inside the package, and a checkout has them beside it.
-    folder = package / "schemas" if (package / "schemas").is_dir() else package.parent / "schemas"
+    folder = package / "schemas"
+    if not folder.is_dir():
+        folder = package.parent / "schemas"
     schema: dict[str, Any] = json.loads((folder / f"{name}.schema.json").read_bytes())
     return schema
 
@@ -53,8 +55,11 @@ def validate(schema: dict[str, Any], value: Any, *, brief: bool = False) -> Iter
         errors = list(validator.iter_errors(value))
     except Unresolvable as missing:
         raise GovernError(f"a schema refers to {missing.ref}, which is not inside it", "inline it") from None
+    named = dotted
+    if brief:
+        named = _last_name
     for error in errors:
-        for violation in _explain(error, _last_name if brief else dotted):
+        for violation in _explain(error, named):
             if violation not in seen:
                 seen.add(violation)
                 yield violation
@@ -86,33 +91,34 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
 
 def _explain(error: Any, named: Callable[[Keys], str]) -> Iterator[Violation]:
     keys: Keys = tuple(error.absolute_path)
-    name, value = named(keys) or "the value", error.instance
+    name = named(keys) or "the value"
+    value = error.instance
     match error.validator:
-        case "anyOf" if fitting := _of_fitting_type(error):
-            for inner in fitting:
+        case "anyOf" if _of_fitting_type(error):
+            for inner in _of_fitting_type(error):
                 yield from _explain(inner, named)
         case "anyOf" | "type":
-            options = [
-                inner.validator_value for inner in error.context or [error] if inner.validator == "type"
-            ]
+            causes = error.context or [error]
+            options = [inner.validator_value for inner in causes if inner.validator == "type"]
             wanted = " or ".join(_TYPES.get(str(kind), str(kind)) for kind in options if kind != "null")
-            yield Violation(
-                keys, f"{name} must be {wanted}, not {_shown(value)}", _quoting_hint(value, options)
-            )
+            message = f"{name} must be {wanted}, not {_shown(value)}"
+            yield Violation(keys, message, _quoting_hint(value, options))
         case "additionalProperties":
             known = error.schema.get("properties", {})
-            for field in (field for field in value if field not in known):
-                meant = near_miss(field, known)
-                hint = f"did you mean {meant}?" if meant else ""
-                yield Violation((*keys, field), f"{named((*keys, field))} is not a known field", hint, True)
+            for field in value:
+                if field not in known:
+                    message = f"{named((*keys, field))} is not a known field"
+                    yield Violation((*keys, field), message, _spelling_hint(field, known), unknown=True)
         case "required":
-            for field in (field for field in error.validator_value if field not in value):
-                yield Violation((*keys, field), f"{named((*keys, field))} is missing")
+            for field in error.validator_value:
+                if field not in value:
+                    yield Violation((*keys, field), f"{named((*keys, field))} is missing")
         case "enum" | "const":
-            options = error.validator_value if error.validator == "enum" else [error.validator_value]
-            meant = near_miss(str(value), map(str, options))
-            message = f"{name} must be one of {', '.join(map(str, options))}, not {_shown(value)}"
-            yield Violation(keys, message, f"did you mean {meant}?" if meant else "")
+            choices = [str(error.validator_value)]
+            if error.validator == "enum":
+                choices = list(map(str, error.validator_value))
+            message = f"{name} must be one of {', '.join(choices)}, not {_shown(value)}"
+            yield Violation(keys, message, _spelling_hint(str(value), choices))
         case "minItems" | "minLength" | "minProperties" if not value:
             yield Violation(keys, f"{name} is empty")
         case "pattern" if "errorMessage" in error.schema:
@@ -121,9 +127,18 @@ def _explain(error: Any, named: Callable[[Keys], str]) -> Iterator[Violation]:
             yield Violation(keys, f"{name}: {error.message:.200}")
 
 
+def _spelling_hint(name: str, known: Iterable[str]) -> str:
+    meant = near_miss(name, known)
+    if meant:
+        return f"did you mean {meant}?"
+    return ""
+
+
 def _last_name(keys: Keys) -> str:
     name = next((key for key in reversed(keys[1:]) if isinstance(key, str)), "it")
-    return f"an item of {name}" if keys[1:] and isinstance(keys[-1], int) else name
+    if len(keys) > 1 and isinstance(keys[-1], int):
+        return f"an item of {name}"
+    return name
 
 
 def _of_fitting_type(error: Any) -> list[Any]:
@@ -134,7 +149,9 @@ def _of_fitting_type(error: Any) -> list[Any]:
 
 
 def _shown(value: Any) -> str:
-    return "empty" if value is None else f"{value!r:.60}"
+    if value is None:
+        return "empty"
+    return f"{value!r:.60}"
 
 
 def _quoting_hint(value: Any, wanted: list[Any]) -> str:
@@ -142,7 +159,8 @@ def _quoting_hint(value: Any, wanted: list[Any]) -> str:
         return "quote text that holds a colon and a space"
     if "string" in wanted and isinstance(value, int | float):
         return "put it in quotes"
-    plain = isinstance(value, str) and (
-        value.replace(".", "").isdigit() or value.lower() in ("true", "false")
-    )
-    return "remove the quotes" if plain else ""
+    if not isinstance(value, str):
+        return ""
+    if value.replace(".", "").isdigit() or value.lower() in ("true", "false"):
+        return "remove the quotes"
+    return ""
