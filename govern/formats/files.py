@@ -88,7 +88,8 @@ class InputFiles:
             # It may be sourced, so its text counts. Evaluating it finds more files, and rules patches out.
             run = script_run(self._sources, entry, self._variables, is_launch=False)
             # Whoever runs it gives it more variables than these.
-            self.faults += (ScriptRemark._make(fault) for fault in run.faults if fault[0] != "not given")
+            faults = map(ScriptRemark._make, run.faults)
+            self.faults += [fault for fault in faults if fault.kind != "not given"]
             if not run.gaps:
                 lines = {path: [] for path in lines}
             lines |= {path: reached_lines for path, _, reached_lines in run.files}
@@ -133,14 +134,18 @@ class InputFiles:
     def _add_file(
         self, path: str, purpose: FilePurpose, digest: str | None = None, lines: list[int] | None = None
     ) -> None:
+        """Without `digest`, its text counts. Without `lines`, any of them may run."""
         known = self._files.get(path)
+        reached = None
         if known is None:
-            reached = None if lines is None else frozenset(lines)
+            if lines is not None:
+                reached = frozenset(lines)
             blob = digest and self._sources.oid(path)
             self._files[path] = InputFile(path, digest or self._digest(path), purpose, reached, blob)
         elif known.lines is not None:
             # It is reached in a second way, which may use other parts of it.
-            reached = None if lines is None else known.lines.union(lines)
+            if lines is not None:
+                reached = known.lines.union(lines)
             self._files[path] = known._replace(digest=self._digest(path), lines=reached, blob=None)
 
     def add_of_role(self, role: Role) -> None:

@@ -17,7 +17,7 @@ class ScriptRun(NamedTuple):
     """Each file, the entry first, with a hash of its steps and their lines. None where its text counts."""
     shared: list[str]
     server: dict[str, Any] | None
-    """The engine's command, where exactly one is started. See `server_command.read_server`."""
+    """The engine's command, where exactly one is started. See `server_command.split_off`."""
     client: dict[str, Any]
     gaps: list[tuple[str, str, int, str]]
     faults: list[tuple[str, str, int, str]]
@@ -52,7 +52,9 @@ def script_run(
             return ScriptRun._make(kept)
 
     from govern.shell.evaluator import evaluate
+    from govern.shell.steps import ALL_VARIABLES
 
+    # Its questions are recorded apart from the config's, so that they alone decide when the run is stale.
     own = sources.apart()
     evaluation = evaluate(own, entry, root, variables, knows_arguments=is_launch)
     run = _summed_up(own, entry, evaluation, finds_server=finds_server)
@@ -60,7 +62,7 @@ def script_run(
     sources.unreadable |= own.unreadable
     if own.unreadable:
         return run
-    read = [name for name in variables if name in evaluation.read or "*" in evaluation.read]
+    read = [name for name in variables if name in evaluation.read or ALL_VARIABLES in evaluation.read]
     for course in courses:
         if course.read == read and course.asked == own.asked:
             break
@@ -83,22 +85,29 @@ def _summed_up(sources: Sources, entry: str, evaluation: Any, *, finds_server: b
     if server:
         # A new variable of the engine's changes this too. At the end, it is not shown as a second edit.
         digests[path_of_entry] = digests[path_of_entry][:32] + server["unseen"][:32]
-    lines = defaultdict(set)
-    env = None
-    for step in evaluation.steps:
-        lines[step.path].add(step.anchor)
-        if step.env and step.env is not env:
-            env = step.env
-            for path, line in filter(None, map(step.places.get, env)):
-                lines[path].add(line)
+    lines = _lines_reached(evaluation.steps)
     files: list[tuple[str, str | None, list[int] | None]] = []
     for path, is_evaluated in evaluation.files.items():
         if is_evaluated and not evaluation.gaps:
             files.append((path, digests.get(path, hash_value([])), sorted(lines[path])))
         else:
             files.append((path, None, None))
-    gaps, faults = list(map(tuple, evaluation.gaps)), list(map(tuple, evaluation.faults))
+    gaps = list(map(tuple, evaluation.gaps))
+    faults = list(map(tuple, evaluation.faults))
     return ScriptRun(files, list(evaluation.shared), server, client, gaps, faults, evaluation.handed_on)
+
+
+def _lines_reached(steps: list[Any]) -> dict[str, set[int]]:
+    """In each file, the lines that take a step, or set a variable which a program gets."""
+    lines = defaultdict(set)
+    env = None
+    for step in steps:
+        lines[step.path].add(step.anchor)
+        if step.env and step.env is not env:
+            env = step.env
+            for path, line in filter(None, map(step.places.get, env)):
+                lines[path].add(line)
+    return lines
 
 
 def step_digests(steps: list[Any], entry: str, root: str) -> dict[str, str]:
@@ -110,14 +119,18 @@ def step_digests(steps: list[Any], entry: str, root: str) -> dict[str, str]:
     for step in steps:
         if not step.words:
             continue
+        words = step.words
+        wiring = ()
         changed = None
-        if step.kind == "run" and step.env is not env:
-            changed = [sorted(step.env.items() - env.items()), sorted(env.keys() - step.env.keys())]
-            changed = changed if any(changed) else None
+        if step.kind == "write":
+            # What a write holds is its text, whichever command printed it.
+            words = words[:2]
+        elif step.kind == "run":
+            wiring = step.wiring
+            # A variable counts in the file whose program gets it first, and not in every later one.
+            if step.env is not env and step.env != env:
+                changed = [sorted(step.env.items() - env.items()), sorted(env.keys() - step.env.keys())]
             env = step.env
-        # What a write holds is its text, whichever command printed it.
-        words = step.words[:2] if step.kind == "write" else step.words
-        wiring = step.wiring if step.kind == "run" else ()
         described = by_file[step.path]
         if step.path != last_path:
             described.append("turn")

@@ -16,7 +16,7 @@ from govern.formats.script_runs import placeless
 from govern.formats.sources import Sources
 from govern.model import values
 from govern.model.launch import ANY_FLAG
-from govern.shell.steps import UNSET, Evaluation, Step
+from govern.shell.steps import IN_TEXT, UNSET, Evaluation, Step
 from govern.shell.tools import printf
 from govern.shell.unknowns import SEVERAL, Guesses, is_known
 from govern.support.hashing import hash_value
@@ -25,6 +25,8 @@ from govern.yaml.read import read_content
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]*(?:=|$)")
 _LOOKS_FOR = ("command", "grep", "pgrep", "pkill", "which")
 _CLIENT_FLAG = "--num-prompts"
+_SERVER_COMMAND = "‹the engine's command›"
+"""Stands for each copy of that command, so that an edit to a flag is not seen a second time."""
 # These hand a command to a container, whose variables are not the script's.
 _CONTAINERS = frozenset({"apptainer", "docker", "enroot", "env", "podman", "singularity", "ssh", "sudo"})
 
@@ -32,6 +34,7 @@ _CONTAINERS = frozenset({"apptainer", "docker", "enroot", "env", "podman", "sing
 def split_off(
     sources: Sources, evaluation: Evaluation
 ) -> tuple[list[Step], dict[str, Any] | None, dict[str, Any]]:
+    """The steps that are left, the engine's settings, and the client's."""
     steps = list(evaluation.steps)
     runs = [(at, step) for at, step in enumerate(steps) if step.kind == "run"]
     # A library's function that is handed the engine's command may only log it, or may add to it.
@@ -40,22 +43,23 @@ def split_off(
     clients = [at for at, step in runs if any(word.startswith(_CLIENT_FLAG) for word in step.words)]
     server, client = None, {}
     if len(clients) == 1 and clients[0] not in dict(servers):
-        flags, rest, is_open = _read_flags(
-            sources, steps[clients[0]], steps[clients[0]].words, evaluation.guesses
-        )
-        options = {flag.removeprefix("--"): values.finished(value) for flag, value in flags.items()}
-        places = {flag.removeprefix("--"): _place(steps[clients[0]], flag) for flag in flags}
-        client = {
-            "options": options,
-            "places": places,
-            "is_open": is_open,
-            "at": _place(steps[clients[0]], ""),
-        }
-        steps[clients[0]] = steps[clients[0]]._replace(words=tuple(rest))
+        client = _read_client(sources, steps, clients[0], evaluation.guesses)
     if len(servers) == 1:
         at, (engine, start) = servers[0]
-        server = _read_server(sources, steps, at, engine, start, evaluation)
+        server = _read_server(sources, steps, at, engine, start, evaluation.guesses)
     return steps, server, client
+
+
+def _read_client(sources: Sources, steps: list[Step], at: int, guesses: Guesses) -> dict[str, Any]:
+    step = steps[at]
+    flags, rest, is_open = _read_flags(sources, step, step.words, guesses)
+    steps[at] = step._replace(words=tuple(rest))
+    return {
+        "options": {flag.removeprefix("--"): values.finished(value) for flag, value in flags.items()},
+        "places": {flag.removeprefix("--"): _place(step, flag) for flag in flags},
+        "is_open": is_open,
+        "at": (step.path, step.line),
+    }
 
 
 def _servers_in(words: Sequence[str]) -> list[tuple[Engine, int]]:
@@ -121,10 +125,10 @@ def _place(step: Step, name: str) -> tuple[str, int]:
 
 
 def _read_server(
-    sources: Sources, steps: list[Step], at: int, engine: Engine, start: int, evaluation: Evaluation
+    sources: Sources, steps: list[Step], at: int, engine: Engine, start: int, guesses: Guesses
 ) -> dict[str, Any]:
     step = steps[at]
-    flags, rest, is_open = _read_flags(sources, step, step.words[start:], evaluation.guesses)
+    flags, rest, is_open = _read_flags(sources, step, step.words[start:], guesses)
     named, places = {}, {}
     for spelling, value in flags.items():
         head, dot, tail = spelling.partition(".")
@@ -133,29 +137,31 @@ def _read_server(
         places["args", name] = places["args", name.partition(".")[0]] = _place(step, spelling)
     args = {name: values.finished(value) for name, value in engine.gathered(dict(named)).items()}
     if len(args) != len(flags):
+        # Several spellings have become one setting, and then the order of all words counts.
         rest += step.words[start:]
     unknown = [name for name, value in args.items() if not is_known(str(value))]
 
     config = {}
-    config_text = None
+    config_file = None
     if engine.config_flag in flags:
-        config_text = step.written.get(str(flags[engine.config_flag]))
-        document = read_content(sources.cache, (config_text or "").encode(errors="replace"))
-        if config_text and is_known(config_text) and not document.fault and isinstance(document.value, dict):
-            config = document.value
+        path = str(flags[engine.config_flag])
+        written = _written_config(sources, step, path)
+        if written is None:
+            is_open = True
         else:
-            config_text, is_open = None, True
+            config = written
+            config_file = path
 
     env = {}
-    if _CONTAINERS.isdisjoint(step.words[:start]) and ("in", "text") not in step.wiring:
+    if _CONTAINERS.isdisjoint(step.words[:start]) and IN_TEXT not in step.wiring:
         root = sources.layout.root
         env = {name: placeless(text, step.path, root) for name, text in step.env.items() if text != UNSET}
     else:
         is_open = True
     places |= {("env", name): _place(step, name) for name in env}
-    unseen = _take_out(
-        steps, at, env, str(flags.get(engine.config_flag or "")) if config_text else None, places
-    )
+    if is_open:
+        unknown.append(ANY_FLAG)
+    unseen = _take_out(steps, at, env, config_file, places)
     steps[at] = steps[at]._replace(words=(*step.words[:start], *rest))
     return {
         "engine": engine.name,
@@ -163,11 +169,28 @@ def _read_server(
         "args": args,
         "config": config,
         "env": values.variables(env),
-        "unknown": [*unknown, *([ANY_FLAG] if is_open else [])],
+        "unknown": unknown,
         "places": places,
         "unseen": hash_value(unseen),
-        "at": _place(step, ""),
+        "at": (step.path, step.line),
     }
+
+
+def _written_config(sources: Sources, step: Step, path: str) -> dict[str, Any] | None:
+    """The settings in a YAML file that the script wrote, where all of its text is known."""
+    text = step.written.get(path)
+    if not text or not is_known(text):
+        return None
+    document = read_content(sources.cache, text.encode(errors="replace"))
+    if document.fault or not isinstance(document.value, dict):
+        return None
+    return document.value
+
+
+def _other_variables(step: Step, server: Step, env: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """A program's variables that are not just the engine's, and those of the engine's that it lacks."""
+    kept = {name: text for name, text in step.env.items() if name not in env or text != server.env[name]}
+    return kept, sorted(env.keys() - step.env.keys())
 
 
 def _take_out(
@@ -186,16 +209,11 @@ def _take_out(
         if step.kind == "run":
             if step.env is not last_env:
                 last_env = step.env
-                last_kept = {name: text for name, text in step.env.items() if name not in env}
-                differing = {
-                    name: step.env.get(name) for name in env if step.env.get(name) != server.env[name]
-                }
-                last_kept |= {name: text for name, text in differing.items() if text is not None}
-                absent = sorted(name for name, text in differing.items() if text is None)
+                last_kept, absent = _other_variables(step, server, env)
             unseen.append(absent)
             words = step.words
             if position != at and words[-len(server.words) :] == server.words:
-                words = (*words[: -len(server.words)], "‹the engine's command›")
+                words = (*words[: -len(server.words)], _SERVER_COMMAND)
             steps[position] = step._replace(env=last_kept, words=words)
         elif step.kind == "write" and step.words[1] == config_file and position < at:
             places.setdefault(("config",), (step.path, step.line))
@@ -209,6 +227,6 @@ def _take_out(
             # Scripts keep a copy of the command beside the results.
             text = step.input
             for copy in (printf(["%q ", *server.words]), " ".join(server.words)):
-                text = text.replace(copy, "‹the engine's command›")
+                text = text.replace(copy, _SERVER_COMMAND)
             steps[position] = step._replace(input=text)
     return unseen
