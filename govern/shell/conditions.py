@@ -13,7 +13,6 @@ from govern.shell.syntax import ancestors, literal, text_of
 
 _VARIABLE = r'"?\$(?:(\w+)|\{(\w+)(?::?-[^}]*)?\})"?'
 _COMPARISON = re.compile(_VARIABLE + r"""\s+(==?|!=)\s+(["']?)([\w.*/-]+)\4""")
-_LEAVES = re.compile(r"(?:return|exit)(?: \d+)?")
 _TEST = re.compile(r"\[\[?\s+([^][()]*?)\s+\]\]?")
 
 
@@ -21,12 +20,12 @@ def conditions(node: Node) -> list[Condition]:
     found: list[Condition] = []
     child = node
     for parent in ancestors(node):
-        found += conditions_within(parent, child)
+        found += _within(parent, child)
         child = parent
     return found
 
 
-def conditions_within(parent: Node, child: Node) -> list[Condition]:
+def _within(parent: Node, child: Node) -> list[Condition]:
     """What must hold for a child to run, once its parent does."""
     if parent.type == "if_statement":
         return _of_branch(parent, child)
@@ -35,18 +34,6 @@ def conditions_within(parent: Node, child: Node) -> list[Condition]:
     if parent.type == "case_statement" and child.type == "case_item":
         return _of_case(parent, child)
     return []
-
-
-def conditions_after(statement: Node) -> list[Condition]:
-    """What must hold to get past a guard: `if TEST; then return; fi`, or `TEST || return`."""
-    if statement.type not in ("if_statement", "list"):
-        return []
-    parts = [part for part in statement.children if part.type not in (";", "fi", "comment")]
-    if not _LEAVES.fullmatch(text_of(parts[-1])):
-        return []
-    if statement.type == "if_statement":
-        return _of_test(statement, False)
-    return _of_comparisons(text_of(parts[0]), parts[1].type == "||")
 
 
 def _in_body(clause: Node, child: Node) -> bool:

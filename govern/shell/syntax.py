@@ -30,9 +30,6 @@ class Script(NamedTuple):
     def at(self, offset: int) -> Node:
         return self.root.descendant_for_byte_range(offset, offset + 1) or self.root
 
-    def line(self, offset: int) -> int:
-        return self.text.count(b"\n", 0, offset) + 1
-
 
 @cache
 def _grammar() -> tuple[Language, Query]:
@@ -40,18 +37,11 @@ def _grammar() -> tuple[Language, Query]:
     return language, Query(language, _WANTED)
 
 
-def clean(source: bytes) -> bytes:
-    return source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-
-
-def parse_tree(text: bytes) -> Node:
-    return Parser(_grammar()[0]).parse(text).root_node
-
-
 def parse(source: bytes) -> Script:
-    text = clean(source)
-    root = parse_tree(text)
-    captures = QueryCursor(_grammar()[1]).captures(root)
+    text = source.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    language, query = _grammar()
+    root = Parser(language).parse(text).root_node
+    captures = QueryCursor(query).captures(root)
     code = bytearray(text)
     for comment in captures.get("comment", ()):
         start, end = comment.byte_range
