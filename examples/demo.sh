@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Retunes one point in a scratch repository and measures it again on a real engine. Needs no GPU.
+# Retunes one point in a scratch repository, and compares it with base on a real engine. Needs no GPU.
 # It installs govern and `transformers serve` into .venv, and downloads a model of 270 MB.
 # usage: examples/demo.sh        ($PYTHON names the Python to use, and $VENV the environment)
 set -euo pipefail
@@ -23,6 +23,7 @@ fi
 [ -x "$venv/bin/python" ] || "$python" -m venv "$venv"
 PATH=$(cd "$venv/bin" && pwd):$PATH
 python -m pip install --quiet --disable-pip-version-check torch==2.13.0 --editable "${clone}[cpu]"
+installed_at=$SECONDS
 
 scratch=$(mktemp -d)
 step "Copy this repository's benchmarks into $scratch, and measure the three points of $config"
@@ -34,10 +35,10 @@ git -c user.name=demo -c user.email=demo@example.com -c commit.gpgsign=false \
     commit --quiet --no-verify --message "Add the benchmarks"
 run govern resweep "$config"
 
-step "Retune concurrency 4: let a batch hold 128 tokens instead of 16"
+step "Retune concurrency 4: let a batch hold 128 tokens instead of 2"
 git switch --quiet --create retune
 recipe=recipes/smol/transformers-cpu.yaml
-sed 's/cb-max-batch-tokens: 16$/cb-max-batch-tokens: 128/' "$clone/$recipe" > "$recipe"
+sed 's/cb-max-batch-tokens: 2$/cb-max-batch-tokens: 128/' "$clone/$recipe" > "$recipe"
 run govern diff
 
 step "The check fails, since the changelog does not tell of the change"
@@ -52,11 +53,11 @@ step "Add the entry, and the check passes"
 run govern changelog add --yes
 run govern check
 
-step "Measure only the point that changed"
-run govern resweep --affected --dry-run
-run govern resweep --affected
+step "Measure only the point that changed, by turns with base, until the verdict is settled"
+run govern resweep --affected --ab --dry-run
+run govern resweep --affected --ab
 
-step "Done. To go on from here:"
+step "Done, $((SECONDS - installed_at)) s after the install. To go on from here:"
 printf '  source %q && cd %q\n' "${PATH%%:*}/activate" "$scratch"
-echo "  govern resweep --affected         # reuses the result, and starts nothing"
-echo "  govern resweep --affected --ab    # tells change from noise"
+echo "  govern resweep --affected        # reuses the results, and starts nothing"
+echo "  govern report -o report.html     # the same comparison, with plots"

@@ -46,7 +46,7 @@ def benchmarks(repo):
 
 def retune(repo):
     repo.replace(
-        "recipes/smol/transformers-cpu.yaml", "cb-max-batch-tokens: 16\n", "cb-max-batch-tokens: 128\n"
+        "recipes/smol/transformers-cpu.yaml", "cb-max-batch-tokens: 2\n", "cb-max-batch-tokens: 128\n"
     )
 
 

@@ -12,6 +12,9 @@ base:
         cb-max-batch-tokens: 32
       env:
         OMP_NUM_THREADS: '1'
+  benchmark:
+    num_prompts_mult: 3
+    num_warmup_mult: 1
 
 zip_override_low:
   benchmark:
@@ -22,7 +25,8 @@ override_c4:
   roles:
     agg:
       args:
-        cb-max-batch-tokens: 16
+        # Far too low, on purpose: examples/demo.sh retunes it.
+        cb-max-batch-tokens: 2
   benchmark:
     env:
       CONC: '4'
