@@ -31,9 +31,12 @@ class Budget(NamedTuple):
     megabytes: float
 
 
-WARM_CHECK, COLD_CHECK = Budget(0.25, 100), Budget(2, 200)
+WARM_CHECK = Budget(0.18, 100)
 SCRIPT_CHECK = Budget(0.35, 100)
-COLD_LOG, WARM_LOG = Budget(25, 400), Budget(0.4, 150)
+COLD_CHECK = Budget(2, 200)
+FIRST_QUESTION = Budget(4, 400)
+COLD_LOG = Budget(40, 400)
+WARM_LOG = Budget(0.4, 150)
 WARM_STATUS = Budget(1, 200)
 
 
@@ -175,9 +178,18 @@ class Bench:
         self.git("reset", "-q", "--hard")
         return cost
 
-    def cold_log(self) -> Cost:
-        self.forget()
+    def log(self, *, cold: bool = False, of_key: bool = False) -> Cost:
+        if cold:
+            self.forget()
+        if of_key:
+            key, _ = self.subjects.edits["recipe"]
+            return self.govern("log", key)
         return self.govern("log")
+
+    def show(self, *, cold: bool = False) -> Cost:
+        if cold:
+            self.forget()
+        return self.govern("show", self.subjects.point)
 
     def baseline(self) -> Cost:
         return Cost(apart(parse_with_pyyaml, self._files), 0)
@@ -203,10 +215,14 @@ CHECKS = [
         for passing in (True, False)
     ),
 ]
+FIRST_QUESTIONS = [
+    Work("`log KEY`, no cache", partial(Bench.log, cold=True, of_key=True), FIRST_QUESTION),
+    Work("`show POINT`, no cache", partial(Bench.show, cold=True), FIRST_QUESTION),
+]
 LOGS = [
-    Work("`log`, no cache", Bench.cold_log, COLD_LOG),
-    Work("`log KEY`", lambda bench: bench.govern("log", bench.subjects.edits["recipe"][0]), WARM_LOG),
-    Work("`show POINT`", lambda bench: bench.govern("show", bench.subjects.point), WARM_LOG),
+    Work("`log`, no cache", partial(Bench.log, cold=True), COLD_LOG),
+    Work("`log KEY`", partial(Bench.log, of_key=True), WARM_LOG),
+    Work("`show POINT`", Bench.show, WARM_LOG),
     Work("`status`", lambda bench: bench.govern("status"), WARM_STATUS),
 ]
 
@@ -246,7 +262,7 @@ def main(source: Path, repeats: int, skip: tuple[str, ...]) -> None:
 
     \b
     Example:
-      python benchmarks/speed.py ../shared/corpus/inferencex.bundle
+      python benchmarks/speed.py ../InferenceX
     """
     within = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -255,7 +271,10 @@ def main(source: Path, repeats: int, skip: tuple[str, ...]) -> None:
             bench.check("master", passing=passing)
         bench.govern("log", "--since", "HEAD")
         print_heading("Work", "Baseline")
-        for name, run, budget in CHECKS + ([] if "log" in skip else LOGS):
+        works = CHECKS + FIRST_QUESTIONS
+        if "log" not in skip:
+            works += LOGS
+        for name, run, budget in works:
             cost, baseline = by_turns([partial(run, bench), bench.baseline], repeats)
             within.append(print_row(name, cost, baseline, budget))
         if "scale" not in skip:

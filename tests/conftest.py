@@ -37,13 +37,22 @@ def _isolated_environment(tmp_path_factory):
         yield
 
 
+class Corpus:
+    """The folder of real histories and expected answers. A test is skipped if it lacks what the test reads."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    def __truediv__(self, name):
+        path = self.folder / name
+        if not path.exists():
+            unavailable(f"no {name} in GOVERN_CORPUS: docs/architecture.md says how to get the histories")
+        return path
+
+
 @pytest.fixture(scope="session")
 def corpus():
-    """The folder of real histories and expected answers."""
-    path = Path(os.environ.get("GOVERN_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
-    if not path.is_dir():
-        unavailable("no corpus: set GOVERN_CORPUS")
-    return path
+    return Corpus(os.environ.get("GOVERN_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
 
 
 @pytest.fixture(scope="session")

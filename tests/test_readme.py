@@ -67,6 +67,7 @@ def test_resweep(benchmarks):
     assert_prints_as_shown(benchmarks, "resweep", varying=FIGURE, env=env, timeout=1800)
 
 
+@pytest.mark.slow
 def test_resolve_image(corpus, repo, tmp_path):
     git(tmp_path, "clone", "-q", "--bare", corpus / "atom.bundle", "atom")
     with docker_registry(tmp_path) as registry:

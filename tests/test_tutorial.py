@@ -81,6 +81,7 @@ def assert_retune_is_merged(repo):
     ]
 
 
+@pytest.mark.slow
 def test_the_steps_that_need_no_engine(tmp_path):
     follow([step for step in steps() if not step.needs_engine], tmp_path, [GOVERN])
     assert_retune_is_merged(Repo(tmp_path))

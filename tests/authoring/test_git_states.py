@@ -248,6 +248,7 @@ def pre_commit(repo, *args):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [("framework", "govern", "govern"), ("govern", "framework", "govern")])
 def test_install_gets_along_with_the_pre_commit_framework(bench, tmp_path, monkeypatch, order):
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "home"))
@@ -261,6 +262,7 @@ def test_install_gets_along_with_the_pre_commit_framework(bench, tmp_path, monke
     bench.git("commit", "-am", "With an entry")
 
 
+@pytest.mark.slow
 def test_commits_through_the_pre_commit_framework(bench, tmp_path, monkeypatch):
     """The shipped hook definition, run with the installed govern so that no package index is needed."""
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "home"))

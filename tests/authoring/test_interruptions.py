@@ -12,6 +12,7 @@ FIXED = f"{HISTORY}\n{entry('alpha')}"
 DAMAGED = f"{entry('alpha')}\n{HISTORY}"
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_of_the_write(bench):
     seen = set()
     for steps in [*random.Random(0).sample(range(20), 5), 20]:

@@ -22,6 +22,7 @@ def test_a_branch_behind_main_deletes_nothing(bench):
     assert (findings(bench), "has moved on" in done.stdout) == ([], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "commands",
     [
@@ -52,6 +53,7 @@ def test_merging_a_main_that_is_ahead_of_the_remote(hooked):
     assert hooked.read(LOG) == expected
 
 
+@pytest.mark.slow
 def test_a_rebase_carries_later_edits_of_the_entry(hooked):
     expected = diverge(hooked)
     hooked.govern("changelog", "link", 4)
@@ -60,6 +62,7 @@ def test_a_rebase_carries_later_edits_of_the_entry(hooked):
     assert hooked.read(LOG) == expected.replace("XXX", "https://github.com/example/bench/pull/4")
 
 
+@pytest.mark.slow
 def test_main_can_be_merged_again(hooked):
     diverge(hooked)
     hooked.git("merge", "main")

@@ -64,6 +64,7 @@ def faults(change, *rules):
     return [fault for rule in rules for fault in all_rules()[rule].find(Review(change))]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(edited(BASE), tails)
 def test_any_edit_to_history_is_caught(holding, history, tail):
@@ -75,6 +76,7 @@ def test_any_edit_to_history_is_caught(holding, history, tail):
     assert bool(faults(holding(content), "changelog-rewritten")) != corrected
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(tails.flatmap(lambda tail: edited(BASE + tail)))
 def test_fix_restores_history_and_is_idempotent(holding, content):
@@ -83,6 +85,7 @@ def test_fix_restores_history_and_is_idempotent(holding, content):
     assert repair(holding(fixed)) == (fixed, [])
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(tails.flatmap(lambda tail: edited(BASE + tail)), st.data())
 def test_fix_loses_no_word(holding, content, data):
@@ -91,6 +94,7 @@ def test_fix_loses_no_word(holding, content, data):
     assert b"mine" in repair(holding(f"{text[:at]}mine{text[at:]}".encode())).content
 
 
+@pytest.mark.slow
 @given(tails, tails)
 def test_merging_two_appends_loses_no_entry_or_field(holding, first, second):
     origin = holding(BASE).base.changelog
@@ -109,6 +113,7 @@ texts = st.lists(
 )
 
 
+@pytest.mark.slow
 @given(new_entries, texts, texts, texts)
 def test_any_text_stays_text_through_edits(holding, text, keys, first, second):
     changelog = holding(text.encode()).head.changelog

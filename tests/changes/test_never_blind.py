@@ -141,6 +141,7 @@ def test_a_file_that_a_flag_names_is_a_part_of_the_point(governed, setting, path
     assert [event["changes"][0]["path"] for event in governed.events()] == [f"script:{path}"] * 5
 
 
+@pytest.mark.slow
 def test_only_the_content_of_a_large_trace_decides(governed):
     size = 17 * 2**20
     governed.replace(RECIPE, "CONC: '16'", "CONC: '16'\n      TRACE_FILE: traces/day.jsonl")

@@ -35,6 +35,7 @@ def run_action(governed, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_it_annotates_summarises_and_outputs_the_matrix(governed, run_action):
     governed.replace(MASTER, "v0.5.1", "v0.5.2")
     done, summary, output = run_action()
@@ -47,6 +48,7 @@ def test_it_annotates_summarises_and_outputs_the_matrix(governed, run_action):
     assert [job["conc"] for job in jobs] == [4, 8, 16, 32, 64]
 
 
+@pytest.mark.slow
 def test_it_shows_the_cost_and_passes_on_what_narrows_the_matrix(governed, run_action):
     governed.replace(MASTER, "v0.20.1", "v0.20.2")
     governed.entry(AGENTIC, link=f"{LINK}2")
@@ -61,6 +63,7 @@ def test_actionlint_accepts_the_workflow_that_uses_it():
     assert (done.returncode, done.stdout) == (0, "")
 
 
+@pytest.mark.slow
 def test_a_draft_with_a_placeholder_passes_with_an_empty_matrix(governed, run_action, monkeypatch):
     monkeypatch.setenv("GOVERN_STAGE", "draft")
     governed.replace(MASTER, "v0.5.1", "TBD")

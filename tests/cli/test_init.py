@@ -59,6 +59,7 @@ def test_init_overwrites_nothing(repo):
     assert repo.read("govern.toml") == "# mine\n"
 
 
+@pytest.mark.slow
 def test_on_inferencex_init_names_the_preset_and_changes_no_point(tip):
     tip.govern("init")
     assert tip.git("status", "--short") == "?? govern.toml"
@@ -66,6 +67,7 @@ def test_on_inferencex_init_names_the_preset_and_changes_no_point(tip):
     assert (tip.json("diff")["events"], tip.json("check")["findings"]) == ([], [])
 
 
+@pytest.mark.slow
 def test_init_finds_an_unlike_layout_and_settings_alone_govern_it(unlike):
     unlike.commit()
     assert "run `govern init`" in unlike.govern("check").stderr

@@ -36,7 +36,7 @@ def test_annotations_and_sarif_carry_the_finding(failing):
 def test_a_configs_text_stays_text(governed):
     governed.replace(MASTER, f"{FIXED}:", f"{json.dumps(HOSTILE)}:")
     annotations = governed.govern("check", "--format", "github").stdout.splitlines()
-    assert [line.split(" ")[0] for line in annotations] == ["::error", "::error", "::warning"]
+    assert [line.split(" ")[0] for line in annotations] == ["::error"] * 2 + ["::warning"] * 2
     assert "\x1b" not in governed.govern("diff").stdout + governed.govern("points").stdout
     page = MarkdownIt("gfm-like", {"linkify": False}).render(
         governed.govern("diff", "--format", "markdown").stdout

@@ -48,6 +48,7 @@ def rules(repo):
     return [finding["rule"] for finding in repo.json("check", env=repo.env)["findings"]]
 
 
+@pytest.mark.slow
 def test_every_command_reads_them(toy):
     toy.replace("benchmarks.yaml", "batch_size: 2", "batch_size: 4")
     change = {"path": "roles.agg.args.batch_size", "old": 2, "new": 4}
@@ -61,6 +62,7 @@ def test_every_command_reads_them(toy):
     assert shown["command"][:3] == ["toy", "serve", "example/tiny"] and "--batch_size" in shown["command"]
 
 
+@pytest.mark.slow
 def test_a_point_is_measured_in_a_copy_of_its_files_and_without_the_shells_tuning(toy):
     done = toy.govern("resweep", "chat/short/c1", "--substitute", env=toy.env | {"TOY_FAST": "1"})
     (start,) = toy.bench.events("start")

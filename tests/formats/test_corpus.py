@@ -10,6 +10,7 @@ from govern.check.review import Review
 from govern.check.run import run_rules
 
 
+@pytest.mark.slow
 def test_concurrencies_equal_upstreams_in_every_era(corpus, history):
     expected = json.loads((corpus / "concurrencies.json").read_text())
     assert len(expected) == 3
@@ -20,11 +21,13 @@ def test_concurrencies_equal_upstreams_in_every_era(corpus, history):
         assert {key: sorted(values) for key, values in found.items()} == configs
 
 
+@pytest.mark.slow
 def test_a_point_written_twice_is_listed_twice_under_one_id(history):
     ids = [point["id"] for point in history.json("points")["points"]]
     assert (len(ids), len(set(ids))) == (2078, 2077)
 
 
+@pytest.mark.slow
 def test_every_labelled_commit_gets_its_verdict(corpus, history):
     cases = json.loads((corpus / "cases.json").read_text())
     wrong = []
@@ -80,6 +83,7 @@ def test_selectors_anchors_and_an_absent_setup_script(corpus, repo):
     assert all(point["unresolved"] for point in points)
 
 
+@pytest.mark.slow
 def test_an_audit_finds_the_faults_that_the_tip_is_known_to_have(history):
     found = {(f["rule"], f["config"]) for f in history.json("check", "--all")["findings"]}
     assert {config for rule, config in found if rule == "recipe-mismatch"} >= {
@@ -91,6 +95,7 @@ def test_an_audit_finds_the_faults_that_the_tip_is_known_to_have(history):
     assert [rule for rule, _ in found].count("duplicate-point") == 1
 
 
+@pytest.mark.slow
 def test_everyday_faults_on_the_tip(tip):
     master, key = "configs/nvidia-master.yaml", "dsv4-fp4-b200-vllm-agentic-mtp"
     image = tip.json("points", key)["points"][0]["image"]

@@ -49,6 +49,7 @@ def mangle(text, chance):
     return yaml.safe_dump(document, sort_keys=False)
 
 
+@pytest.mark.slow
 def test_any_value_anywhere_is_judged_or_refused(governed):
     governed.entry("m-*", text="Bump to vllm/vllm-openai:v1.2.3.", extra="  append-only: false\n")
     clean = {name: governed.read(name) for name in FILES if name.endswith(".yaml")}
@@ -71,6 +72,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
 ROWS = "      - { tp: 8, conc-start: 1, conc-end: 1000000 }\n" * 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "content", "cause"),
     [

@@ -41,6 +41,7 @@ def replayed(repo, since=None):
     return [commit.id for commit in seen]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS, ids=" ".join)
 def test_output_is_the_same_whatever_the_state_of_the_cache(edited, command):
     command = (*command, "--format", "json")
@@ -121,6 +122,7 @@ def test_a_shallow_clone_warns_and_is_reread_once_deepened(edited, tmp_path):
     assert events(clone.path) == events(edited.path)
 
 
+@pytest.mark.slow
 def test_a_long_replay_says_so_on_standard_error_once(governed):
     for _ in range(50):
         governed.git("commit", "-q", "--allow-empty", "-m", "Nothing")

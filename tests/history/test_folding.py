@@ -71,6 +71,7 @@ def write(repo, files):
         repo.write(f"inferencex-e2e/{path}" if "moved" in files and path != "govern.toml" else path, text)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.lists(st.lists(st.sampled_from(sorted(EDITS)), min_size=1, max_size=3), min_size=2, max_size=7))
 @example([["break master", "move"], ["script", "second master"], ["image"], ["break master"]])
@@ -107,6 +108,7 @@ def replayed(history):
     return history.json("log", timeout=1200)["events"]
 
 
+@pytest.mark.slow
 def test_the_corpus_folds_in_every_era(history, replayed):
     commits = history.git("rev-list", "--first-parent", "--reverse", "HEAD").split()
     moves = history.git(

@@ -104,6 +104,7 @@ def test_a_point_is_followed_through_a_new_shape_a_tie_breaker_and_a_new_key(gov
     assert {event["config"] for event in events(governed.path, "renamed")} == {"renamed"}
 
 
+@pytest.mark.slow
 def test_a_retired_config_has_a_history_and_a_slip_is_refused(governed):
     governed.replace(MASTER, f"{FIXED}:", "other:")
     governed.commit()

@@ -1,5 +1,7 @@
 """InferenceX #3420, whole: a config waits at `image: TBD` for the nightly that has vllm#58510."""
 
+import pytest
+
 from tests.images.conftest import CUDA, ROCM
 
 KEY = "k3-fp4-mi355x-vllm"
@@ -10,6 +12,7 @@ def errors(team):
     return {finding["rule"] for finding in team.json("check")["findings"] if finding["severity"] == "error"}
 
 
+@pytest.mark.slow
 def test_a_placeholder_becomes_a_proven_pin_and_every_point_is_affected(team):
     vllm = team.vllm
     old = f"{ROCM}:{vllm.build(FAMILY, created='2026-09-20T00:00:00Z')}"

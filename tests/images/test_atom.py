@@ -40,6 +40,7 @@ def expected(case):
     return ("not-built" if case["kind"] == "newer_than_all_tags" else "not-merged"), None
 
 
+@pytest.mark.slow
 def test_every_question_gets_its_answer_among_other_families(atom, session):
     source, like, cases, digests = atom
     answers = {}

@@ -4,6 +4,8 @@ import json
 import random
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from govern.images.families import Family
 from govern.images.series import Series
 from govern.model.reference import parse
@@ -20,6 +22,7 @@ def images(team):
     return {point["config"]: point["image"].partition(":")[2] for point in team.json("points")["points"]}
 
 
+@pytest.mark.slow
 def test_each_config_goes_to_the_newest_of_its_own_family(team):
     vllm = team.vllm
     vllm.git("tag", "v0.9.0")
@@ -58,6 +61,7 @@ def test_each_config_goes_to_the_newest_of_its_own_family(team):
     assert bump(team, "--latest", "--write")["written"] == []
 
 
+@pytest.mark.slow
 def test_to_moves_its_family_and_a_config_that_is_named(team):
     vllm = team.vllm
     for key in "ab":
@@ -98,6 +102,7 @@ def test_a_bump_warns_of_a_lost_change_that_an_entry_pinned_for(team):
     assert "is older than" in back and "has lost vllm#4" in back
 
 
+@pytest.mark.slow
 def test_a_bump_passes_over_a_build_for_another_platform_and_never_goes_back(team):
     vllm = team.vllm
     vllm.repository = CUDA
@@ -114,6 +119,7 @@ def test_a_bump_passes_over_a_build_for_another_platform_and_never_goes_back(tea
     assert images(team) == before | {"arm": both}
 
 
+@pytest.mark.slow
 def test_hashes_of_an_unknown_upstream_have_no_order_until_a_source_is_given(engine):
     engine.build()
     engine.land("Fix (#2)")
@@ -137,6 +143,7 @@ def test_releases_are_ordered_as_versions(session, monkeypatch):
     assert [build.tag for build in Series(session, Family(parse("a/b"), "v{version}"), None).builds] == tags
 
 
+@pytest.mark.slow
 def test_the_audit_gives_each_pins_age_and_how_far_behind_it_is(team, monkeypatch):
     vllm = team.vllm
     then = datetime.now(UTC) - timedelta(days=40, hours=1)

@@ -30,6 +30,7 @@ def by_config(answer):
     return {key: each["image"] for each in answer["answers"] for key in each["configs"]}
 
 
+@pytest.mark.slow
 def test_each_placeholder_takes_the_family_of_its_last_real_image(team, builds):
     old, new = builds
     images = old | {"release": f"{ROCM}:v0.27.1", "sglang": "lmsysorg/sglang:v0.5.16"}
@@ -49,6 +50,7 @@ def test_each_placeholder_takes_the_family_of_its_last_real_image(team, builds):
     assert by_config(team.resolve("--like", CUDA, "--write")) == {"cuda": new["cuda"]}
 
 
+@pytest.mark.slow
 def test_a_new_config_is_placed_by_its_placeholder_its_recipe_or_its_neighbours(team, builds):
     old, new = builds
     team.add("neighbour", old["cuda"], gpu="b300")
@@ -65,6 +67,7 @@ def test_a_new_config_is_placed_by_its_placeholder_its_recipe_or_its_neighbours(
     assert "alone never had a real image, so its family is unknown; pass --like" in refused.stderr
 
 
+@pytest.mark.slow
 def test_with_no_placeholder_the_most_used_family_answers(team, builds):
     old, new = builds
     for key, family in {"a": "cuda", "b": "rocm100", "c": "rocm100"}.items():
@@ -81,6 +84,7 @@ def test_outside_a_repository_the_upstreams_first_family_answers(team, builds, t
     assert "run govern in a git checkout" in refused.stderr
 
 
+@pytest.mark.slow
 def test_going_back_in_time_is_warned_of(team, builds):
     team.vllm.land("Later (#3)")
     team.add("ahead", f"{ROCM}:{team.vllm.build()}")
@@ -94,6 +98,7 @@ def test_an_upstreams_subject_cannot_steer_the_terminal(engine, tmp_path):
     assert r"Fix \x1b[2J it" in govern(tmp_path, *engine.flags(2)).stdout
 
 
+@pytest.mark.slow
 def test_wait_polls_until_the_build_exists_then_writes_into_the_files_as_they_are(team):
     team.add("k", f"{ROCM}:{team.vllm.build()}")
     team.branch()
@@ -119,6 +124,7 @@ def test_wait_polls_until_the_build_exists_then_writes_into_the_files_as_they_ar
     assert team.read(team.MASTER).startswith(f"# Edited meanwhile.\nk:\n  image: {ROCM}:{tag}\n")
 
 
+@pytest.mark.slow
 def test_wait_ends_at_the_deadline_or_when_no_build_can_come(engine, tmp_path):
     engine.build()
     engine.land("Fix (#2)")

@@ -75,6 +75,7 @@ def test_a_pin_keeps_the_spelling_in_each_style():
 PIECES = ["nvcr.io", "docker.io", "localhost", "[::1]", "docker://", "5000", DIGEST, *"#//::@aabA-_."]
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join).filter(parse))
 @example("a#b")  # Found by fuzzing: with a slash, these hosts would read as Docker Hub namespaces.
 @example("A/b")

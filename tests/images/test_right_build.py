@@ -11,6 +11,7 @@ def cuda(team):
     return team.vllm
 
 
+@pytest.mark.slow
 def test_a_placeholder_spells_a_family_that_is_not_declared(team, cuda):
     team.add("k", f"{CUDA}:{cuda.build()}")
     team.branch()
@@ -25,6 +26,7 @@ def test_a_placeholder_spells_a_family_that_is_not_declared(team, cuda):
     assert (done.returncode, "spells cu141-nightly-" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_nobody_waits_for_a_family_that_has_stopped(team, cuda):
     like = f"{CUDA}:{cuda.build('cu129-nightly-{sha}')}"
     cuda.land("Fix (#2)")
@@ -35,6 +37,7 @@ def test_nobody_waits_for_a_family_that_has_stopped(team, cuda):
     assert answer["reason"].endswith("has stopped; the live families are cu135-nightly-{commit}")
 
 
+@pytest.mark.slow
 def test_any_family_has_stopped_once_another_is_a_week_ahead(team, cuda, monkeypatch):
     like = f"{CUDA}:{cuda.build('own-{sha}')}"
     cuda.land("Fix (#2)")
@@ -48,6 +51,7 @@ def test_any_family_has_stopped_once_another_is_a_week_ahead(team, cuda, monkeyp
     assert "has stopped" in team.resolve("--like", like)["reason"]
 
 
+@pytest.mark.slow
 def test_each_config_gets_the_first_build_for_its_platform(team, cuda):
     old = cuda.build(platforms=["amd64", "arm64"])
     for gpu in ("gb200", "b300", "own"):

@@ -70,6 +70,7 @@ def test_a_recipe_changes_where_the_config_takes_its_image_from(team, bump, befo
     assert team.read(RECIPE) == filled(after)
 
 
+@pytest.mark.slow
 def test_a_checkout_keeps_its_line_ends(team, bump):
     team.add("k", f"{ROCM}:{bump[0]}")
     team.branch()
@@ -83,6 +84,7 @@ def test_a_checkout_keeps_its_line_ends(team, bump):
     assert team.json("check")["findings"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("style", "form"), [("none", "{tag}"), ("tag-and-digest", "{tag}@{digest}"), ("enroot", "{digest}")]
 )
@@ -104,6 +106,7 @@ def test_each_digest_style_passes_check_and_can_be_pinned_again(team, style, for
     assert team.resolve("--contains", "vllm#3", "--for", "k", "--write")["written"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through", ["recipe", "anchor"])
 def test_another_config_is_never_changed_unasked(team, bump, through):
     image = f"{ROCM}:{bump[0]}"
@@ -135,6 +138,7 @@ def test_nothing_is_written_until_every_family_has_its_build(team):
     assert (answer["status"], answer["written"], team.git("status", "--porcelain")) == ("not-built", [], "")
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_each_file_whole_and_the_next_run_finishes(team, bump):
     team.add("k", f"{ROCM}:{bump[0]}", recipe="a.yaml")
     team.write(RECIPE, f"model:\n  container: {ROCM}:{bump[0]}\n")
@@ -155,6 +159,7 @@ def test_a_kill_leaves_each_file_whole_and_the_next_run_finishes(team, bump):
     assert mixed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hidden", ["--skip-worktree", "--assume-unchanged"])
 def test_a_pin_keeps_words_that_git_does_not_see_or_that_end_a_record(team, hidden):
     vllm, family = team.vllm, "nightly-rocm100-{sha}"

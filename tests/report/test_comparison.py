@@ -37,6 +37,7 @@ def test_t_matches_the_printed_tables(alpha, freedom, tabled):
     assert t_critical(alpha, freedom) == pytest.approx(tabled, abs=5e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "noises",
     [[0.01], [0.1], [0.01] * 7, [0.1] * 7, [0.1, 0.002, 0.002, 0.01, 0.01, 0.03, 0.05], [0.05] * 35],
@@ -71,6 +72,7 @@ def test_a_ten_percent_change_is_found_under_one_percent_noise(points, change, v
     assert found / reports >= 0.95
 
 
+@pytest.mark.slow
 def test_it_is_still_found_among_the_comparisons_of_two_thousand_points():
     rng = random.Random(4)
     sides = (

@@ -46,6 +46,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=program)
 
 
+@pytest.mark.slow
 def test_a_browser_shows_both_plots_keeps_markup_as_text_and_loads_nothing(marked_up, browser, tmp_path):
     file = tmp_path / "report.html"
     assert marked_up.govern("report", "-o", file).returncode == 0
@@ -98,6 +99,7 @@ def test_no_csv_cell_is_a_formula_and_negative_figures_stay_numbers(marked_up):
     assert (float(rows[2]["tput_per_gpu_delta_pct"]), rows[2]["tput_per_gpu_verdict"]) == (-20, "worse")
 
 
+@pytest.mark.slow
 def test_plots_are_saved_inside_their_folder_as_png_and_svg(marked_up, tmp_path):
     for kind in ("png", "svg"):
         assert marked_up.govern("report", "--plots", tmp_path, "--plot-format", kind).returncode == 0
@@ -117,6 +119,7 @@ def test_plots_are_saved_inside_their_folder_as_png_and_svg(marked_up, tmp_path)
         assert {ImageColor.getrgb(COLOURS[ink]) for ink in ("base", "head", "worse")} <= colours
 
 
+@pytest.mark.slow
 def test_a_png_has_its_text_on_a_host_with_no_fonts(marked_up, tmp_path):
     fontconfig = tmp_path / "fonts.conf"
     fontconfig.write_text(f"<fontconfig><dir>{tmp_path}</dir></fontconfig>")

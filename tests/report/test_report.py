@@ -9,6 +9,7 @@ def sources(report):
     return {conc: point["source"] for conc, point in report["by_conc"].items()}
 
 
+@pytest.mark.slow
 def test_the_published_figures_of_a_real_pull_request(corpus, corpus_change):
     repo, folder = corpus_change("4887"), corpus / "changes" / "4887"
     repo.commit()

@@ -110,6 +110,7 @@ def test_the_looks_share_one_chance_of_a_false_claim():
     assert sum(map(share_of_look, range(1, 10_000))) == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     [

@@ -57,6 +57,7 @@ def squash(repo):
     repo.git("gc", "-q", "--prune=now")
 
 
+@pytest.mark.slow
 def test_the_report_is_the_same_and_nothing_is_run_or_rewritten(old, tmp_path):
     # That release asked every repository for five points on a frontier.
     settings = tmp_path / "govern.toml"
@@ -81,18 +82,21 @@ def test_they_satisfy_the_merge_gate(old):
     assert rules == {"changelog-missing"}
 
 
+@pytest.mark.slow
 def test_they_outlive_their_commits_and_a_new_key(old):
     squash(old)
     old.replace("configs/tiny-master.yaml", "recipe:\n", "renamed:\n")
     assert statuses(old, "renamed", "script", "template") == ["reused"] * 5
 
 
+@pytest.mark.slow
 def test_an_edit_that_only_scheme_1_would_have_counted_keeps_them(old):
     old.append(RECIPE, "environment: {}\nschema: '2'\n")
     assert statuses(old, "recipe") == ["reused"] * 2
     assert [point["source"] for point in old.json("report", "imported-recipe")["points"]] == ["measured"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("config", "reason"),
     [

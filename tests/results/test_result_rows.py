@@ -1,3 +1,5 @@
+import pytest
+
 from govern.changes.project import Project
 from govern.model.points import distinct
 from govern.results.importing import Importer
@@ -7,6 +9,7 @@ from govern.results.store import Stored
 METRICS = {"tput_per_gpu": 900.0, "output_tput_per_gpu": 100.0, "median_e2el": 2.0, "p90_intvty": 40.0}
 
 
+@pytest.mark.slow
 def test_the_row_of_every_real_point_joins_it_again_with_its_metrics(history):
     with Project(history.path, use_cache=False) as project:
         snapshot = project.at("HEAD")

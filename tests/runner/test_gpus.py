@@ -75,6 +75,7 @@ def test_both_of_rocms_lists_limit_the_gpus(host, monkeypatch, rocr, hip, indexe
     assert [gpu.index for gpu in gpus.visible()] == indexes
 
 
+@pytest.mark.slow
 def test_an_engine_on_amd_gets_the_idle_card_in_hips_list_alone(lab):
     lab.repo.replace(MASTER, "runner: cpu", "runner: mi355x")
     rocm_smi(lab.bench, busy=[3])
@@ -106,6 +107,7 @@ def test_a_mig_instance_is_no_whole_gpu_unless_settings_name_it(host):
     assert fitting("H100 MIG 3g.40gb") == ["MIG-c"]
 
 
+@pytest.mark.slow
 def test_a_job_that_was_given_a_mig_instance_runs_on_it_only_as_a_substitute(lab):
     lab.repo.replace(MASTER, "runner: cpu", "runner: h100")
     lab.bench.program("nvidia-smi", MIG_HOST)

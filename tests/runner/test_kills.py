@@ -22,6 +22,7 @@ def survivors(bench):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GOVERN_TEST_KILLS", "2"))))
 def test_no_process_is_left_and_each_point_ends_with_one_valid_result(lab, seed):
     rng = random.Random(seed)

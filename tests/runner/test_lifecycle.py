@@ -13,6 +13,7 @@ from govern_runner.process import Process
 from tests.runner.bench import alive, measurement, serve, wait_for
 
 
+@pytest.mark.slow
 def test_a_crash_with_code_zero_fails_every_point_at_once_with_the_first_error(bench):
     outcomes = bench.run(serve(fault="crash"), measurement(1), measurement(2), timeout=3600)
     reason = "the engine exited with code 0: torch.OutOfMemoryError: CUDA out of memory"
@@ -20,6 +21,7 @@ def test_a_crash_with_code_zero_fails_every_point_at_once_with_the_first_error(b
     assert len(bench.events("start")) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
@@ -37,6 +39,7 @@ def test_an_engine_that_cannot_be_trusted_is_stopped(bench, fault, reason):
     assert alive(bench.engine_pids()) == []
 
 
+@pytest.mark.slow
 def test_an_engine_that_dies_under_one_point_is_started_again_for_the_rest(bench):
     launch = serve(fault="die", ttft=0.2, **{"fault-at": 4})
     outcomes = bench.run(launch, measurement(1, requests=1), measurement(4), measurement(2, requests=2))
@@ -45,6 +48,7 @@ def test_an_engine_that_dies_under_one_point_is_started_again_for_the_rest(bench
     assert len(bench.events("start")) == 2
 
 
+@pytest.mark.slow
 def test_children_that_ignore_sigterm_do_not_outlive_their_dead_parent(bench):
     bench.run(serve(fault="crash", **{"stubborn-child": True}))
     (start,) = bench.events("start")

@@ -36,6 +36,7 @@ def test_burstiness_is_the_shape_of_the_gaps(burstiness, variation):
     assert gaps.std() / gaps.mean() == pytest.approx(variation, abs=0.05)
 
 
+@pytest.mark.slow
 def test_requests_reach_the_engine_when_they_are_due_however_many_are_in_flight(bench):
     load = measurement(0, seed=7, requests=16, warmups=0, rate=8)
     (outcome,) = bench.run(serve(ttft=1, tpot=0.005), load)
@@ -48,6 +49,7 @@ def test_requests_reach_the_engine_when_they_are_due_however_many_are_in_flight(
     assert not any("rate" in remark for remark in outcome.figures.remarks)
 
 
+@pytest.mark.slow
 def test_a_run_that_falls_short_of_its_rate_is_valid_and_says_so(bench):
     (outcome,) = bench.run(serve(ttft=0.2, tpot=0.005), measurement(1, requests=5, warmups=0, rate=50))
     assert outcome.status == "valid"
@@ -55,6 +57,7 @@ def test_a_run_that_falls_short_of_its_rate_is_valid_and_says_so(bench):
     assert "fell short of its request rate" in outcome.figures.remarks[0]
 
 
+@pytest.mark.slow
 def test_lengths_may_range_above_the_stated_ones_and_a_stated_seed_fixes_them(bench):
     load = {"requests": 30, "warmups": 0, "range_ratio": 0.5, "range_top": 1.5}
     first, second = (measurement(1, seed=seed, **load) for seed in (1, 2))
@@ -67,6 +70,7 @@ def test_lengths_may_range_above_the_stated_ones_and_a_stated_seed_fixes_them(be
     assert 16 <= min(sizes) < 24 and 40 < max(sizes) <= 48
 
 
+@pytest.mark.slow
 def test_repetitions_send_new_prompts_and_give_one_result(bench):
     (outcome,) = bench.run(serve(), measurement(2, requests=4, warmups=1, repetitions=3))
     assert outcome.status == "valid"
@@ -74,6 +78,7 @@ def test_repetitions_send_new_prompts_and_give_one_result(bench):
     assert len({tuple(body["prompt"]) for body in bodies(bench)}) == 15
 
 
+@pytest.mark.slow
 def test_the_chat_endpoint_gets_a_message_and_its_opening_chunk_is_no_token(bench):
     bench.tokenizer()
     load = measurement(2, warmups=0, range_ratio=1, chat_endpoint=True, sampling={"temperature": 0.7})
@@ -137,6 +142,7 @@ def test_a_file_of_another_shape_is_refused_with_the_cause(choose, content, word
         choose(content, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "is_real"), [("held-back", False), ("bundled", True), ("", True)])
 def test_tokens_that_were_held_back_give_no_latency_between_tokens(bench, fault, is_real):
     load = measurement(2, osl=40, requests=4, warmups=0, range_ratio=1)

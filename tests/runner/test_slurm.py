@@ -7,6 +7,8 @@ import pytest
 from tests.runner.bench import alive, wait_for
 from tests.sweep.lab import C1, C2, C4
 
+pytestmark = pytest.mark.slow
+
 SLURM = ("--executor", "slurm")
 
 

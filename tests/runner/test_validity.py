@@ -8,6 +8,8 @@ from govern_runner.job import GpuCounts, LaunchScript
 from tests.runner.bench import measurement, serve
 from tests.runner.test_figures import REPORT
 
+pytestmark = pytest.mark.slow
+
 
 def test_counts_and_metrics_match_what_the_server_saw(bench):
     topology = GpuCounts(gpus=8, input_gpus=8, output_gpus=8)

@@ -141,6 +141,7 @@ def test_python_patchers_and_patch_files_count_unless_they_are_for_a_tool():
     assert read_diff_patches(b"+++ b/src/srtctl/backends/vllm.py\n") == []
 
 
+@pytest.mark.slow
 def test_runaway_scripts_are_read_quickly():
     doubling = "A=x\n" + 'A="$A$A"; B=("${B[@]}" "${B[@]}" x)\n' * 60
     calls = "".join(f"f{n}() {{ {'; '.join(f'f{n + 1} $1{k}' for k in range(9))}; }}\n" for n in range(9))

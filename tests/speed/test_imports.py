@@ -7,6 +7,8 @@ import pytest
 
 from tests.governed import AGENTIC, DISAGG, FIXED, MASTER, RECIPE, SCRIPT, Governed
 
+pytestmark = pytest.mark.slow
+
 LISTING = """
 import atexit, sys
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))

@@ -1,5 +1,6 @@
 """Parsing piece by piece gives what parsing the whole file gives."""
 
+import pytest
 import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -7,6 +8,8 @@ from hypothesis import strategies as st
 from govern.changelog.entries import Changelog
 from govern.formats.masters import split_master, whole_master
 from govern.support.cache import Cache
+
+pytestmark = pytest.mark.slow
 
 VALUES = [
     " 1\n",

@@ -12,6 +12,8 @@ from tests.runner.bench import alive, wait_for
 from tests.support import GOVERN
 from tests.sweep.lab import C1, MASTER, RECIPE
 
+pytestmark = pytest.mark.slow
+
 # It runs the command on this host, with the arguments that a file gives for the image's tag, and no setup.
 APPTAINER = """\
 [ "$1" = exec ] || exit 0

@@ -51,6 +51,7 @@ def test_without_a_step_a_culprit_is_seldom_named(builds, noise):
     assert simulate(builds, 0, noise)[1] <= 0.05
 
 
+@pytest.mark.slow
 def test_near_the_noise_it_measures_again_and_seldom_misleads():
     _, wrong, missed, _, runs = simulate(14, 3)
     assert max(wrong, missed) <= 0.05

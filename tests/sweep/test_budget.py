@@ -23,6 +23,7 @@ def planned(repo, *args):
     return [point["conc"] for point in points if point["status"] == "planned"]
 
 
+@pytest.mark.slow
 def test_the_ends_come_first_and_then_the_widest_gap(governed):
     found = [planned(governed, AGENTIC, "--budget", hours) for hours in ("3.9", "4", "8", "15", "20")]
     assert found == [[], [16], [1, 16], [1, 4, 16], [1, 2, 4, 8, 16]]
@@ -84,6 +85,7 @@ def test_the_matrix_keeps_curves_whole_unless_it_is_partial(governed):
     assert concurrencies("--budget", "8", "--partial") == [1, 16]
 
 
+@pytest.mark.slow
 def test_a_real_run_stops_once_its_runs_have_cost_more_than_their_prices(lab):
     lab.run(C4)
     store = Store(lab.repo.path / "perf-results")
@@ -104,6 +106,7 @@ def test_a_real_run_stops_once_its_runs_have_cost_more_than_their_prices(lab):
     assert lab.statuses("--all", "--budget", "1") == {C1: "measured", C2: "measured", C4: "reused"}
 
 
+@pytest.mark.slow
 def test_a_shared_start_is_cut_between_two_runs(lab):
     lab.run(C2)
     (path,) = lab.repo.path.glob("perf-results/*/*.json")

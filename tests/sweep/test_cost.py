@@ -95,6 +95,7 @@ def test_log_stat_gives_the_gpu_hours_asked_for_and_needed(governed):
     assert "asked for 20 GPU-hours" in governed.govern("log", "--stat", "--since", "HEAD~1").stdout
 
 
+@pytest.mark.slow
 def test_a_dry_run_of_every_real_point_fits_a_screen(history):
     lines = history.govern("resweep", "--all", "--dry-run").stdout.splitlines()
     assert len(lines) <= 32

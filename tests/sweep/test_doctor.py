@@ -8,6 +8,8 @@ import pytest
 
 from tests.sweep.lab import C1, MASTER
 
+pytestmark = pytest.mark.slow
+
 H100 = "NVIDIA H100 80GB HBM3"
 
 

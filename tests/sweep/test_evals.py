@@ -75,6 +75,7 @@ def throughput(matrix):
     return {workload: [job["conc"] for job in jobs] for workload, jobs in by_workload.items()}
 
 
+@pytest.mark.slow
 def test_the_lists_are_upstreams_on_real_commits(corpus, history):
     expected = json.loads((corpus / "evals.json").read_text())
     listed = history.git("log", "--format=%(trailers:key=Upstream-Commit,valueonly,separator=) %H")
@@ -226,6 +227,7 @@ JOBS = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(JOBS, max_size=8), st.booleans())
 def test_asking_twice_adds_no_eval_and_none_is_made_up(jobs, every):
     once = later_evals(jobs, every=every)

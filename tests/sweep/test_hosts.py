@@ -7,6 +7,8 @@ import pytest
 from tests.runner.bench import alive, wait_for
 from tests.sweep.lab import C1, C2, C4, MASTER
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_point_for_other_hardware_is_skipped_with_the_reason(lab):
     lab.repo.replace(MASTER, "runner: cpu", "runner: cluster:h100-east")

@@ -50,6 +50,7 @@ def seen(lab, suffix):
     )
 
 
+@pytest.mark.slow
 def test_a_script_runs_in_a_copy_with_the_workflows_variables(scripted):
     scripted.run(C4, "--dry-run")
     assert not list(scripted.bench.path.glob("seen*"))
@@ -62,6 +63,7 @@ def test_a_script_runs_in_a_copy_with_the_workflows_variables(scripted):
     assert scripted.repo.git("status", "--porcelain") == "?? perf-results/"
 
 
+@pytest.mark.slow
 def test_each_side_runs_its_own_version_of_the_script(scripted):
     script(scripted, 200)
     scripted.repo.git("add", "-A")
@@ -90,6 +92,7 @@ def cluster(lab):
     return lab
 
 
+@pytest.mark.slow
 def test_a_multinode_recipe_goes_to_srtctl_once_bound_and_with_the_planned_concurrencies(cluster):
     recipe = {
         "model": {"path": "tiny-alias", "container": "dynamo-vllm"},
@@ -125,6 +128,7 @@ def test_a_multinode_recipe_goes_to_srtctl_once_bound_and_with_the_planned_concu
     assert rates == [(50, 125), (100, 125)]
 
 
+@pytest.mark.slow
 def test_a_row_without_a_recipe_in_the_repository_runs_through_its_launcher(cluster):
     cluster.repo.replace(MASTER, ", srt-recipe: serve.yaml", "")
     cluster.repo.replace(MASTER, "PREFILL_NODES=1", "PREFILL_NODES=1, CONFIG_FILE=recipes/elsewhere.yaml")
@@ -216,6 +220,7 @@ def test_acceptance_is_set_and_read_in_each_engines_spelling(engine, part, name,
     assert engine.stated_acceptance(role) == (("roles", "decode", part, name), pytest.approx(3.69))
 
 
+@pytest.mark.slow
 def test_traces_are_replayed_from_the_repository_and_count_as_an_input(lab):
     lab.repo.replace(MASTER, *AGENTIC)
     lab.repo.replace(RECIPE, "CONC: '4'", "CONC: '4', TRACE_FILE: traces/day.jsonl, AIPERF_HTTP_TIMEOUT: 9")
@@ -229,6 +234,7 @@ def test_traces_are_replayed_from_the_repository_and_count_as_an_input(lab):
     assert point["conc"] == 4 and '{"input_length": 9} 9' in point["reason"]
 
 
+@pytest.mark.slow
 def test_ab_compares_two_versions_of_a_shared_input(scripted):
     scripted.repo.replace("govern.toml", "[layout]\n", '[layout]\nshared = ["scripts/lib.sh"]\n')
     script(scripted, '"$(bash scripts/lib.sh)"')

@@ -32,6 +32,7 @@ def test_the_multinode_change_plans_three_points_for_srtctl(corpus, repo):
     }
 
 
+@pytest.mark.slow
 def test_real_commits_plan_the_labelled_number_of_points(corpus, history):
     cases = [case for case in json.loads((corpus / "cases.json").read_text()) if "affected" in case]
     found = [
@@ -62,6 +63,7 @@ def test_a_comment_plans_nothing(lab):
     assert "No point is affected" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_dry_run_shows_the_reason_the_time_and_the_command_that_then_runs(lab):
     lab.run("--all")
     lab.retune()
@@ -79,6 +81,7 @@ def test_a_dry_run_shows_the_reason_the_time_and_the_command_that_then_runs(lab)
     assert ran == point["command"] and "--max-num-seqs 4" in shlex.join(ran)
 
 
+@pytest.mark.slow
 def test_a_placeholder_is_listed_and_blocks_the_run(lab):
     lab.retune("max-num-seqs: TBD")
     assert lab.statuses("--affected", "--dry-run") == {C4: "planned"}
@@ -88,6 +91,7 @@ def test_a_placeholder_is_listed_and_blocks_the_run(lab):
     assert lab.run("--affected", "--format", "matrix").returncode == 2
 
 
+@pytest.mark.slow
 def test_a_dry_run_needs_no_extra_and_runs_nothing_of_the_repository(lab):
     lab.repo.replace(MASTER, "pypi:vllm==0.31.0", "pypi:sglang==0.5.0")
     for module in ("email", "csv", "json", "sitecustomize"):
@@ -109,6 +113,7 @@ def test_a_dry_run_needs_no_extra_and_runs_nothing_of_the_repository(lab):
     assert not (lab.repo.path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_points_are_chosen_by_id_key_or_pattern(lab):
     assert list(lab.points(C2, "--dry-run")) == [C2]
     assert list(lab.points("tiny", "--dry-run")) == [C1, C2, C4]
@@ -121,6 +126,7 @@ def test_named_points_need_no_base(lab):
     assert lab.run("--affected", "--dry-run").returncode == 2
 
 
+@pytest.mark.slow
 def test_a_key_in_a_recipe_reaches_neither_the_plan_nor_the_result(lab):
     lab.retune("max-num-seqs: 4, api-key: sesame-sesame")
     shown = [lab.run("--affected", "--dry-run"), lab.run("--affected")]

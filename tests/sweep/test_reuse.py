@@ -1,4 +1,8 @@
+import pytest
+
 from tests.sweep.lab import C1, C2, C4, MASTER, RECIPE
+
+pytestmark = pytest.mark.slow
 
 
 def test_alike_points_share_a_start_and_a_second_run_starts_nothing(lab):

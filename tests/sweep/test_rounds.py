@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from govern.report.stopping import MOST_PAIRS
 from tests.report import lab as made_up
 from tests.sweep.lab import C4
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_plain_change_stops_before_the_cap_and_is_not_measured_again(lab):

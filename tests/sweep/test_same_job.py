@@ -94,6 +94,7 @@ def fingerprint_and_job(project, tree, store):
     return point.labels.digest, point.fingerprint, json.dumps(job, sort_keys=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("engine", "multinode"),
     [("vllm", False), ("transformers", False), ("atom", False), ("vllm", True), ("trtllm", True)],

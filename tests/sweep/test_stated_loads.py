@@ -17,6 +17,7 @@ def state(lab, **benchmark):
     lab.repo.write(RECIPE, json.dumps(recipe))
 
 
+@pytest.mark.slow
 def test_a_shortfall_is_stored_and_said_by_the_sweep_and_the_report(lab):
     state(lab, req_rate=500, burstiness="inf", num_prompts_mult=4, num_warmup_mult=0)
     done = lab.run(C1)
@@ -28,6 +29,7 @@ def test_a_shortfall_is_stored_and_said_by_the_sweep_and_the_report(lab):
     assert "fell short of its request rate" in lab.repo.govern("report").stdout
 
 
+@pytest.mark.slow
 def test_each_point_sends_a_files_prompts_to_a_new_engine_and_an_edit_of_the_file_changes_it(lab):
     lab.bench.tokenizer()
     lab.repo.replace(MASTER, "[1, 2, 4]", "[1, 2]")
@@ -84,6 +86,7 @@ def use_engine(lab, engine, args, **recipe):
     lab.bench.tokenizer()
 
 
+@pytest.mark.slow
 def test_tensorrt_llm_is_started_with_its_settings_in_a_file(lab, tmp_path):
     args = {
         "tensor_parallel_size": 1,
@@ -104,6 +107,7 @@ def test_tensorrt_llm_is_started_with_its_settings_in_a_file(lab, tmp_path):
     assert lab.results[0]["counts"]["input_tokens"] == 32
 
 
+@pytest.mark.slow
 def test_atom_is_started_with_its_flags_as_written_and_gets_text(lab):
     use_engine(lab, "atom", {"kv_cache_dtype": "fp8", "max-model-len": 64})
     lab.repo.replace(RECIPE, "use_chat_template: true", "use_chat_template: false")

@@ -122,6 +122,7 @@ def test_the_cost_is_that_of_the_stale_and_missing_points(fleet):
     )
 
 
+@pytest.mark.slow
 def test_it_sorts_and_filters(fleet):
     fleet.measure()
     fleet.append(MASTER, entry("a-h200", concs=(8,), runner="h200", image="lab/engine:v3"))
@@ -220,6 +221,7 @@ STEPS = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(st.lists(STEPS, min_size=4, max_size=10))
 def test_the_counts_follow_any_order_of_edits_runs_and_commits(tmp_path_factory, steps):

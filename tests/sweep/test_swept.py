@@ -42,6 +42,7 @@ def test_a_rebase_changes_nothing(rebased):
     assert jobs(rebased) == ([], 0)
 
 
+@pytest.mark.slow
 def test_a_later_edit_plans_its_points_and_brings_their_curve_into_the_matrix(rebased):
     rebased.replace(RECIPE, "max-num-seqs: 8", "max-num-seqs: 9")
     assert planned(rebased) == [(AGENTIC, 16)]

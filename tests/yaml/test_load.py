@@ -28,6 +28,7 @@ def with_text_keys(value):
     return [with_text_keys(item) for item in value] if isinstance(value, list) else value
 
 
+@pytest.mark.slow
 def test_every_real_file_reads_as_in_pyyaml(history):
     paths = history.git("ls-files", "*.yaml").splitlines()
     assert len(paths) > 200

@@ -23,6 +23,7 @@ RETUNES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_retune_goes_through_every_command(repo, name):
     path, old, new, changed, words = RETUNES[name]

@@ -5,6 +5,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
+
 from tests.formats.others.samples import committed
 from tests.support import unavailable
 
@@ -19,6 +21,7 @@ def test_the_example_is_short_and_is_the_one_in_the_manual():
     assert code in (TOP / "docs/readers.md").read_text()
 
 
+@pytest.mark.slow
 def test_once_it_is_installed_init_finds_its_format(repo, tmp_path):
     if not (find_spec("pip") and find_spec("hatchling")):
         unavailable("pip and hatchling are not installed: install the dev extra")

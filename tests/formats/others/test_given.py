@@ -19,6 +19,7 @@ def images(repo, *args):
     return {point["image"] for point in repo.json("points", *args)["points"]}
 
 
+@pytest.mark.slow
 def test_a_result_counts_only_for_the_image_and_the_hardware_that_it_was_measured_on(repo, tmp_path):
     env = Bench(tmp_path / "bench").env
     committed(repo, samples.OLDER_VLLM)

@@ -23,6 +23,7 @@ def places(document):
     return sorted(found, key=str)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_wrong_value_is_read_or_reported(repo, name):
     files = FORMATS[name]
