@@ -38,7 +38,7 @@ def _isolated_environment(tmp_path_factory):
 
 
 class Corpus:
-    """The folder of real histories and expected answers. A test is skipped if it lacks what the test reads."""
+    """The folder of real histories and expected answers. A test that reads an absent file is skipped."""
 
     def __init__(self, folder):
         self.folder = Path(folder)
