@@ -5,7 +5,6 @@ by its id alone.
 """
 
 import re
-import shlex
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -114,6 +113,8 @@ class Places(Origins):
 
 def shell_words(field: Field, text: str) -> list[str]:
     """`text` is the field's value, as a shell is handed it."""
+    import shlex  # The hook needs it only in the formats that have such fields.
+
     try:
         return shlex.split(text)
     except ValueError as error:
