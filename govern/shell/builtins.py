@@ -7,7 +7,7 @@ from govern.shell import assignments, flow, reading, tools
 from govern.shell.arithmetic import calculate
 from govern.shell.naming import repository_path
 from govern.shell.predicates import in_single_brackets, nonzero
-from govern.shell.shell import Shell
+from govern.shell.shell import HelperFails, Shell
 from govern.shell.state import (
     ALLEXPORT,
     ALWAYS,
@@ -174,6 +174,8 @@ def _leaving(landing: str) -> Callable[[Shell, list[str]], None]:
         shell.finish(status)
         has_failed = landing == flow.SHELL and status != "0" and is_known(status)
         if has_failed and not shell.state.guard and flow.SHELL not in shell.landings:
+            if shell.in_helper:
+                raise HelperFails(status)
             shell.fault("exit", status)
         flow.leave(shell, landing)
 

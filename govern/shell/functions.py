@@ -8,7 +8,7 @@ from govern.shell import assignments, flow
 from govern.shell.input_files import reach_files, reach_variables
 from govern.shell.nodes import Function
 from govern.shell.parser import parse
-from govern.shell.shell import Shell, Undecided
+from govern.shell.shell import HelperFails, Shell, Undecided
 from govern.shell.state import ALWAYS, ARGUMENTS, OUTPUT, RAN_UNREAD_CODE, Definition, Frame, Value
 from govern.shell.steps import WORKSPACE
 from govern.shell.unknowns import Unmodelled
@@ -129,11 +129,13 @@ def _run_helper(shell: Shell, text: str, words: list[str]) -> bool:
     shell.in_helper = True
     try:
         call(shell, words[0], definition, words[1:])
-    except (Undecided, Unmodelled):
+    except (Undecided, Unmodelled) as reason:
         if was_in_helper:
             raise
         shell.state = before
         del shell.parked[parked:]
+        if isinstance(reason, HelperFails):
+            shell.fault("exit", reason.status)
         return False
     finally:
         shell.in_helper = was_in_helper

@@ -63,6 +63,14 @@ class Undecided(Exception):
     """A helper of a shared library met an unknown value."""
 
 
+class HelperFails(Undecided):
+    """A library's helper is sure to end the script with this status."""
+
+    def __init__(self, status: str) -> None:
+        super().__init__(status)
+        self.status = status
+
+
 class Shell:
     def __init__(self, files: Repository, root: str, given: Mapping[str, str], runners: Runners) -> None:
         self.files = files

@@ -174,3 +174,23 @@ def test_a_file_that_inline_python_only_mentions_in_a_message_is_no_input(govern
     governed.commit()
     governed.write(f"{FOLDER}/table.yaml", "seqs: 2\n")
     assert verdicts(governed) == expected
+
+
+@pytest.mark.parametrize(
+    ("call", "lines"),
+    [
+        ("require_tp 4", [2]),
+        ("if require_tp 4; then tune; fi", [2]),
+        ("require_tp 8", []),
+        ('require_tp "$HOSTS_TP"', []),
+        ('if [ -n "$STRICT" ]; then require_tp 4; fi', []),
+        ("(require_tp 4)", []),
+    ],
+)
+def test_a_librarys_helper_that_is_sure_to_refuse_the_row_is_named_at_its_call(governed, call, lines):
+    governed.write("benchmarks/benchmark_lib.sh", 'require_tp() { [ "$TP" = "$1" ] || exit 1; }\n')
+    governed.commit()
+    governed.write(SCRIPT, f'source "$(dirname "$0")/../../benchmark_lib.sh"\n{call}\n{SERVE}\n')
+    governed.entry(FIXED)
+    places = [(found["severity"], found["rule"], found["line"]) for found in findings(governed)]
+    assert places == [("warning", "script-broken", line) for line in lines]

@@ -60,8 +60,8 @@ def script_broken(review: Review) -> Iterator[Fault]:
     ```
 
     Three things only warn, because the host or the launcher may make them harmless. They are a variable that
-    nothing in the repository sets, an `exit 1` that a point always reaches, and a launch script that loses
-    its executable bit.
+    nothing in the repository sets, an `exit 1` that a point always reaches in the script or in a library's
+    helper, and a launch script that loses its executable bit.
     """
     yield from review.introduced(_script_faults)
     yield from review.introduced(_broken_commands)
