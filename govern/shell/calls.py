@@ -179,7 +179,6 @@ def _eval(shell: Shell, text: str) -> None:
         _note_named_variables(shell, text)
     with shell.coming_back():
         shell.anchor = shell.anchor or shell.line
-        shell.finish("0")
         shell.run(program.body)
 
 
@@ -219,6 +218,5 @@ def _source(shell: Shell, word: str, arguments: list[str]) -> None:
     if arguments:
         assignments.hide(shell, frame, ARGUMENTS)
         shell.state.values[ARGUMENTS] = tuple(arguments)
-    shell.finish("0")
     flow.within(shell, flow.FUNCTION, lambda: programs.run_file(shell, named))
     assignments.restore(shell, frame)

@@ -100,6 +100,8 @@ def _stop_on_failure(shell: Shell) -> None:
 
 
 def _block(shell: Shell, block: nodes.Block) -> None:
+    if not block.statements:
+        shell.finish("0")
     for statement in block.statements:
         shell.run(statement)
 
@@ -172,7 +174,7 @@ def _if(shell: Shell, node: nodes.If) -> None:
 def _case(shell: Shell, node: nodes.Case) -> None:
     subject = expansion.string(shell, node.subject)
 
-    def try_arms(first: int) -> None:
+    def try_arms(first: int, *, has_matched: bool) -> None:
         for position in range(first, len(node.arms)):
             truths = [predicates.matches(shell, subject, word) for word in node.arms[position].patterns]
             open_truths = [truth for truth in truths if isinstance(truth, str)]
@@ -184,9 +186,11 @@ def _case(shell: Shell, node: nodes.Case) -> None:
                     shell,
                     applied("any", *open_truths),
                     lambda: run_arm(position),  # noqa: B023 (it is called at once)
-                    lambda: try_arms(position + 1),  # noqa: B023
+                    lambda: try_arms(position + 1, has_matched=has_matched),  # noqa: B023
                 )
                 return
+        if not has_matched:
+            shell.finish("0")
 
     def run_arm(position: int) -> None:
         arm = node.arms[position]
@@ -195,10 +199,9 @@ def _case(shell: Shell, node: nodes.Case) -> None:
         if arm.ending == ";&" and position + 1 < len(node.arms):
             run_arm(position + 1)
         elif arm.ending == ";;&":
-            try_arms(position + 1)
+            try_arms(position + 1, has_matched=True)
 
-    shell.finish("0")
-    try_arms(0)
+    try_arms(0, has_matched=False)
 
 
 def _pipeline(shell: Shell, pipeline: nodes.Pipeline) -> None:
