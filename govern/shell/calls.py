@@ -54,6 +54,7 @@ def run_simple(shell: Shell, command: Simple) -> None:
     if hidden:
         assignments.restore(shell, hidden)
     shell.state.values[SUBSTITUTION_STATUS] = shell.state.values[STATUS_BEFORE] = None
+    shell.stage_statuses = ()
 
 
 def _run_expanded(shell: Shell, command: Simple, arguments: list[str | Assignment], words: list[str]) -> None:

@@ -221,6 +221,7 @@ def _pipeline(shell: Shell, pipeline: nodes.Pipeline) -> None:
     finally:
         values[INPUT] = outer_input
         shell.wiring = wiring
+    shell.stage_statuses = tuple(statuses)
     failures = [status for status in statuses if status != "0"]
     option = values.get(PIPEFAIL)
     if not option or not failures:

@@ -100,6 +100,8 @@ class Shell:
         self.in_condition = False
         self.in_helper = False
         """Whether a shared library's function is being tried, which must stop at anything unknown."""
+        self.stage_statuses: tuple[str, ...] = ()
+        """Those of a pipeline's stages, until the next command has run. `PIPESTATUS` is made from them."""
         self.forks = 0
         self.written_names: set[str] = set()
         """The names under which any path keeps a file that the script wrote."""
@@ -160,6 +162,8 @@ class Shell:
             return self.fresh(f"${name}")
         if name == "BASH_SOURCE":
             return self.sources
+        if name == "PIPESTATUS":
+            return applied("statuses", self.stage_statuses, self.status)
         if name.isdecimal():
             return self.element(ARGUMENTS, str(int(name) - 1))
         return self.inherited(name)

@@ -51,6 +51,8 @@ def test_a_script_without_unknowns_runs_what_bash_runs(bash, script):
 # A script with a blank at %, and two ways to fill it.
 EDITS = {
     "the status that a case arm reads": ("% ask; case x in x) rec $?;; esac", "", "!"),
+    "a message before PIPESTATUS is read": ("ask | cat; % rec ${PIPESTATUS[0]}", "", "echo done;"),
+    "where PIPESTATUS is read": ("ask | cat; %; rec $R", "R=$PIPESTATUS; rec", "rec; R=$PIPESTATUS"),
 }
 
 
