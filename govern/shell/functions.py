@@ -19,6 +19,9 @@ _DEEPEST = 24
 def call(shell: Shell, name: str, function: Definition, arguments: list[str]) -> None:
     if len(shell.callers) > _DEEPEST or shell.callers.count(name) > 2:
         raise Unmodelled(f"{name} calls itself")
+    if function.condition != ALWAYS:
+        # Where it is not defined, bash looks for a program of this name.
+        shell.record("note", "if defined", function.condition, name, *arguments)
     frame: Frame = {}
     assignments.hide(shell, frame, ARGUMENTS)
     shell.state.values[ARGUMENTS] = tuple(arguments)

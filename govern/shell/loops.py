@@ -5,7 +5,7 @@ from collections.abc import Callable
 from govern.shell import expansion, flow, nodes
 from govern.shell.shell import Shell, Undecided
 from govern.shell.state import ROUND_STATUS, STATUS, Value
-from govern.shell.unknowns import SEVERAL, as_several, unknown
+from govern.shell.unknowns import SEVERAL, Unmodelled, as_several, unknown
 
 _FORKING_ROUNDS = 8
 """A loop that polls for something would repeat the same unknown test in each of many rounds."""
@@ -105,6 +105,9 @@ def _summarise(shell: Shell, one_round: Callable[[], None]) -> None:
     carried = [(key, before.values.get(key, "‹as it was›"), end.get(key)) for key in keys]
     shell.record("note", name, repr(carried), repr(after.guard), repr(sorted(after.exported.items())))
     if after.alive:
+        for function, definition in before.functions.items():
+            if after.functions.get(function) != definition:
+                raise Unmodelled(f"a loop defines the function {function} again")
         before.functions = after.functions
         before.exported |= {
             key: unknown(f"exported in {name}") for key in after.exported.keys() - before.exported

@@ -65,6 +65,8 @@ class Definition(NamedTuple):
     path: str
     anchor: int
     """The line of the command whose text defines it, if any does."""
+    condition: str = ALWAYS
+    """An unknown condition, where only some paths define it."""
 
 
 class State:
@@ -114,11 +116,26 @@ def join(condition: str, yes: State, no: State, inherited: Callable[[str], Value
             if marks[0] != marks[1]:
                 no.exported[name] = applied("if", condition, *marks)
     if yes.functions is not no.functions:
-        for name in yes.functions.keys() & no.functions.keys():
-            if yes.functions[name].text != no.functions[name].text:
-                raise Unmodelled(f"the function {name} is defined in two ways")
-        no.functions = yes.functions | no.functions
+        no.functions = _either_functions(condition, yes.functions, no.functions)
     return no
+
+
+def _either_functions(
+    condition: str, first: dict[str, Definition], second: dict[str, Definition]
+) -> dict[str, Definition]:
+    joined = first | second
+    for name, function in joined.items():
+        conditions = []
+        for side in (first, second):
+            if name not in side:
+                conditions.append(NEVER)
+            elif side[name].text == function.text:
+                conditions.append(side[name].condition)
+            else:
+                raise Unmodelled(f"the function {name} is defined in two ways")
+        if conditions[0] != conditions[1]:
+            joined[name] = function._replace(condition=applied("if", condition, *conditions))
+    return joined
 
 
 def _either(condition: str, first: Value, second: Value, guesses: Guesses) -> Value:

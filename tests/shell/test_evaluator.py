@@ -51,6 +51,8 @@ def test_a_script_without_unknowns_runs_what_bash_runs(bash, script):
 # A script with a blank at %, and two ways to fill it.
 EDITS = {
     "the status that a case arm reads": ("% ask; case x in x) rec $?;; esac", "", "!"),
+    "when a function is defined": ('[ % "$H1" ] && rec() { :; }; rec', "-n", "-z"),
+    "when a function is removed": ("f() { rec; }; if ask; then %; fi; f", "unset -f f", ":"),
     "a message before PIPESTATUS is read": ("ask | cat; % rec ${PIPESTATUS[0]}", "", "echo done;"),
     "where PIPESTATUS is read": ("ask | cat; %; rec $R", "R=$PIPESTATUS; rec", "rec; R=$PIPESTATUS"),
 }
@@ -62,3 +64,13 @@ def test_an_edit_that_some_host_notices_changes_the_steps(bash, edit):
     before, after = (template.replace("%", filling) for filling in fillings)
     assert bash(before) != bash(after)
     assert hashed(before) != hashed(after)
+
+
+BEYOND_THE_EVALUATOR = {
+    "a function that a loop defines again": "f() { rec 1; }; for i in $H2; do f; f() { rec 2; }; done",
+}
+
+
+@pytest.mark.parametrize("script", named(BEYOND_THE_EVALUATOR))
+def test_a_script_that_cannot_be_followed_has_a_gap(script):
+    assert evaluated(script).gaps
