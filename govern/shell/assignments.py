@@ -6,7 +6,7 @@ from govern.shell import expansion
 from govern.shell.braces import has_braces
 from govern.shell.nodes import Assignment, Text, Word
 from govern.shell.shell import Shell
-from govern.shell.state import ALWAYS, NEVER, RAN_UNREAD_CODE, Frame, Value
+from govern.shell.state import ALWAYS, NEVER, RAN_UNREAD_CODE, READONLY, UNLESS_HIDDEN, Frame, Value
 from govern.shell.unknowns import SEVERAL, Unmodelled, applied, as_several, is_known
 
 
@@ -81,6 +81,9 @@ def declare(shell: Shell, command: str, arguments: list[str | Assignment]) -> No
     for name, has_value, value in declared:
         if is_local and name not in shell.frames[-1]:
             hide(shell, shell.frames[-1], name)
+            if shell.state.values.get(READONLY + name) == UNLESS_HIDDEN:
+                hide(shell, shell.frames[-1], READONLY + name)
+                shell.state.values[READONLY + name] = None
             shell.assign(name, None)
         if has_value:
             shell.assign(name, value)
@@ -91,6 +94,18 @@ def declare(shell: Shell, command: str, arguments: list[str | Assignment]) -> No
             shell.state.exported[name] = NEVER
         elif command == "export" or "x" in options:
             shell.state.exported[name] = ALWAYS
+        if command == "readonly" or "r" in options:
+            _make_readonly(shell, name)
+
+
+def _make_readonly(shell: Shell, name: str) -> None:
+    shell.readonly_names.add(name)
+    for frame in reversed(shell.frames):
+        if name in frame:
+            hide(shell, frame, READONLY + name)
+            shell.state.values[READONLY + name] = UNLESS_HIDDEN
+            return
+    shell.state.values[READONLY + name] = ALWAYS
 
 
 def _declared(shell: Shell, operand: str | Assignment, *, is_table: bool) -> tuple[str, bool, Value]:

@@ -19,7 +19,7 @@ from govern.shell.nodes import Node
 from govern.shell.programs import run_script
 from govern.shell.redirects import redirected
 from govern.shell.shell import Repository, Runners, Shell, TooLong, Truth
-from govern.shell.state import ERREXIT, INPUT, LAST_JOB, OUTPUT, PIPEFAIL, Definition
+from govern.shell.state import ERREXIT, INPUT, LAST_JOB, OUTPUT, PIPEFAIL, READONLY, Definition
 from govern.shell.steps import LIMIT, STOPS_UNLESS, Evaluation
 from govern.shell.unknowns import ANY_ARGUMENTS, Unmodelled, applied, is_known
 
@@ -79,6 +79,8 @@ def _checked(body: Callable[[Shell, Any], None]) -> Callable[[Shell, Any], None]
                 raise
             shell.gap(str(error))
             for assignment in getattr(node, "assignments", ()):
+                # The gap may be that it is read-only.
+                shell.state.values.pop(READONLY + assignment.name, None)
                 shell.assign(assignment.name, shell.fresh(assignment.name))
             shell.conclude(shell.fresh("it succeeds"))
         if shell.state.values.get(ERREXIT) and not shell.in_condition and shell.state.alive:

@@ -21,6 +21,7 @@ from govern.shell.state import (
     INPUT,
     OUTPUT,
     RAN_UNREAD_CODE,
+    READONLY,
     STATUS,
     Frame,
     State,
@@ -105,6 +106,8 @@ class Shell:
         self.forks = 0
         self.written_names: set[str] = set()
         """The names under which any path keeps a file that the script wrote."""
+        self.readonly_names: set[str] = set()
+        """The variables that any path has made read-only."""
         self.budget = limits.SCRIPT_STEPS
         self.places: dict[str, Place] = {}
         self.counts: Counter[str] = Counter()
@@ -215,6 +218,8 @@ class Shell:
         state = self.state
         if isinstance(value, str) and len(value) > limits.SCRIPT_VALUE:
             raise Unmodelled(f"{name} grows too large")
+        if name in self.readonly_names and state.values.get(READONLY + name):
+            raise Unmodelled(f"it assigns to {name}, which is read-only")
         is_first = name not in state.values and name not in state.exported
         if is_first and (name in self.given or _USUALLY_EXPORTED.fullmatch(name)):
             state.exported[name] = ALWAYS

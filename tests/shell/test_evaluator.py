@@ -30,6 +30,8 @@ def named(cases):
 
 
 KNOWN_SCRIPTS = {
+    "a read-only local ends with its function": "f() { local -r A=$1; rec $A; }; f 1; f 2; A=3; rec $A",
+    "a local may hide a read-only local": "g() { local A=2; rec $A; }; f() { local -r A=1; g; rec $A; }; f",
     "a case arm sees the status from before": "false; case x in x) rec $?;; esac",
     "a case that runs nothing succeeds": "false; case x in y) :;; esac; rec $?",
     "an empty case arm succeeds": "false; case x in x) esac; rec $?",
@@ -67,6 +69,9 @@ def test_an_edit_that_some_host_notices_changes_the_steps(bash, edit):
 
 
 BEYOND_THE_EVALUATOR = {
+    "an assignment to a read-only variable": "readonly A=1\nA=2\nrec $A",
+    "an assignment to a read-only local": "f() { local -r A=1; A=2; }; f",
+    "a local that hides a read-only global": "declare -r A=1; f() { local A=2; }; f",
     "a function that a loop defines again": "f() { rec 1; }; for i in $H2; do f; f() { rec 2; }; done",
 }
 
