@@ -5,6 +5,7 @@ import pytest
 from govern.formats.script_runs import step_digests
 from govern.shell.evaluator import evaluate
 from govern.shell.patches import OneScript
+from govern.shell.unknowns import is_known
 from tests.shell.differential import HOSTS, JOB, claims, install_stubs, recorded_by_bash
 
 
@@ -30,6 +31,17 @@ def named(cases):
 
 
 KNOWN_SCRIPTS = {
+    "break 2 leaves two loops": "for i in 1 2; do for j in 1; do break 2; done; rec; done; rec x",
+    "a subshell uses up the input that it reads": "{ (read -r A); read -r B; } <<< $'a\\nb'; rec $B",
+    "set -a exports each assignment": "set -a; A=1; rec",
+    "pipefail gives the last failure": "set -o pipefail; (exit 2) | (exit 3) | true; rec $?",
+    "a case arm can fall through": "case a in a) rec 1;& b) rec 2;; c) rec 3;; esac",
+    "a case can go on testing": "case a in a) rec 1;;& b) rec 2;; *) rec 3;; esac",
+    "set -e is off inside a substitution": "set -e; A=$(false; echo a); rec $A",
+    "a quoted star matches only itself": "case ab in 'a*') rec 1;; *) rec 2;; esac",
+    "a variable before a command lasts for that command": "A=1 rec; rec",
+    "a here-string ends in a newline": "rec $(wc -l <<< a)",
+    "doubled signs trim the longest match": "A=a.b.c; rec ${A#*.} ${A##*.} ${A%.*} ${A%%.*}",
     "a read-only local ends with its function": "f() { local -r A=$1; rec $A; }; f 1; f 2; A=3; rec $A",
     "a local may hide a read-only local": "g() { local A=2; rec $A; }; f() { local -r A=1; g; rec $A; }; f",
     "a case arm sees the status from before": "false; case x in x) rec $?;; esac",
@@ -53,6 +65,38 @@ def test_a_script_without_unknowns_runs_what_bash_runs(bash, script):
 # A script with a blank at %, and two ways to fill it.
 EDITS = {
     "the status that a case arm reads": ("% ask; case x in x) rec $?;; esac", "", "!"),
+    "when a variable is exported": ('A=1; [ % "$H1" ] && export A; rec', "-n", "-z"),
+    "when a variable is set": ('A=1; [ % "$H1" ] && A=2; rec $A', "-n", "-z"),
+    "when an array grows": ('L=(a); [ % "$H1" ] && L+=(b); rec "${L[@]}"', "-n", "-z"),
+    "when only the else branch sets a variable": (
+        'if [ % "$H1" ]; then :; else A=2; fi; rec "$A"',
+        "-n",
+        "-z",
+    ),
+    "when an item is set": ('declare -A T=([k]=1); [ % "$H1" ] && T[k]=2; rec ${T[k]}', "-n", "-z"),
+    "which branch runs a command": ("if ask; then %; fi", "rec; else :", ":; else rec"),
+    "when the script exits": ('[ % "$H1" ] && exit; rec', "-n", "-z"),
+    "when a function returns": ('f() { A=1; [ % "$H1" ] && return; A=2; }; f; rec $A', "-n", "-z"),
+    "a second pattern of a case arm": ("case $H2 in 1|%) rec;; esac", "8", "9"),
+    "whether a failure stops the script": ("set %e; ask; rec", "-", "+"),
+    "whether a failed stage fails a pipeline": ("set %o pipefail; ask | cat && rec", "-", "+"),
+    "whether an unset variable stops the script": ('set %u; rec "$H1"', "-", "+"),
+    "a variable that a subshell's trap reads": ("(A=%; trap 'rec $A' EXIT)", "1", "2"),
+    "which of two outputs is used": ("A=$(ask); B=$(ANSWER=1 ask); rec $%", "A", "B"),
+    "what a process substitution prints": ('rec "$(cat <(echo %))"', "a", "b"),
+    "the colon of a default": ('rec "${H1%d}"', "-", ":-"),
+    "the quotes in a default": ("rec ${H1:-%}", "'a b'", "a b"),
+    "the pattern that trims an unknown value": ('rec "${H2#%}"', "x", "y"),
+    "the separator that splits an unknown value": ("IFS=%; rec $H2", ",", "x"),
+    "the quotes around a glob": ("rec %", "lo*", "'lo*'"),
+    "a variable that unread code may use": ("A=%; eval \"$(sh -c 'echo rec \\$A')\"", "1", "2"),
+    "which of the host's variables is unset": ("unset %; sh -c 'rec $H1'", "H1", "H2"),
+    "the items after an unknown list": ("for i in $H2 %; do rec $i; done", "a", "b"),
+    "what a loop of unknown length adds": ("N=0; for i in $H2; do N=$((N + %)); done; rec $N", "1", "2"),
+    "what is read from unknown text": ('read -r A <<< "$%"; rec "$A"', "H1", "H2"),
+    "how an unknown number is compared": ('[ "${H1:-0}" % 1 ] && rec', "-ge", "-gt"),
+    "the sign in unknown arithmetic": ("rec $((H1 % 2))", "+", "-"),
+    "the end of a long default": ('rec "${H1:-' + "a" * 100 + '%}"', "1", "2"),
     "when a function is defined": ('[ % "$H1" ] && rec() { :; }; rec', "-n", "-z"),
     "when a function is removed": ("f() { rec; }; if ask; then %; fi; f", "unset -f f", ":"),
     "a message before PIPESTATUS is read": ("ask | cat; % rec ${PIPESTATUS[0]}", "", "echo done;"),
@@ -66,6 +110,20 @@ def test_an_edit_that_some_host_notices_changes_the_steps(bash, edit):
     before, after = (template.replace("%", filling) for filling in fillings)
     assert bash(before) != bash(after)
     assert hashed(before) != hashed(after)
+
+
+def test_a_variable_of_the_job_stays_exported_when_it_is_changed():
+    (step,) = evaluated("TP=4; rec").steps
+    assert step.env == {"TP": "4"}
+
+
+def test_a_subshell_that_may_stop_early_has_no_known_status():
+    assert list(claims(evaluated("(true); rec $?")))
+    assert not is_known(evaluated("(set -e; ask; true); rec $?").steps[-1].words[1])
+
+
+def test_a_program_in_a_default_is_noted_as_running_only_for_that_default():
+    assert hashed(': "${H1:-$(rec)}"') != hashed(': "$(rec)"')
 
 
 BEYOND_THE_EVALUATOR = {
