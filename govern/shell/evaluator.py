@@ -6,7 +6,8 @@ both sides of an unknown test are followed (flow.py). So two scripts with the sa
 host. Where it meets something that it does not model, it notes a gap, and the script counts by its text.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from govern.shell import expansion, flow, nodes, predicates
@@ -175,35 +176,34 @@ def _if(shell: Shell, node: nodes.If) -> None:
 
 def _case(shell: Shell, node: nodes.Case) -> None:
     subject = expansion.string(shell, node.subject)
+    _try_arms(shell, subject, node.arms, has_matched=False)
 
-    def try_arms(first: int, *, has_matched: bool) -> None:
-        for position in range(first, len(node.arms)):
-            truths = [predicates.matches(shell, subject, word) for word in node.arms[position].patterns]
-            open_truths = [truth for truth in truths if isinstance(truth, str)]
-            if True in truths:
-                run_arm(position)
-                return
-            if open_truths:
-                flow.branch(
-                    shell,
-                    applied("any", *open_truths),
-                    lambda: run_arm(position),  # noqa: B023 (it is called at once)
-                    lambda: try_arms(position + 1, has_matched=has_matched),  # noqa: B023
-                )
-                return
-        if not has_matched:
-            shell.finish("0")
 
-    def run_arm(position: int) -> None:
-        arm = node.arms[position]
-        shell.run(arm.body)
-        # `;&` runs the next arm without testing it, and `;;&` goes on testing.
-        if arm.ending == ";&" and position + 1 < len(node.arms):
-            run_arm(position + 1)
-        elif arm.ending == ";;&":
-            try_arms(position + 1, has_matched=True)
+def _try_arms(shell: Shell, subject: str, arms: Sequence[nodes.Arm], *, has_matched: bool) -> None:
+    for position, arm in enumerate(arms):
+        truths = [predicates.matches(shell, subject, word) for word in arm.patterns]
+        if True in truths:
+            _run_arm(shell, subject, arms[position:])
+            return
+        open_truths = [truth for truth in truths if isinstance(truth, str)]
+        if open_truths:
+            run_this = partial(_run_arm, shell, subject, arms[position:])
+            try_others = partial(_try_arms, shell, subject, arms[position + 1 :], has_matched=has_matched)
+            flow.branch(shell, applied("any", *open_truths), run_this, try_others)
+            return
+    if not has_matched:
+        shell.finish("0")
 
-    try_arms(0, has_matched=False)
+
+def _run_arm(shell: Shell, subject: str, arms: Sequence[nodes.Arm]) -> None:
+    """Run the first of these arms."""
+    arm, *later = arms
+    shell.run(arm.body)
+    # `;&` runs the next arm without testing it, and `;;&` goes on testing.
+    if arm.ending == ";&" and later:
+        _run_arm(shell, subject, later)
+    elif arm.ending == ";;&":
+        _try_arms(shell, subject, later, has_matched=True)
 
 
 def _pipeline(shell: Shell, pipeline: nodes.Pipeline) -> None:

@@ -38,9 +38,9 @@ class Candidates:
 
     def __init__(self, sources: Sources, row: Row, fields: dict[str, Any], runner: Runner) -> None:
         self._sources = sources
-        self._row = row
+        self.row = row
         self._fields = fields
-        self._runner = runner
+        self.runner = runner
         self._recipes: dict[str, Recipe] = {}
         self._variants: list[Variant] = []
         self._problem: Problem | None = None
@@ -86,7 +86,7 @@ class Candidates:
             self._problem = Problem(f"{self.path}: {error}", certain=True)
 
     def _shared_block_paths(self) -> list[str]:
-        row = self._row
+        row = self.row
         if row.scenario == VIDEO:
             return list(filter(None, [self._shared_block("video")]))
         if row.scenario == AGENTIC:
@@ -96,7 +96,7 @@ class Candidates:
         else:
             client = "fixed-sequence-single"
         telemetry = None
-        if not (row.multinode and self._runner.has_power_exporter):
+        if not (row.multinode and self.runner.has_power_exporter):
             telemetry = self._shared_block("telemetry-native")
         if row.multinode and row.fields.get("power") and not telemetry:
             telemetry = self._shared_block("telemetry-dcgm")
@@ -106,7 +106,7 @@ class Candidates:
         return self._sources.resolve(f"{self._sources.layout.shared_blocks}/{name}.yaml")
 
     def _only_fit(self, conc: int) -> Recipe:
-        if self._row.multinode or self._row.scenario == VIDEO:
+        if self.row.multinode or self.row.scenario == VIDEO:
             if len(self._variants) != 1:
                 raise RecipeError(f"it gives {len(self._variants)} variants, and the row must select one")
             return self._recipe(self._variants[0])
@@ -127,7 +127,7 @@ class Candidates:
     def _recipe(self, variant: Variant) -> Recipe:
         assert self.path is not None
         if variant.selector not in self._recipes:
-            body = with_fabric(self._with_shared_services(variant.body), self._runner)
+            body = with_fabric(self._with_shared_services(variant.body), self.runner)
             engine = framework_engine(self._fields["framework"])
             deployment = self._with_row_sizes(read_deployment(body, engine, self._sources.engine))
             recipe = Recipe(self.path, self.document, self.shared_blocks, variant, deployment)
@@ -137,7 +137,7 @@ class Candidates:
     def _with_shared_services(self, body: dict[str, Any]) -> dict[str, Any]:
         """A video recipe's services merge by name over those of its shared block."""
         own = body.get("services")
-        if self._row.scenario != VIDEO or not isinstance(own, list):
+        if self.row.scenario != VIDEO or not isinstance(own, list):
             return body
         by_name: dict[str, dict[str, Any]] = {}
         shared = [dig(block, "services") for block in self.shared_blocks.values()]
@@ -152,7 +152,7 @@ class Candidates:
     def _with_row_sizes(self, deployment: Deployment) -> Deployment:
         """A row that states `gpus-per-worker` overwrites what its recipe says of workers and GPUs."""
         roles = dict(deployment.roles)
-        for name, worker in self._row.workers.items():
+        for name, worker in self.row.workers.items():
             gpus = stated_gpus(worker)
             if gpus and name in roles:
                 roles[name] = roles[name]._replace(workers=worker.get("num-worker", 1), gpus=gpus)
@@ -199,7 +199,7 @@ class Candidates:
         if client.get("type") not in (None, "custom"):
             return [f"benchmark.type {client['type']}"]
         command = str(client.get("command") or "").rstrip()
-        if command and command.endswith(agentic_client) != (self._row.scenario == AGENTIC):
+        if command and command.endswith(agentic_client) != (self.row.scenario == AGENTIC):
             return ["the client of another scenario"]
         return []
 

@@ -7,6 +7,7 @@ script is evaluated for each concurrency, so each of its points has a maker of i
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from govern.formats import scripted
@@ -92,12 +93,10 @@ class PointMaker:
                 origins.speculates = sources.engine(role.engine).speculation(role) is not None
             deployment = self._with_acceptance(deployment)
         self._count_nodes(deployment)
-        self._conc = conc
-        self._inputs = self._gather_inputs(deployment, candidates)
+        gather = partial(_inputs_of, sources, candidates, self._recipe, deployment, origins.job(conc))
+        self._inputs = gather(evaluates=True)
         self.serves_one_point = bool(self._inputs.launch_scripts) and not self._row.multinode
-        origins.files_as_text = lambda: (
-            self._gather_inputs(deployment, candidates, evaluates=False).files.files
-        )
+        origins.files_as_text = lambda: gather(evaluates=False).files.files
         self._launch = self._make_launch(deployment)
         self._labels: Labels
         if sibling:
@@ -170,31 +169,6 @@ class PointMaker:
         if nodes:
             fields["node-count"] = nodes
             fields.pop("num-nodes", None)
-
-    def _gather_inputs(
-        self, deployment: Deployment | None, candidates: Candidates, *, evaluates: bool = True
-    ) -> RowInputs:
-        row = self._row
-        inputs = RowInputs(self._sources, row, self._runner, evaluates=evaluates)
-        if "srt-recipe" not in row.fields:
-            variables = script_variables(self._origins.job(self._conc), row.scenario)
-            inputs.add_launch_scripts(variables, has_recipe=self._reference is not None)
-        setup_script = None
-        if deployment:
-            setup_script = deployment.setup_script
-        inputs.add_setup_scripts(setup_script)
-        if row.scenario == VIDEO:
-            inputs.add_video_spec()
-        if self._recipe and deployment:
-            inputs.add_mentions(self._recipe.variant.body)
-            for name in sorted(deployment.roles):
-                inputs.files.add_of_role(deployment.roles[name])
-            options = [dict(deployment.roles[name].options) for name in sorted(deployment.roles)]
-            inputs.files.add_named([*options, deployment.client, deployment.extras])
-        elif candidates.path:
-            paths = [candidates.path, *candidates.shared_blocks]
-            unread.add_recipes(self._sources, inputs.files, paths, row.fields["runner"])
-        return inputs
 
     def _make_launch(self, deployment: Deployment | None) -> Launch:
         fields, inputs = self._row.fields, self._inputs
@@ -293,6 +267,39 @@ class PointMaker:
                 return load._replace(trace_file=layout.path(name))
         reason = f"TRACE_FILE {written} is not the path of a file that git tracks or would add"
         return load._replace(unsupported=(*load.unsupported, reason))
+
+
+def _inputs_of(
+    sources: Sources,
+    candidates: Candidates,
+    recipe: Recipe | None,
+    deployment: Deployment | None,
+    job: dict[str, Any],
+    *,
+    evaluates: bool,
+) -> RowInputs:
+    row = candidates.row
+    inputs = RowInputs(sources, row, candidates.runner, evaluates=evaluates)
+    if "srt-recipe" not in row.fields:
+        variables = script_variables(job, row.scenario)
+        inputs.add_launch_scripts(variables, has_recipe=candidates.reference is not None)
+    setup_script = None
+    if deployment:
+        setup_script = deployment.setup_script
+    inputs.add_setup_scripts(setup_script)
+    if row.scenario == VIDEO:
+        inputs.add_video_spec()
+    if recipe and deployment:
+        inputs.add_mentions(recipe.variant.body)
+        roles = [deployment.roles[name] for name in sorted(deployment.roles)]
+        for role in roles:
+            inputs.files.add_of_role(role)
+        options = [dict(role.options) for role in roles]
+        inputs.files.add_named([*options, deployment.client, deployment.extras])
+    elif candidates.path:
+        paths = [candidates.path, *candidates.shared_blocks]
+        unread.add_recipes(sources, inputs.files, paths, row.fields["runner"])
+    return inputs
 
 
 def _break_ties(points: list[Point]) -> None:
