@@ -34,8 +34,8 @@ def run_for(shell: Shell, loop: nodes.For) -> None:
                 return
             one_round(item)
 
-    # A loop that may have no round succeeds. A first round sees the status from before the loop.
-    if not items or SEVERAL in items[0]:
+    # A loop with no round succeeds. A first round sees the status from before the loop.
+    if not items:
         shell.finish("0")
     flow.within(shell, flow.LOOP, rounds)
 

@@ -18,7 +18,6 @@ def redirected(
     given = None
     output: tuple[str, str] | None = None
     wiring = shell.wiring
-    keeps_errors = any(how in _OF_ERRORS and to != "/dev/null" for how, to in wiring)
     for descriptor, operator, (word,) in redirects:
         target = expansion.string(shell, word)
         is_output = descriptor in ("", "1") and ">" in operator
@@ -30,7 +29,7 @@ def redirected(
         wiring += ((descriptor.removeprefix("1") + operator, target),)
         if operator == "<" and descriptor in ("", "0"):
             given = _content(shell, target)
-        elif is_output and target in ("2", "/dev/stderr") and keeps_errors:
+        elif is_output and target in ("2", "/dev/stderr") and _keeps_errors(wiring):
             # Errors are kept somewhere, so this is no message to the terminal.
             continue
         elif is_output and target not in ("1", "/dev/stdout"):
@@ -64,6 +63,10 @@ def redirected(
             state.values |= saved
     finally:
         shell.wiring = outer
+
+
+def _keeps_errors(wiring: Sequence[tuple[str, str]]) -> bool:
+    return any(how in _OF_ERRORS and to != "/dev/null" for how, to in wiring)
 
 
 def write(shell: Shell, operator: str, target: str, text: str, words: Sequence[str]) -> None:

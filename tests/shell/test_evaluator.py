@@ -98,6 +98,8 @@ EDITS = {
     "the sign in unknown arithmetic": ("rec $((H1 % 2))", "+", "-"),
     "the end of a long default": ('rec "${H1:-' + "a" * 100 + '%}"', "1", "2"),
     "when a function is defined": ('[ % "$H1" ] && rec() { :; }; rec', "-n", "-z"),
+    "the status before a loop of unknown length": ("%; for i in $H2; do rec $?; done", "true", "false"),
+    "a message that is captured with the errors": ("R=$(echo % 2>&1 >&2); rec $R", "a", "b"),
     "when a function is removed": ("f() { rec; }; if ask; then %; fi; f", "unset -f f", ":"),
     "a message before PIPESTATUS is read": ("ask | cat; % rec ${PIPESTATUS[0]}", "", "echo done;"),
     "where PIPESTATUS is read": ("ask | cat; %; rec $R", "R=$PIPESTATUS; rec", "rec; R=$PIPESTATUS"),
