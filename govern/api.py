@@ -56,7 +56,11 @@ def points(directory: str | PathLike[str] = ".", *names: str, rev: str | None = 
     """The points of the working tree or of `rev`: all, or those that `names` select."""
     with Project(Path(directory)) as project:
         snapshot = project.at(rev)
-        return [_point(point.to_json()) for point in (snapshot.select(names) if names else snapshot.points())]
+        if names:
+            chosen = snapshot.select(names)
+        else:
+            chosen = snapshot.points()
+        return [_point(point.to_json()) for point in chosen]
 
 
 def events(
@@ -71,9 +75,11 @@ def events(
     with Project(Path(directory)) as project:
         for event in project.change(base, head, staged=staged).events:
             data = event.to_json()
-            before, after = (
-                _point(point.to_json()) if point else None for point in (event.before, event.after)
-            )
+            before = after = None
+            if event.before:
+                before = _point(event.before.to_json())
+            if event.after:
+                after = _point(event.after.to_json())
             changes = tuple(FieldChange(*deepcopy(change)) for change in event.changes)
             found.append(
                 Event(event.type, event.config, before, after, changes, data.get("path"), data.get("line"))

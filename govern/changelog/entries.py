@@ -14,6 +14,9 @@ from govern.yaml.read import read_content
 if TYPE_CHECKING:
     from govern.yaml.locate import Place
 
+EVAL_FIELDS = ("evals-only", "all-evals", "eval-min-prefill-ep")
+"""The fields by which an entry asks for evals."""
+
 _FIRST_ITEM = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:---)?[ \t]*(?:#[^\r\n]*)?\r?\n)*( *)-(?=\s)")
 
 

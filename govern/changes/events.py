@@ -56,7 +56,9 @@ class Event:
     def config(self) -> str | None:
         if self.point:
             return self.point.config
-        return self.unreadable.config if self.unreadable else None
+        if self.unreadable:
+            return self.unreadable.config
+        return None
 
     @cached_property
     def changes(self) -> list[Difference]:

@@ -32,7 +32,10 @@ class Project:
     ) -> None:
         """`given` is what `--image` and `--hardware` say. It holds for every tree."""
         self.repository = Repository(directory)
-        self.cache = Cache(self.repository.common_dir / "govern-cache" if use_cache else None)
+        cache_folder = None
+        if use_cache:
+            cache_folder = self.repository.common_dir / "govern-cache"
+        self.cache = Cache(cache_folder)
         self._config = config
         self._given = given or {}
 
@@ -55,13 +58,16 @@ class Project:
         if staged and head is not None:
             raise GovernError("--staged and --head cannot go together", "give one of them")
         repository = self.repository
-        commit = None if head is None else repository.commit(head)
+        commit = self._commit_of(head)
         old = self._base_tree(base, commit)
         if commit and head:
             new = commit_tree(repository, commit, describe(commit, head))
+        elif staged or repository.in_hook:
+            new = index_tree(old)
         else:
-            new = index_tree(old) if staged or repository.in_hook else working_tree(old)
-        before, after = self.snapshot(old, lenient=True), self.snapshot(new)
+            new = working_tree(old)
+        before = self.snapshot(old, lenient=True)
+        after = self.snapshot(new)
         if not after.masters and before.settings.preset in OTHER_FORMATS and self._written(new) is None:
             # The change may have broken the one file by which the format was recognised.
             after = self._snapshot_with(new, before.settings)
@@ -71,7 +77,7 @@ class Project:
 
     def has_base(self, head: str | None) -> bool:
         """Whether a merge base with the target branch can be found."""
-        commit = None if head is None else self.repository.commit(head)
+        commit = self._commit_of(head)
         with suppress(GovernError):
             self._base_tree(None, commit)
             return True
@@ -79,16 +85,20 @@ class Project:
 
     def snapshot(self, tree: Tree, *, lenient: bool = False) -> Snapshot:
         """With `lenient`, a govern.toml that cannot be read counts as absent: history cannot be mended."""
-        written = None
-        with suppress(*[GovernError] * lenient):
+        try:
             written = self._written(tree)
+        except GovernError:
+            if not lenient:
+                raise
+            written = None
         if written is not None:
             return self._snapshot_with(tree, settings_for(tree, written))
         # From before govern was adopted: today's settings may describe it, and else a preset does.
         settings = settings_for(tree, self._on_disk)
         if self._on_disk and not settings.layout.master_paths(tree):
             recognised = settings_for(tree, {})
-            settings = recognised if recognised.layout.master_paths(tree) else settings
+            if recognised.layout.master_paths(tree):
+                settings = recognised
         return self._snapshot_with(tree, settings)
 
     def _snapshot_with(self, tree: Tree, settings: Settings) -> Snapshot:
@@ -111,6 +121,11 @@ class Project:
         deciding = [written.get("preset"), written.get("layout"), dig(written, "sweep", "agentic")]
         deciding += [written.get("defaults"), written.get("aliases"), self._given]
         return hash_value([bool(self._config), bool(written), *deciding, plugins.code_version()])
+
+    def _commit_of(self, head: str | None) -> str | None:
+        if head is None:
+            return None
+        return self.repository.commit(head)
 
     def _base_tree(self, base: str | None, head: str | None) -> Tree:
         finder = BaseFinder(self.repository, head, self._target_setting)
@@ -142,8 +157,12 @@ class Project:
         if self._config:
             return self._on_disk
         path = tree.resolve(FILE)
-        name = f"{FILE} in {tree.label}" if tree.commit else FILE
-        return parse_settings(self.cache, tree.read(path), name) if path else None
+        if path is None:
+            return None
+        name = FILE
+        if tree.commit:
+            name += f" in {tree.label}"
+        return parse_settings(self.cache, tree.read(path), name)
 
     @cached_property
     def _on_disk(self) -> dict[str, Any]:
@@ -155,4 +174,6 @@ def read_settings_file(cache: Cache, config: Path | None, top: Path) -> dict[str
     if config and not config.is_file():
         raise GovernError(f"there is no settings file {config}", "check the path after --config")
     file = config or top / FILE
-    return parse_settings(cache, file.read_bytes(), str(config or FILE)) if file.is_file() else {}
+    if not file.is_file():
+        return {}
+    return parse_settings(cache, file.read_bytes(), str(config or FILE))

@@ -16,7 +16,7 @@ from govern.git.repository import Repository, TooLarge
 from govern.support import limits
 from govern.support.errors import GovernError
 
-Entry = tuple[str, str]
+FileEntry = tuple[str, str]
 """A file's mode and blob id."""
 
 _FILE, _LINK, _SUBMODULE = "100644", "120000", "160000"
@@ -30,7 +30,7 @@ class Tree:
     """Files by their path from the top of the repository."""
 
     def __init__(
-        self, repository: Repository, entries: dict[str, Entry], label: str, commit: str | None = None
+        self, repository: Repository, entries: dict[str, FileEntry], label: str, commit: str | None = None
     ) -> None:
         self.repository = repository
         self.entries = entries
@@ -158,7 +158,9 @@ class Tree:
         """Whether the trees differ only in what regular files hold, so that every path leads where it did."""
         return all(self._is_regular(path) and other._is_regular(path) for path in differing)
 
-    def edited(self, changes: Mapping[str, Entry | None], label: str, commit: str | None = None) -> "Tree":
+    def edited(
+        self, changes: Mapping[str, FileEntry | None], label: str, commit: str | None = None
+    ) -> "Tree":
         """This tree with files replaced, or removed where the entry is None."""
         entries = self.entries.copy()
         for path, entry in changes.items():
@@ -250,7 +252,7 @@ def working_tree(near: Tree) -> Tree:
     return near.edited(changes, "the working tree")
 
 
-def raw_change(facts: str) -> tuple[str, Entry | None]:
+def raw_change(facts: str) -> tuple[str, FileEntry | None]:
     """The status and the new side of one record of git's `--raw` format."""
     _, mode, _, oid, status = facts.split(" ")
     if mode in ("000000", _SUBMODULE):
@@ -260,7 +262,7 @@ def raw_change(facts: str) -> tuple[str, Entry | None]:
     return status, (mode, oid)
 
 
-def _diff_index(near: Tree, *options: str) -> Iterator[tuple[str, str, Entry | None]]:
+def _diff_index(near: Tree, *options: str) -> Iterator[tuple[str, str, FileEntry | None]]:
     origin = near.commit or _hash(near.repository, b"tree", b"")
     fields = near.repository.text(
         "diff-index", "--raw", "-z", "--no-renames", "--ignore-submodules", *options, origin, "--"

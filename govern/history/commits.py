@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from govern.git.repository import Repository
-from govern.git.trees import Entry, raw_change
+from govern.git.trees import FileEntry, raw_change
 from govern.support.errors import GovernError
 
 _MERGED = re.compile(r"Merge pull request #([0-9]{1,9})\b|.*\([#!]([0-9]{1,9})\)")
@@ -26,7 +26,9 @@ class Commit(NamedTuple):
     def pr(self) -> int | None:
         """The pull request that a forge wrote into the subject. A revert also quotes the one it undoes."""
         found = _MERGED.match(_REVERTED.sub("", self.subject))
-        return int(found[1] or found[2]) if found else None
+        if found is None:
+            return None
+        return int(found[1] or found[2])
 
 
 def first_parents(repository: Repository, tip: str) -> list[Commit]:
@@ -52,12 +54,14 @@ def count_until(repository: Repository, commits: Sequence[Commit], since: str) -
     return len(commits) - int(later)
 
 
-def changed_files(repository: Repository, commits: Sequence[Commit]) -> dict[str, dict[str, Entry | None]]:
+def changed_files(
+    repository: Repository, commits: Sequence[Commit]
+) -> dict[str, dict[str, FileEntry | None]]:
     """By commit, how it differs from the one before it in the list. One process answers for all."""
     steps = "".join(f"{commit.id} {parent.id}\n" for parent, commit in pairwise(commits))
     options = ("--stdin", "--always", "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
     fields = iter(os.fsdecode(repository.run("diff-tree", *options, stdin=steps.encode())).split("\0")[:-1])
-    found: dict[str, dict[str, Entry | None]] = {}
+    found: dict[str, dict[str, FileEntry | None]] = {}
     for field in fields:
         if field.startswith(":"):
             found[next(reversed(found))][next(fields)] = raw_change(field)[1]

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from govern.changes.project import Project
 from govern.changes.snapshot import may_name
 from govern.history.query import CommitEvents, Selection
-from govern.history.timeline import Step, Watch, timeline
+from govern.history.timeline import CommitStep, Watch, timeline
 from govern.support.errors import GovernError
 
 
@@ -18,8 +18,11 @@ class Log:
         self._names = names
         self._rev = rev
         repository = project.repository
-        tip = repository.find_commit("HEAD") if rev is None else repository.commit(rev)
-        self.steps: list[Step] = []
+        if rev is None:
+            tip = repository.find_commit("HEAD")
+        else:
+            tip = repository.commit(rev)
+        self.steps: list[CommitStep] = []
         if tip:
             self.steps = timeline(project, tip, since, watch, names)
 

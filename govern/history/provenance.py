@@ -8,12 +8,12 @@ from govern.changes.events import point_events
 from govern.changes.snapshot import Snapshot
 from govern.history.query import lineage
 from govern.history.records import Json, renamed
-from govern.history.timeline import Step
+from govern.history.timeline import CommitStep
 from govern.model.points import Point, distinct
 from govern.model.values import flattened
 from govern.yaml.document import Keys, dotted
 
-Past = list[tuple[Step | None, Json]]
+Past = list[tuple[CommitStep | None, Json]]
 """A point's events, newest first. Those with no step are not committed."""
 
 
@@ -26,7 +26,7 @@ class Setting(NamedTuple):
     line: int
     """For a value that is written nowhere, the place of the row or the variant."""
 
-    def last_change(self, past: Past) -> Step | None:
+    def last_change(self, past: Past) -> CommitStep | None:
         """None where that change is not committed."""
         for step, event in past:
             if event["type"] == "point-added" or any(map(self._is_set_by, event["changes"])):
@@ -40,7 +40,7 @@ class Setting(NamedTuple):
         return longer.startswith(shorter)
 
 
-def past(point: Point, snapshot: Snapshot, steps: Sequence[Step], committed: Snapshot) -> Past:
+def past(point: Point, snapshot: Snapshot, steps: Sequence[CommitStep], committed: Snapshot) -> Past:
     """The point is from `snapshot`, which may differ from `committed`, the tree of the last step."""
     name, config = point.id, point.config
     before = distinct(committed.points_of(config))

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from govern.changes.snapshot import may_name, names_point
 from govern.history.records import ConfigRecord, Json, Size
-from govern.history.timeline import Step
+from govern.history.timeline import CommitStep
 
 
 class CommitEvents(NamedTuple):
     """The part of one commit that was asked for."""
 
-    step: Step
+    step: CommitStep
     points: list[Json]
     others: list[Json]
     rerun: dict[str, bool]
@@ -35,7 +35,7 @@ class Selection:
         self.unseen = set(names)
         """The names that have matched nothing so far."""
 
-    def walk(self, steps: Sequence[Step]) -> Iterator[CommitEvents]:
+    def walk(self, steps: Sequence[CommitStep]) -> Iterator[CommitEvents]:
         """Newest first, with every commit."""
         for step in reversed(steps):
             record = step.record
@@ -52,13 +52,12 @@ class Selection:
                 points += events
                 rerun |= asked
                 sizes |= {point: Size(key, *size) for point, size in config_record.sizes.items()}
-                touched |= {key} if events or asked else set()
-            wanted = self._everything or any(map(self._concerns, record.mentions))
-            others = [
-                self._about_wanted(event)
-                for event in (record.other_events() if wanted else ())
-                if self._wants_other(event, touched)
-            ]
+                if events or asked:
+                    touched.add(key)
+            others = []
+            if self._everything or any(map(self._concerns, record.mentions)):
+                wanted = [event for event in record.other_events() if self._wants_other(event, touched)]
+                others = list(map(self._about_wanted, wanted))
             if len(self._whole) < len(self._names):
                 self._follow(configs)
             yield CommitEvents(step, points, others, rerun, sizes)
@@ -104,7 +103,7 @@ class Selection:
         self._followed = kept | dict(filter(None, earlier.values()))
 
 
-def lineage(steps: Sequence[Step], point: str, config: str) -> Iterator[tuple[Step, Json]]:
+def lineage(steps: Sequence[CommitStep], point: str, config: str) -> Iterator[tuple[CommitStep, Json]]:
     """The events that made a point what it is after the last step, newest first, back to its addition."""
     for step in reversed(steps):
         if config not in step.record.configs:
@@ -113,18 +112,23 @@ def lineage(steps: Sequence[Step], point: str, config: str) -> Iterator[tuple[St
         if point not in config_record.renamed:
             events = (event for event in config_record.events if event["type"] != "point-removed")
             yield from ((step, event) for event in events if event["point"] == point)
-        if not (earlier := _earlier_names(config_record).get(point, (point, config))):
+        earlier = _earlier_names(config_record).get(point, (point, config))
+        if earlier is None:
             return
         point, config = earlier
 
 
 def _earlier_names(config_record: ConfigRecord) -> dict[str, tuple[str, str] | None]:
     """The id and config that each touched point had before the commit, or None if it is new."""
-    return {
-        event["point"]: (event["previous"]["point"], event["config"]) if "previous" in event else None
-        for event in config_record.events
-        if event["type"] != "point-removed"
-    } | config_record.renamed
+    names: dict[str, tuple[str, str] | None] = {}
+    for event in config_record.events:
+        if event["type"] == "point-removed":
+            continue
+        if "previous" in event:
+            names[event["point"]] = (event["previous"]["point"], event["config"])
+        else:
+            names[event["point"]] = None
+    return names | config_record.renamed
 
 
 def narrowed(found: CommitEvents, types: Collection[str], fields: Sequence[str]) -> CommitEvents:
@@ -134,10 +138,12 @@ def narrowed(found: CommitEvents, types: Collection[str], fields: Sequence[str])
         events = [event for event in events if not types or event["type"] in types]
         if not fields:
             return events
-        cut = (
-            [change for change in event["changes"] if _is_field(change["path"], *fields)] for event in events
-        )
-        return [event | {"changes": changes} for event, changes in zip(events, cut, strict=True) if changes]
+        with_fields = []
+        for event in events:
+            changes = [change for change in event["changes"] if _is_field(change["path"], *fields)]
+            if changes:
+                with_fields.append(event | {"changes": changes})
+        return with_fields
 
     return found._replace(points=kept(found.points), others=kept(found.others))
 

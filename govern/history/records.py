@@ -4,7 +4,7 @@ import marshal
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from govern.changelog.entries import Entry
@@ -93,26 +93,42 @@ def record(
         naming = {entry: value for entry, value in entries.items() if entry.names(key)}
         asking = [entry for entry in naming if not entry.says("append-only")]
         touched = {point for event in events for point in (event.before, event.after)}
-        old, kept = ([point for point in side if point not in touched] for side in (before, after))
+        old = [point for point in before if point not in touched]
+        kept = [point for point in after if point not in touched]
+        rerun = {}
+        for point in kept:
+            if any(entry.covers(key, point.scenario) for entry in asking):
+                rerun[point.id] = bool(point.unresolved) or change.reaches_shared_edit(point)
+        affected = [event.after for event in events if event.after]
+        sizes = {}
+        if naming:
+            sizes = {point.id: (point.labels.gpus, point.load.stated_seconds) for point in after}
         config_record = ConfigRecord(
-            [event.to_json() | {"entry": _covering(event.after, naming)} for event in events],
-            renamed(old, kept) | renamed(list(gone), added),
-            {
-                point.id: bool(point.unresolved) or change.reaches_shared_edit(point)
-                for point in kept
-                if any(entry.covers(key, point.scenario) for entry in asking)
-            },
-            images={event.after.id: event.after.image for event in events if event.after},
-            scenarios={event.after.id: event.after.scenario for event in events if event.after},
-            sizes={point.id: (point.labels.gpus, point.load.stated_seconds) for point in after if naming},
+            events=[event.to_json() | {"entry": _covering(event.after, naming)} for event in events],
+            renamed=renamed(old, kept) | renamed(list(gone), added),
+            rerun=rerun,
+            images={point.id: point.image for point in affected},
+            scenarios={point.id: point.scenario for point in affected},
+            sizes=sizes,
         )
         if config_record.events or config_record.renamed or config_record.rerun:
             configs[key] = _pack(tuple(config_record))
-    numbers = {int(found[1]) if (found := _LINKED.search(entry.link)) else None for entry in entries}
     mentions = sorted({key for data in described for key in data["configs"]})
-    pr = numbers.pop() if len(numbers) == 1 else None
+    pr = _common_pr(entries)
     dropped = sorted(change.base.pieces.keys() - change.head.pieces.keys())
     return CommitRecord(configs, _pack(described), mentions, pr, judged, dropped)
+
+
+def _common_pr(entries: Iterable[Entry]) -> int | None:
+    numbers = set()
+    for entry in entries:
+        found = _LINKED.search(entry.link)
+        if found is None:
+            return None
+        numbers.add(int(found[1]))
+    if len(numbers) == 1:
+        return numbers.pop()
+    return None
 
 
 def removed_by(events: Sequence[Event]) -> list[Point]:
@@ -121,26 +137,27 @@ def removed_by(events: Sequence[Event]) -> list[Point]:
 
 def _covering(after: Point | None, naming: dict[Entry, Any]) -> Any:
     """Any entry that names the config accounts for a removal."""
-    return next(
-        (value for entry, value in naming.items() if not after or entry.covers(after.config, after.scenario)),
-        None,
-    )
+    for entry, described in naming.items():
+        if after is None or entry.covers(after.config, after.scenario):
+            return described
+    return None
 
 
 def renamed(old: Sequence[Point], new: Sequence[Point]) -> dict[str, tuple[str, str]]:
     """Pair points by fingerprint, leaving out those that have kept their id too."""
     if not new:
         return {}
-    before, after = ({(point.id, point.fingerprint) for point in side} for side in (old, new))
+    before = {(point.id, point.fingerprint) for point in old}
+    after = {(point.id, point.fingerprint) for point in new}
     waiting = defaultdict(list)
     for point in old:
         if (point.id, point.fingerprint) not in after:
             waiting[point.fingerprint].append((point.id, point.config))
-    return {
-        point.id: waiting[point.fingerprint].pop(0)
-        for point in new
-        if (point.id, point.fingerprint) not in before and waiting[point.fingerprint]
-    }
+    earlier_names = {}
+    for point in new:
+        if (point.id, point.fingerprint) not in before and waiting[point.fingerprint]:
+            earlier_names[point.id] = waiting[point.fingerprint].pop(0)
+    return earlier_names
 
 
 def _pack(value: Any) -> bytes:

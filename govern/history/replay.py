@@ -9,13 +9,13 @@ from govern.changes.events import Event, point_events
 from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
 from govern.formats.configs import Unreadable
-from govern.git.trees import Entry, Tree, commit_tree
+from govern.git.trees import FileEntry, Tree, commit_tree
 from govern.history.records import CommitRecord, Sides, record, removed_by
 from govern.model.points import Point, distinct
 from govern.settings.load import FILE
 from govern.support.errors import GovernError
 
-Files = dict[str, Entry | None]
+Files = dict[str, FileEntry | None]
 Held = dict[str, tuple[str, str | None, Files]]
 """The master of each config that cannot be read, and the commit and `files` of its last good state."""
 
@@ -45,7 +45,7 @@ class Replay:
         held = {key: backlog.configs[key] for key in self._in_focus(backlog.configs)}
         self.backlog = Backlog(backlog.files, held)
 
-    def step(self, commit: str, edits: Mapping[str, Entry | None]) -> CommitRecord:
+    def step(self, commit: str, edits: Mapping[str, FileEntry | None]) -> CommitRecord:
         self._tree = self._tree.edited(edits, commit[:8], commit)
         change, files, faults = self._change()
         head = change.head
@@ -57,9 +57,8 @@ class Replay:
             others[Event("file-unreadable", unreadable=fault)] = keys
         for event in change.entry_events:
             others[event] = _keys_named(change, event)
-        appended = change.changelog.appended
-        for key in self._in_focus(head.pieces) if appended else ():
-            if key not in sides and key not in held and any(entry.names(key) for entry in appended):
+        for key in self._asked_for(change):
+            if key not in sides and key not in held:
                 points = self._last_good(key)
                 sides[key] = (points, points)
 
@@ -68,7 +67,17 @@ class Replay:
         return record(change, sides, departed, others, judged=judged)
 
     def _in_focus(self, keys: Iterable[str]) -> list[str]:
-        return list(filter(self._focus, keys) if self._focus else keys)
+        if self._focus is None:
+            return list(keys)
+        return list(filter(self._focus, keys))
+
+    def _asked_for(self, change: Change) -> list[str]:
+        """The configs that a new entry names."""
+        appended = change.changelog.appended
+        if not appended:
+            return []
+        keys = self._in_focus(change.head.pieces)
+        return [key for key in keys if any(entry.names(key) for entry in appended)]
 
     def _change(self) -> tuple[Change, Files, list[Unreadable]]:
         """The change to the present tree, with the last good settings and changelog where it needs them."""
@@ -82,7 +91,8 @@ class Replay:
             files[FILE] = _entry(base.tree, FILE)
             head = self._project.snapshot(self._with(self._tree, files))
         change = Change(base, head, focus=self._focus)
-        if fault := change.changelog.fault:
+        fault = change.changelog.fault
+        if fault:
             faults.append(Unreadable(head.layout.changelog, *fault))
             files[head.layout.changelog] = _entry(base.tree, base.layout.changelog)
             head = self._project.snapshot(self._with(self._tree, files))
@@ -133,8 +143,12 @@ class Replay:
         of_masters = [Unreadable(master.path, *master.fault) for master in head.masters if master.fault]
         faults: dict[Unreadable, list[str]] = {}
         for fault in [*of_files, *of_masters]:
-            if self._tree.resolve(fault.path) in edited:
-                faults[fault] = [] if fault.path == head.layout.changelog else sorted(held)
+            if self._tree.resolve(fault.path) not in edited:
+                continue
+            if fault.path == head.layout.changelog:
+                faults[fault] = []
+            else:
+                faults[fault] = sorted(held)
         stalled = [key for key in held if key not in self.backlog.configs]
         for key in sorted({*change.dirty, *stalled} & held.keys() & head.pieces.keys()):
             for fault in head.faults(head.config(key)):
@@ -164,7 +178,7 @@ def is_readable(project: Project, commit: str, focus: Focus | None = None) -> bo
     """Whether a commit leaves no backlog, so that a replay may start there and skip all before it."""
     try:
         snapshot = project.at(commit)
-        snapshot.points(filter(focus, snapshot.pieces) if focus else None)
+        snapshot.points(key for key in snapshot.pieces if focus is None or focus(key))
     except GovernError:
         return False
     return not snapshot.changelog.document.fault
@@ -190,6 +204,8 @@ def _keys_named(change: Change, event: Event) -> list[str]:
     return sorted(keys)
 
 
-def _entry(tree: Tree, path: str) -> Entry | None:
+def _entry(tree: Tree, path: str) -> FileEntry | None:
     real = tree.resolve(path)
-    return tree.entries[real] if real else None
+    if real is None:
+        return None
+    return tree.entries[real]

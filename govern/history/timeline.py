@@ -16,11 +16,11 @@ from govern.support.hashing import hash_value
 Watch = Callable[[Sequence[Commit]], Iterable[Commit]]
 """Yields the commits that are to be replayed, and may show how far it has got."""
 
-_COMMITS_PER_SAVE = 100  # An interrupted replay keeps what it has done.
+_COMMITS_PER_SAVE = 25  # Saving frees memory, and an interrupted replay keeps what it has done.
 _SHORT = 50  # Replaying this many commits costs about as much as reading one whole.
 
 
-class Step(NamedTuple):
+class CommitStep(NamedTuple):
     commit: Commit
     record: CommitRecord
 
@@ -34,10 +34,12 @@ class Step(NamedTuple):
 
 def timeline(
     project: Project, tip: str, since: str | None = None, watch: Watch = iter, names: Sequence[str] = ()
-) -> list[Step]:
+) -> list[CommitStep]:
     """Oldest first. With `names`, the records may leave out the configs that those do not lead to."""
     commits = first_parents(project.repository, tip)
-    first = 0 if since is None else count_until(project.repository, commits, since)
+    first = 0
+    if since is not None:
+        first = count_until(project.repository, commits, since)
     return _Records(project, commits, first, watch).steps(names)
 
 
@@ -53,7 +55,7 @@ class _Records:
         # The first commit of a shallow clone changes when the clone is deepened.
         self._prefix = f"history:{project.reading}:{commits[0].id}:"
 
-    def steps(self, names: Sequence[str]) -> list[Step]:
+    def steps(self, names: Sequence[str]) -> list[CommitStep]:
         known = self._load(self._prefix)
         # Whole records answer every later question too, so they are made where few are missing.
         if not names or known[self._first :].count(None) <= _SHORT:
@@ -68,7 +70,9 @@ class _Records:
             return self._with_earlier_keys(steps, keys, focus)
         return steps
 
-    def _with_earlier_keys(self, steps: list[Step], names: Sequence[str], focus: Focus) -> list[Step]:
+    def _with_earlier_keys(
+        self, steps: list[CommitStep], names: Sequence[str], focus: Focus
+    ) -> list[CommitStep]:
         """A point is followed into the config that it came from, for the commits before it moved."""
         for position in reversed(range(1, len(steps))):
             record = steps[position].record
@@ -88,7 +92,7 @@ class _Records:
         self._project.cache.load(names)
         return list(map(self._project.cache.get, names))
 
-    def _completed(self, known: list[Any], prefix: str, focus: Focus | None) -> list[Step]:
+    def _completed(self, known: list[Any], prefix: str, focus: Focus | None) -> list[CommitStep]:
         commits, store = self._commits, self._project.cache
         if None in known[self._first :]:
             start, backlog = self._starting_place(known, focus)
@@ -98,7 +102,7 @@ class _Records:
                 if number % _COMMITS_PER_SAVE == 0:
                     store.unload()
         return [
-            Step(commit, CommitRecord(*kept[0]))
+            CommitStep(commit, CommitRecord(*kept[0]))
             for commit, kept in zip(commits[self._first :], known[self._first :], strict=True)
         ]
 

@@ -15,8 +15,12 @@ from govern.changes.snapshot import Snapshot
 from govern.changes.summaries import PointSummary
 from govern.git.trees import commit_tree
 from govern.history.records import CommitRecord, ConfigRecord, Json, record, removed_by
-from govern.history.timeline import Step, Watch, timeline
+from govern.history.timeline import CommitStep, Watch, timeline
 from govern.model.points import distinct
+from govern.support.hashing import hash_value
+
+_FEW = 2
+"""History is replayed for some configs alone if the repository has over this many times as many."""
 
 
 class Version(NamedTuple):
@@ -31,8 +35,8 @@ _Lineage = tuple[tuple[int, str, str], ...]
 
 
 class Versions:
-    def __init__(self, project: Project, steps: Sequence[Step]) -> None:
-        """`steps` is a whole timeline."""
+    def __init__(self, project: Project, steps: Sequence[CommitStep], names: Sequence[str]) -> None:
+        """`steps` is a timeline from the first commit on, which was made for these names or for all."""
         self.steps = steps
         self._lineages: dict[str, dict[str, _Lineage]] = defaultdict(dict)
         """By config and id."""
@@ -40,7 +44,7 @@ class Versions:
         """By config and image, the step since which some point has run it without a break."""
         if not steps:
             return
-        name = f"versions:{project.reading}:{steps[0].commit.id}:{steps[-1].commit.id}"
+        name = f"versions:{hash_value([project.reading, steps[0].commit.id, steps[-1].commit.id, names])}"
         lineages, image_steps = project.cache.memo(name, self._fold_all)
         # What the cache holds must not change when the working tree is folded in.
         for key in lineages:
@@ -54,7 +58,7 @@ class Versions:
             versions.append(Version(len(self.steps), point.fingerprint, point.image))
         return versions
 
-    def step_at(self, number: int) -> Step | None:
+    def step_at(self, number: int) -> CommitStep | None:
         """None for the working tree."""
         if number < len(self.steps):
             return self.steps[number]
@@ -129,11 +133,16 @@ def versions_until(
 ) -> Versions:
     """Up to the working tree, of which `points` are the configs that will be asked about."""
     tip = project.repository.find_commit("HEAD")
+    committed = project.snapshot(commit_tree(project.repository, tip, "HEAD"), lenient=True)
+    names = []
+    if len(points) * _FEW < len(working.pieces):
+        # A config that the working tree lacks may be there under a new key.
+        keys = {*points, *(committed.pieces.keys() - working.pieces.keys())}
+        names = [f"{key}/*" for key in sorted(keys)]
     steps = []
     if tip:
-        steps = timeline(project, tip, None, watch)
-    versions = Versions(project, steps)
-    committed = project.snapshot(commit_tree(project.repository, tip, "HEAD"), lenient=True)
+        steps = timeline(project, tip, None, watch, names)
+    versions = Versions(project, steps, names)
     versions.add_uncommitted(Change(committed, working), points)
     return versions
 

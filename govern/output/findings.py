@@ -99,14 +99,18 @@ def _sarif_result(finding: Finding) -> dict[str, Any]:
         "message": {"text": _full_message(finding)},
         "locations": [{"physicalLocation": location}],
     }
-    return result | (
-        {"suppressions": [{"kind": "external", "justification": finding.waiver}]} if finding.waiver else {}
-    )
+    if finding.waiver:
+        result["suppressions"] = [{"kind": "external", "justification": finding.waiver}]
+    return result
 
 
 def _explanation(finding: Finding) -> list[str]:
-    last = f"excused by {finding.waiver}" if finding.waiver else finding.hint and f"hint: {finding.hint}"
-    return [*finding.details, *filter(None, [last])]
+    lines = list(finding.details)
+    if finding.waiver:
+        lines.append(f"excused by {finding.waiver}")
+    elif finding.hint:
+        lines.append(f"hint: {finding.hint}")
+    return lines
 
 
 def _full_message(finding: Finding) -> str:

@@ -12,7 +12,7 @@ from govern.changes.topologies import concurrencies
 from govern.changes.wording import difference_text
 from govern.history.query import CommitEvents
 from govern.history.records import Json
-from govern.history.timeline import Step
+from govern.history.timeline import CommitStep
 from govern.model.points import shape_of
 from govern.output.events import aligned, by_config, table_rows, tally
 from govern.report.metrics import INTERACTIVITY, THROUGHPUT
@@ -43,7 +43,7 @@ class _Event(NamedTuple):
     after: None = None
 
 
-def commit_text(step: Step) -> str:
+def commit_text(step: CommitStep) -> str:
     text = f"{step.commit.id[:8]} {step.commit.date}"
     if step.pr:
         text += f" #{step.pr}"
@@ -81,7 +81,7 @@ def json_lines(newest_first: Sequence[WordedCommit]) -> Iterator[str]:
     yield "]}"
 
 
-def summary(shown: Sequence[WordedCommit], steps: Sequence[Step], fields: Sequence[str]) -> str:
+def summary(shown: Sequence[WordedCommit], steps: Sequence[CommitStep], fields: Sequence[str]) -> str:
     commits = count(len(steps), "commit")
     if shown:
         return f"{count(sum(commit.events for commit in shown), 'event')} in {len(shown):,} of {commits}"
@@ -151,7 +151,7 @@ def _measurement_text(measurement: Json) -> str:
     return f"result: {', '.join(figures) or 'no throughput'} ({runs})"
 
 
-def stat_lines(figures: dict[str, int], steps: Sequence[Step]) -> Iterator[str]:
+def stat_lines(figures: dict[str, int], steps: Sequence[CommitStep]) -> Iterator[str]:
     span = ""
     if steps:
         span = f", from {commit_text(steps[0])} to {commit_text(steps[-1])}"

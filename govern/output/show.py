@@ -8,7 +8,7 @@ from typing import Any
 from click import style
 
 from govern.changes.wording import field_name, value_text
-from govern.history.timeline import Step
+from govern.history.timeline import CommitStep
 from govern.model.origins import UNWRITTEN
 from govern.model.points import Point
 from govern.output.log import commit_text
@@ -19,7 +19,7 @@ _METRICS = {"tput_per_gpu": "tokens/s per device", "median_intvty": "tokens/s/us
 
 
 def show_json(shown: Shown) -> dict[str, Any]:
-    def commit(step: Step | None) -> dict[str, Any]:
+    def commit(step: CommitStep | None) -> dict[str, Any]:
         if step is None:
             return dict.fromkeys(("commit", "date", "pr"))
         return step.to_json()
@@ -91,7 +91,7 @@ def _settings_lines(shown: Shown) -> Iterator[str]:
         yield from (one_line(f"  {dates[script.name]:<{date_width}}  {script.path}") for script in scripts)
 
 
-def _when(step: Step | None) -> str:
+def _when(step: CommitStep | None) -> str:
     if step is None:
         return "not committed"
     return commit_text(step)

@@ -6,7 +6,7 @@ Revisions are evenly spaced, since several often share a day and others are mont
 import math
 from collections.abc import Iterator
 
-from govern.history.timeline import Step
+from govern.history.timeline import CommitStep
 from govern.output.log import commit_text
 from govern.output.report.chart import linear_ticks
 from govern.output.report.markup import Markup, tag
@@ -41,7 +41,7 @@ def colours(trend: Trend) -> list[str]:
     return [f"oklch(0.64 0.17 {hue:.0f})" for hue in hues]
 
 
-def revision_text(step: Step | None) -> str:
+def revision_text(step: CommitStep | None) -> str:
     if step is None:
         return "uncommitted"
     return commit_text(step)

@@ -19,14 +19,14 @@ from govern.shell.loops import run_for, run_while
 from govern.shell.nodes import Node
 from govern.shell.programs import run_script
 from govern.shell.redirects import redirected
-from govern.shell.shell import Repository, Runners, Shell, TooLong, Truth
+from govern.shell.shell import Runners, ScriptFiles, Shell, TooLong, Truth
 from govern.shell.state import ERREXIT, INPUT, LAST_JOB, OUTPUT, PIPEFAIL, READONLY, Definition
 from govern.shell.steps import LIMIT, STOPS_UNLESS, Evaluation
 from govern.shell.unknowns import ANY_ARGUMENTS, Unmodelled, applied, is_known
 
 
 def evaluate(
-    files: Repository,
+    files: ScriptFiles,
     entry: str,
     root: str,
     variables: Mapping[str, str],

@@ -24,7 +24,7 @@ _DIRECTIVE = re.compile(r"\A#!.*|^#SBATCH\b.*", re.MULTILINE)
 _ALL_ARGUMENTS = Word((nodes.Parameter("@", True),), None)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=128)
 def parse(text: str, first_line: int = 1) -> Program:
     return Parser(text, first_line).program()
 

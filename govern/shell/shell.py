@@ -49,7 +49,7 @@ _STATUS_OF = "‹status of "
 _AT_START: dict[str, Value] = {"IFS": DEFAULT_IFS, STATUS: "0", OUTPUT: None, INPUT: None}
 
 
-class Repository(Files, Protocol):
+class ScriptFiles(Files, Protocol):
     def is_executable(self, path: str) -> bool: ...
 
     def library(self, path: str, subject: str) -> object:
@@ -73,7 +73,7 @@ class HelperFails(Undecided):
 
 
 class Shell:
-    def __init__(self, files: Repository, root: str, given: Mapping[str, str], runners: Runners) -> None:
+    def __init__(self, files: ScriptFiles, root: str, given: Mapping[str, str], runners: Runners) -> None:
         self.files = files
         self.root = root
         self.given = given

@@ -7,14 +7,13 @@ configs that no earlier entry has claimed. Throughput and evals are claimed sepa
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from govern.changelog.entries import Entry, matching_keys
+from govern.changelog.entries import EVAL_FIELDS, Entry, matching_keys
 from govern.changes.change import Change
 from govern.formats.reader import EvalBatch
 from govern.model.points import Point
 from govern.settings.scenarios import SCENARIOS
 from govern.support.errors import GovernError
 
-_EVAL_FIELDS = ("evals-only", "all-evals", "eval-min-prefill-ep")
 _WITHOUT_EVALS = ("append-only", "no-evals")
 
 
@@ -104,7 +103,7 @@ def _contradictions(entry: Entry, eval_option: str | None) -> Iterator[str]:
         if scenario not in SCENARIOS:
             yield f"scenario-type {scenario!r} is not one of {', '.join(SCENARIOS)}"
 
-    asking = [field for field in _EVAL_FIELDS if entry.fields.get(field)]
+    asking = [field for field in EVAL_FIELDS if entry.fields.get(field)]
     if eval_option:
         asking.append(eval_option)
     for switch in _WITHOUT_EVALS:

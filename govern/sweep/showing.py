@@ -32,7 +32,9 @@ def show(project: Project, name: str, rev: str | None, watch: Watch, warn: Calla
     snapshot = project.at(rev)
     point = _one_point(snapshot, name)
     tip = snapshot.tree.commit or repository.find_commit("HEAD")
-    steps = timeline(project, tip, None, watch, [point.id]) if tip else []
+    steps = []
+    if tip:
+        steps = timeline(project, tip, None, watch, [point.id])
     committed = project.snapshot(commit_tree(repository, tip, "HEAD"), lenient=True)
     return Shown(
         point,

@@ -15,7 +15,7 @@ from govern.changes.project import Project
 from govern.changes.snapshot import Snapshot
 from govern.changes.summaries import PointSummary, states_of, summaries_of
 from govern.formats.configs import Unreadable
-from govern.history.timeline import Step, Watch
+from govern.history.timeline import CommitStep, Watch
 from govern.history.versions import Version, Versions, versions_until
 from govern.support.hashing import hash_value
 from govern.sweep.cost import price
@@ -40,7 +40,7 @@ class ConfigStatus:
     points: Sequence[PointStatus]
     images: Sequence[str]
     """The one that most points run comes first."""
-    image_step: Step | None
+    image_step: CommitStep | None
     """The commit that brought that image. None where there is none yet, or a shallow clone hides it."""
     is_image_committed: bool
     cost: CostTotal

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from govern.changes.summaries import PointSummary
-from govern.history.timeline import Step
+from govern.history.timeline import CommitStep
 from govern.sweep.measurements import MeanFigures
 from govern.sweep.status import ConfigStatus, Fleet
 
@@ -12,7 +12,7 @@ from govern.sweep.status import ConfigStatus, Fleet
 class Revision(NamedTuple):
     """A commit that changed some of the config's points, or the working tree."""
 
-    step: Step | None
+    step: CommitStep | None
     new_images: list[str]
     """The images that it moved points to."""
 

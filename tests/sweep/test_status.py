@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from govern.cli import govern
+from govern.history import timeline
 from tests.report.lab import MASTER, RECIPE, Lab, entry, figures, recipe
 from tests.results.test_first_scheme import old  # noqa: F401
 from tests.support import git
@@ -91,6 +92,22 @@ def test_a_point_is_followed_through_a_new_topology_and_a_new_key(fleet):
             "2020-01-01",
         )
         fleet.commit_on("2020-03-01")
+
+
+def test_a_replay_for_one_config_follows_it_through_new_keys(fleet, monkeypatch):
+    fleet.measure()
+    others = entry("a-h200", concs=(8,), runner="h200") + entry("b-h200", concs=(4,), runner="h200")
+    fleet.write(MASTER, entry("second") + others)
+    fleet.commit_on("2020-02-01")
+    fleet.retune(4)
+    fleet.commit_on("2020-03-01")
+    fleet.write(MASTER, entry("third") + others)
+
+    monkeypatch.setattr(timeline, "_SHORT", 0)
+    arguments = ["-C", str(fleet.path), "--no-cache", "status", "third", "--format", "json"]
+    (config,) = json.loads(CliRunner().invoke(govern, arguments).stdout)["configs"]
+    assert (config["measured"], config["stale"], config["image_since"]) == (2, 1, "2020-01-01")
+    assert config == fleet.status()["third"]
 
 
 def test_the_image_dates_from_the_commit_that_last_brought_it(fleet, tmp_path):

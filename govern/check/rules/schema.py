@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from govern.changelog.entries import Entry
+from govern.changelog.entries import EVAL_FIELDS, Entry
 from govern.changes.snapshot import Snapshot
 from govern.check.review import Review
 from govern.check.rules import rule
 from govern.formats.violations import Objection, graded, violations
 from govern.model.faults import Fault
 
-_EVAL_FIELDS = ("evals-only", "all-evals", "eval-min-prefill-ep")
 _EXCLUDES = {
-    "no-evals": _EVAL_FIELDS,
-    "append-only": _EVAL_FIELDS,
-    "retired": (*_EVAL_FIELDS, "no-evals", "append-only", "scenario-type"),
+    "no-evals": EVAL_FIELDS,
+    "append-only": EVAL_FIELDS,
+    "retired": (*EVAL_FIELDS, "no-evals", "append-only", "scenario-type"),
 }
 
 
