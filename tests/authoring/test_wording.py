@@ -162,3 +162,9 @@ def test_a_long_list_of_points_is_printed_once_above_its_changes(redraw):
 def test_a_flag_goes_by_its_own_name_in_another_format_too(repo):
     committed(repo, PERF_EVAL).replace(WORKLOAD, "--max-num-seqs=64", "--max-num-seqs=32")
     assert table(repo) == ["c1, c2 max-num-seqs 64 -> 32"]
+
+
+def test_a_draft_that_names_a_default_image_passes_the_check(repo):
+    committed(repo, PERF_EVAL).write("workloads/new.yaml", PERF_EVAL[WORKLOAD])
+    assert "`vllm/vllm-openai:nightly`" in description(repo)[0]
+    assert repo.json("check")["findings"] == []

@@ -109,6 +109,8 @@ class _Evidence:
             paths: set[str] = set()
             for key in self._keys:
                 for point in side.points_of(key):
+                    # A default image is written in no file.
+                    texts.append(str(point.image).encode())
                     paths.update(point.origins.documents, point.shared)
                     paths.update(file.path for file in point.launch.files)
             for path in paths:
