@@ -50,6 +50,8 @@ def notes(review: Review) -> Iterator[str]:
 def _named_and_unchanged(review: Review) -> list[str]:
     change = review.change
     touched = {event.config for event in change.point_events} | set(change.unread_edits)
+    # A config that cannot be read has no events, and may well have changed.
+    touched |= {config.key for config in review.head.configs if not config.usable}
     listed = [key for entry in review.new_entries if entry.runs_throughput for key in entry.keys]
     return [key for key in dict.fromkeys(listed) if key in change.head.pieces and key not in touched]
 

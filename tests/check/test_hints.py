@@ -192,3 +192,10 @@ def test_no_script_is_called_idle_while_a_master_has_a_conflict(governed):
 def test_no_message_names_a_page_that_only_this_repository_has():
     sources = [path for path in SOURCE.rglob("*.py") if path.name != "plugin.py"]
     assert [path.name for path in sources if re.search(r"docs/\w+\.md", path.read_text("utf-8"))] == []
+
+
+def test_no_config_is_called_unchanged_while_its_recipe_has_a_conflict(governed):
+    governed.entry(AGENTIC)
+    governed.append(RECIPE, "<<<<<<< HEAD\n=======\n>>>>>>> main\n")
+    done = governed.govern("check")
+    assert (done.returncode, "plain re-run" in done.stdout) == (1, False)
