@@ -5,7 +5,7 @@ from typing import Any
 
 from govern.formats import bench_serve, standalone
 from govern.formats.command_line import served_by
-from govern.formats.configs import WrittenConfig
+from govern.formats.configs import Config, WrittenConfig
 from govern.formats.cutting import whole_file
 from govern.formats.fields import Field
 from govern.formats.files import InputFiles
@@ -22,6 +22,7 @@ from govern.model.points import Point
 from govern.settings.given import Choice
 from govern.support.cache import Cache
 from govern.yaml.document import Keys, mapping
+from govern.yaml.validation import near_miss
 
 _USUAL_IMAGES = "vllm/vllm-openai"
 _FLAGS = {
@@ -33,6 +34,12 @@ _FLAGS = {
 """The flag of `vllm bench serve` that each field of a bench config stands for."""
 _SPEED_BENCH_FIELDS = ("speed_bench_dataset_subset", "speed_bench_category")
 _RUN_FIELDS = {*_FLAGS, *_SPEED_BENCH_FIELDS, "name", "num_prompts", "max_concurrency", "repetitions", "args"}
+_READ_FIELDS: dict[Keys, tuple[str, ...]] = {
+    (): ("gpu", "num_gpus", "vllm", "vllm_bench"),
+    ("vllm",): ("model", "image", "serve_args", "env"),
+    ("vllm_bench",): ("configs",),
+}
+"""The fields that decide points, in the mappings where the runner ignores a field that it does not know."""
 _RUNNERS_FLAGS = {
     *_FLAGS.values(),
     "num-prompts",
@@ -71,6 +78,12 @@ class PerfEval(StandaloneReader):
             "hf_home": profile.get("hf_home"),
             "image_repo": str(profile.get("image_repo") or "").strip(),
         }
+
+    def faults(self, rule: str, inspection: Inspection) -> Iterator[Fault]:
+        yield from super().faults(rule, inspection)
+        if rule == "schema":
+            for config in inspection.configs:
+                yield from _misspelt_fields(config)
 
     def mismatches(self, inspection: Inspection) -> Iterator[Fault]:
         for point in inspection.points:
@@ -153,6 +166,16 @@ class PerfEval(StandaloneReader):
             env[name] = str(value)
             places.add_origin(("roles", "agg", "env", name), origin)
         return env
+
+
+def _misspelt_fields(config: Config) -> Iterator[Fault]:
+    for keys, known in _READ_FIELDS.items():
+        for name in mapping(config.entry, *keys):
+            meant = near_miss(name, known)
+            if meant and meant != name:
+                at = (config.key, *keys, name)
+                message = f"{config.key}: {name} is not a known field"
+                yield Fault(config.path, at, message, f"did you mean {meant}?", config.key)
 
 
 def _origin(places: Places, keys: Keys) -> Origin:

@@ -176,3 +176,12 @@ def test_an_engines_own_words_are_read_back_as_its_flags(flags):
     engine = engine_named("vllm")
     role = engine.role("agg", flags)
     assert served_by(engine, engine.flag_words(role), {}) == (role, None)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "line"),
+    [("serve_args:", "serve_arg:", 6), ("vllm_bench:", "vllm_bnch:", 10), ("configs:", "config:", 11)],
+)
+def test_a_misspelt_field_of_a_workload_is_an_error(repo, right, wrong, line):
+    committed(repo, samples.PERF_EVAL).replace(WORKLOAD, right, wrong)
+    assert findings(repo) == [("schema", line)]
