@@ -199,3 +199,17 @@ def test_no_config_is_called_unchanged_while_its_recipe_has_a_conflict(governed)
     governed.append(RECIPE, "<<<<<<< HEAD\n=======\n>>>>>>> main\n")
     done = governed.govern("check")
     assert (done.returncode, "plain re-run" in done.stdout) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("zip_override_low", "zip_overide_low"), ("override_c16", "override-c16"), ("args", "arg")],
+)
+def test_a_misspelling_that_leaves_points_without_a_variant_is_named(governed, right, wrong):
+    governed.replace(RECIPE, f"{right}:", f"{wrong}:")
+    assert hints(governed, "schema") == [f"did you mean {right}?"]
+
+
+def test_a_misspelt_selector_is_told_the_nearest_variant(governed):
+    governed.replace(MASTER, "srt-recipe: agentic.yaml", 'srt-recipe: "agentic.yaml:zip_override_lo"')
+    assert "did you mean zip_override_low?" in governed.govern("check").stdout

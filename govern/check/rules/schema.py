@@ -37,6 +37,7 @@ def schema(review: Review) -> Iterator[Fault]:
     These mistakes in a recipe are errors:
 
     - A field looks like a misspelling of a known one.
+    - The name of an override starts with a misspelling of `override_` or `zip_override_`.
     - A field has another type than schemas/recipe.schema.json gives it.
     - A JSON argument does not parse.
     - The recipe sets something that `policy.bound` lists.

@@ -14,6 +14,7 @@ from govern.yaml.document import Keys, dig, dotted, leaves, mapping
 from govern.yaml.validation import near_miss, shipped_schema, validate
 
 _GROUPS = ("args", "env")
+_BLOCK_PREFIXES = ("zip_override_", "override_")
 
 
 def variant_slips(cache: Cache, recipe: Recipe) -> Iterator[Objection]:
@@ -46,8 +47,33 @@ def file_slips(document: Any) -> Iterator[Objection]:
             keys = ("base", "roles", role, group)
             if not isinstance(dig(document, *keys), dict | None):
                 yield Objection(keys, f"{dotted(keys)} must be a mapping", "write `name: value` lines")
+    if "base" in mapping(document):
+        yield from _misspelt_blocks(document)
     for at, value in leaves(document):
         yield from _value_slips(at, value)
+
+
+def unbound_slips(document: Any) -> Iterator[Objection]:
+    """For a file that no point binds to, where a misspelt field may be the reason. Keys lead into the file."""
+    for block, body in mapping(document).items():
+        if block == "base" or block.startswith(_BLOCK_PREFIXES):
+            for keys, message, hint in _misspelt_fields(mapping(body)):
+                yield Objection((block, *keys), message, hint)
+
+
+def _misspelt_blocks(document: dict[str, Any]) -> Iterator[Objection]:
+    """Any other block is ignored, since it may hold anchors."""
+    for name in document:
+        if name.startswith(_BLOCK_PREFIXES):
+            continue
+        words = re.split(r"[_-]", name)
+        for prefix in _BLOCK_PREFIXES:
+            length = prefix.count("_")
+            start = "_".join(words[:length])
+            if len(words) > length and near_miss(start, [prefix.removesuffix("_")]):
+                meant = prefix + name[len(start) + 1 :]
+                yield Objection((name,), f"{name} is not the name of an override", f"did you mean {meant}?")
+                break
 
 
 def dropped_switches(recipe: Recipe) -> Iterator[Objection]:
@@ -71,6 +97,11 @@ def _mistyped(body: dict[str, Any]) -> Iterator[tuple[Keys, str, str]]:
     for violation in validate(schema, body):
         hint = violation.hint or "correct it; `govern explain schema` says what is checked"
         yield violation.keys, violation.message, hint
+    yield from _misspelt_fields(body)
+
+
+def _misspelt_fields(body: dict[str, Any]) -> Iterator[tuple[Keys, str, str]]:
+    schema = shipped_schema("recipe")
     shapes: dict[Keys, str] = {(): "Variant", ("benchmark",): "Benchmark"}
     for role in mapping(body, "roles"):
         shapes["roles", role] = "Role"

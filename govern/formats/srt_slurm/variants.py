@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from govern.support import limits
 from govern.yaml.document import Keys, dotted, mapping, underlay
+from govern.yaml.validation import near_miss
 
 _OVERRIDE = "override_"
 _ZIP = "zip_override_"
@@ -64,6 +65,9 @@ def select(recipe: Any, selector: str | None, shared: dict[str, Any]) -> list[Va
         pattern = selector.replace("[", "[[]")  # A bracket stands for itself.
         picked = [block for block in blocks if fnmatchcase(block, pattern)]
     if not picked:
+        meant = near_miss(selector, ["base", *blocks])
+        if meant:
+            raise RecipeError(f"it has no variant {selector!r}; did you mean {meant}?")
         raise RecipeError(f"it has no variant {selector!r}")
     variants = _expand(base, recipe, picked)
     if not indexed:

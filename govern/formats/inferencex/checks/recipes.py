@@ -9,7 +9,7 @@ from govern.formats.inferencex.origins import origins_of
 from govern.formats.reader import Inspection
 from govern.formats.sources import Sources
 from govern.formats.srt_slurm.recipes import Recipe
-from govern.formats.srt_slurm.slips import file_slips, variant_slips
+from govern.formats.srt_slurm.slips import file_slips, unbound_slips, variant_slips
 from govern.formats.srt_slurm.variants import RecipeError, Variant, select
 from govern.formats.violations import Objection
 from govern.model import values
@@ -40,8 +40,13 @@ def slips(inspection: Inspection) -> Iterator[Fault]:
             judged.add(variant)
             for objection in variant_slips(inspection.sources.cache, recipe):
                 yield _recipe_fault(point, recipe, objection, per_point=False)
+    bound = {path for path, _ in judged}
     for path in inspection.files:
-        for keys, message, hint, _ in file_slips(inspection.sources.yaml(path).value):
+        document = inspection.sources.yaml(path).value
+        found = list(file_slips(document))
+        if path not in bound:
+            found += unbound_slips(document)
+        for keys, message, hint, _ in found:
             yield Fault(path, keys, message, hint)
 
 
