@@ -30,6 +30,7 @@ _STATEMENTS = (
     rf"Add {_CONCS} to @",
     rf"Remove {_CONCS} from @",
     rf"Sweep @ at {_CONCS} in place of {_CONCS}",
+    r"Rename @ to @",
     r"Retire(?: this config| these configs)?",
     r"Make [\d,]+ (?:more )?changes?",
 )

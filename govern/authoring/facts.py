@@ -46,10 +46,12 @@ def facts(change: Change, events: Sequence[Event], prose: Sequence[str] = ()) ->
     def is_news(text: str) -> bool:
         return text not in written and continuing(text) not in written
 
-    statements = [statement for statement in setting_statements(change, events) if is_news(statement.text)]
-    found = [fact for fact in _new_configs(change, events) if is_news(fact.text)]
+    others = [event for event in events if event.config not in change.renames]
+    statements = [statement for statement in setting_statements(change, others) if is_news(statement.text)]
+    found = [fact for fact in _renames(change, events) if is_news(fact.text)]
+    found += [fact for fact in _new_configs(change, others) if is_news(fact.text)]
     found += _joined(change, statements)
-    found += [fact for fact in _search_space(change, events) if is_news(fact.text)]
+    found += [fact for fact in _search_space(change, others) if is_news(fact.text)]
     if len(found) > _MOST_LINES:
         rest = found[_MOST_LINES - 1 :]
         points = distinct(point for fact in rest for point in fact.points)
@@ -88,6 +90,13 @@ def _shortened(key: str, every_key: list[str]) -> str:
 
 def _keys(points: Iterable[Point]) -> list[str]:
     return list(dict.fromkeys(point.config for point in points))
+
+
+def _renames(change: Change, events: Sequence[Event]) -> Iterator[_Fact]:
+    for new, old in change.renames.items():
+        points = [event.after for event in events if event.after and event.config == new]
+        if points:
+            yield _Fact(f"Rename `{old}` to `{new}`", points, count(len(points), "point"))
 
 
 def _new_configs(change: Change, events: Sequence[Event]) -> Iterator[_Fact]:

@@ -131,6 +131,22 @@ class Change:
         return events
 
     @cached_property
+    def renames(self) -> dict[str, str]:
+        """The old key of each new config that has exactly the points of a removed one."""
+        removed = {}
+        for key in self.dirty:
+            if key not in self.head.pieces:
+                removed[_fingerprints(self.base, key)] = key
+        renames = {}
+        for key in self.dirty:
+            if key in self.base.pieces or not removed:
+                continue
+            fingerprints = _fingerprints(self.head, key)
+            if fingerprints and fingerprints in removed:
+                renames[key] = removed.pop(fingerprints)
+        return renames
+
+    @cached_property
     def changelog(self) -> Edits:
         return Edits(self.base.changelog, self.head.changelog)
 
@@ -212,3 +228,7 @@ class Change:
         if include_shared and self.shared_edits:
             points += filter(self.reaches_shared_edit, self.head.points())
         return distinct(points)
+
+
+def _fingerprints(side: Snapshot, key: str) -> frozenset[str]:
+    return frozenset(point.fingerprint for point in side.points_of(key))

@@ -33,7 +33,10 @@ def draft_lines(draft: "Draft") -> Iterator[str]:
 
 
 def _body_lines(entries: Sequence[Entry]) -> list[str]:
-    return [one_line(line) for entry in entries for line in entry.body.decode().split("\n")]
+    if not entries:
+        return []
+    text = "\n\n".join(entry.body.decode() for entry in entries)
+    return [one_line(line) for line in text.split("\n")]
 
 
 def nothing_to_add_lines(draft: "Draft") -> Iterator[str]:

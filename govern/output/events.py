@@ -69,6 +69,8 @@ def other_event_text(event: Event) -> str:
 
 def notes(change: Change) -> Iterator[str]:
     """What the events do not show."""
+    for new, old in change.renames.items():
+        yield f"{old} is renamed to {new}; its points keep their fingerprints and their results"
     unseen = sorted({name for point in change.affected() for name in point.unresolved})
     if unseen:
         yield f"the content of {some(unseen)} could not be seen"

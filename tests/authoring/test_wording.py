@@ -168,3 +168,16 @@ def test_a_draft_that_names_a_default_image_passes_the_check(repo):
     committed(repo, PERF_EVAL).write("workloads/new.yaml", PERF_EVAL[WORKLOAD])
     assert "`vllm/vllm-openai:nightly`" in description(repo)[0]
     assert repo.json("check")["findings"] == []
+
+
+def test_a_renamed_config_is_told_as_a_rename(governed):
+    governed.replace(MASTER, f"{FIXED}:", "m-new:")
+    assert f"note: {FIXED} is renamed to m-new;" in governed.govern("diff").stdout
+    assert f"m-new is the new name of {FIXED}, but" in governed.govern("check").stdout
+    assert "XXX\n\n- config-keys:" in governed.govern("changelog", "add", "--yes").stdout
+    assert entries(governed)[-2]["description"] == [f"Rename `{FIXED}` to `m-new` (m-new: 5 points)."]
+    assert governed.govern("check").returncode == 0
+
+    governed.replace(MASTER, "v0.5.1", "v0.5.2")
+    governed.govern("changelog", "add", "--yes")
+    assert "Rename" not in governed.read("perf-changelog.yaml")

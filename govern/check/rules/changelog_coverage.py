@@ -75,6 +75,8 @@ def _unnamed_config(review: Review, key: str, events: list[Event]) -> Fault:
         verb = "loses points"
     elif key in change.base.pieces:
         verb = "changed"
+    elif key in change.renames:
+        verb = f"is the new name of {change.renames[key]}"
     else:
         verb = "is new"
     message = f"{key} {verb}, but {_shortfall(key, affected, review.new_entries)}"
