@@ -1,16 +1,16 @@
-"""Statements about what changed in the points that stay, such as "Change `tp` from `4` to `8`"."""
+"""Statements about what changed in the settings of points, such as "Change `tp` from `4` to `8`"."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from govern.changes.change import Change
-from govern.changes.differences import SCRIPT, Difference
+from govern.changes.differences import SCRIPT, Difference, point_differences
 from govern.changes.events import Event
 from govern.changes.topologies import chance_pairs, concurrencies
 from govern.changes.wording import field_name, value_text
-from govern.model.points import Point
+from govern.model.points import Point, distinct
 from govern.support import placeholders
 
 _VALUE_WIDTH = 250
@@ -43,6 +43,8 @@ def setting_statements(change: Change, events: Sequence[Event]) -> list[Statemen
             differences = _worth_telling(event.changes, event.after) or [Difference("", None, None)]
         for difference in differences:
             by_path[difference.path][event.after] = difference
+    for point, difference in _retunes_of_added_points(change, events):
+        by_path[difference.path][point] = difference
 
     statements = []
     for path, edits in by_path.items():
@@ -51,6 +53,36 @@ def setting_statements(change: Change, events: Sequence[Event]) -> list[Statemen
             by_text[text].append(point)
         statements += [Statement(text, path, points) for text, points in by_text.items()]
     return sorted(statements, key=lambda statement: (statement.path != "image", -len(statement.points)))
+
+
+def _retunes_of_added_points(change: Change, events: Sequence[Event]) -> Iterator[tuple[Point, Difference]]:
+    """An added point has no earlier self, but it shares what changed throughout its topology."""
+    added = defaultdict(list)
+    for event in events:
+        if event.after and not event.before:
+            added[event.after.config, event.after.shape].append(event.after)
+    for (key, shape), points in added.items():
+        before = [point for point in distinct(change.base.points_of(key)) if point.shape == shape]
+        after = [point for point in distinct(change.head.points_of(key)) if point.shape == shape]
+        for difference in _changed_throughout(before, after):
+            for point in points:
+                yield point, difference
+
+
+def _changed_throughout(before: list[Point], after: list[Point]) -> list[Difference]:
+    """The settings that have one value in all points before, and another in all points after."""
+    # One point on each side cannot tell a retune from a value that follows the concurrency.
+    if not before or len(before) == len(after) == 1:
+        return []
+    common = _worth_telling(point_differences(before[0], after[0]), after[0])
+    pairs = [(before[0], point) for point in after[1:]]
+    pairs += [(point, after[0]) for point in before[1:]]
+    for old, new in pairs:
+        if not common:
+            break
+        differences = point_differences(old, new)
+        common = [difference for difference in common if difference in differences]
+    return [difference for difference in common if not difference.path.startswith(SCRIPT)]
 
 
 def _worth_telling(differences: list[Difference], point: Point) -> list[Difference]:

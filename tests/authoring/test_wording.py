@@ -181,3 +181,13 @@ def test_a_renamed_config_is_told_as_a_rename(governed):
     governed.replace(MASTER, "v0.5.1", "v0.5.2")
     governed.govern("changelog", "add", "--yes")
     assert "Rename" not in governed.read("perf-changelog.yaml")
+
+
+def test_a_retune_is_told_though_every_concurrency_of_its_row_is_replaced(governed):
+    governed.write(SCRIPT, 'python3 -m sglang.launch_server --tp 8 --bs "$CONC" --backend old\n')
+    governed.commit()
+    governed.replace(SCRIPT, "old", "new")
+    governed.replace(MASTER, "conc-start: 4, conc-end: 64", "conc-list: [3, 6]")
+    retune, sweep = description(governed)
+    assert retune == f"Change `backend` from `old` to `new` ({FIXED}: c3, c6)."
+    assert sweep.startswith("Sweep `1k1k/tp8` at c3, c6 in place of")
