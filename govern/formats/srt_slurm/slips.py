@@ -54,7 +54,7 @@ def file_slips(document: Any) -> Iterator[Objection]:
 
 
 def unbound_slips(document: Any) -> Iterator[Objection]:
-    """For a file that no point binds to, where a misspelt field may be the reason. Keys lead into the file."""
+    """A misspelt field may be why no point binds to the file. Keys lead into the file."""
     for block, body in mapping(document).items():
         if block == "base" or block.startswith(_BLOCK_PREFIXES):
             for keys, message, hint in _misspelt_fields(mapping(body)):
