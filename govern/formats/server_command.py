@@ -87,8 +87,16 @@ def _read_flags(
     possible: dict[str, Any] = {}
     is_open = False
     flag = ""
+    awaiting_value: list[str] = []
     for written in words:
         word = placeless(written, step.path, sources.layout.root)
+        alternatives = awaiting_value
+        awaiting_value = []
+        if alternatives and _is_one_value(word, guesses):
+            # It belongs to whichever flag came before it, and not to the last flag that is known.
+            rest.append(word)
+            possible |= dict.fromkeys(alternatives, _possible_value(word))
+            continue
         if _FLAG.match(word):
             flag = word.partition("=")[0]
         elif not is_known(written):
@@ -100,6 +108,8 @@ def _read_flags(
                 is_open |= not _is_own_unset_variable(sources, step, word)
                 for found in guessed:
                     possible |= {name: f"‹maybe {value}›" for name, value in found.items()}
+                if flag and not word.startswith(SEVERAL):
+                    awaiting_value = [name for found in guessed for name in found if found[name] is True]
                 continue
             if is_value and flag and _is_own_unset_variable(sources, step, word):
                 rest += [flag, word]
@@ -112,6 +122,16 @@ def _read_flags(
         # A flag is repeated, or may be, and then the order of all words counts.
         rest += plain
     return possible | flags, [*values.words(before), *rest], is_open
+
+
+def _is_one_value(word: str, guesses: Guesses) -> bool:
+    return not word.startswith(SEVERAL) and not any(map(_FLAG.match, [word, *guesses.spellings(word)]))
+
+
+def _possible_value(word: str) -> str:
+    if is_known(word):
+        return f"‹maybe {word}›"
+    return word
 
 
 def _is_own_unset_variable(sources: Sources, step: Step, word: str) -> bool:

@@ -224,3 +224,14 @@ def test_patches_that_were_once_unseen(corpus, repo, case, rule):
     repo.commit()
     repo.copy(corpus / "cases" / case / "head")
     assert rule in [finding["rule"] for finding in repo.json("check")["findings"]]
+
+
+@pytest.mark.parametrize("ratio", ["1", "270"])
+def test_the_value_of_one_of_two_flags_is_not_given_to_the_flag_before(governed, ratio):
+    choice = f"if probe; then POOL=(--size 270); else POOL=(--ratio {ratio}); fi"
+    with_script(governed, f'{START}{choice}\n{SERVE} --layout paged "${{POOL[@]}}"\n')
+    assert governed.points(FIXED)[0].launch.roles["agg"].args["layout"] == "paged"
+    governed.replace(SCRIPT, "--size 270", "--size 300")
+    paths = changes(governed)[4]
+    assert ARGS + "size" in paths
+    assert ARGS + "layout" not in paths
