@@ -91,7 +91,8 @@ def outlook_lines(outlook: Outlook) -> Iterator[str]:
         yield f"cost: {points_text(affected)} (from {basis})"
     else:
         yield f"cost: {points_text(affected)}"
-    yield f"re-running the named configs whole: {points_text(whole)}"
+    if points_text(whole) != points_text(affected):
+        yield f"re-running the named configs whole: {points_text(whole)}"
     excess = excess_text(matrix, affected)
     if excess:
         yield excess

@@ -85,6 +85,13 @@ def test_diff_sets_the_cost_beside_that_of_whole_configs_and_of_the_matrix(gover
     assert "the sweep matrix runs more" in governed.govern("resweep", "--affected", "--dry-run").stdout
 
 
+def test_diff_does_not_repeat_the_cost_where_whole_configs_changed(governed):
+    governed.replace(MASTER, "v0.20.1", "v0.20.2")
+    text = governed.govern("diff").stdout
+    assert "cost: at least 20 GPU-hours for 5 points" in text
+    assert "configs whole" not in text
+
+
 def test_log_stat_gives_the_gpu_hours_asked_for_and_needed(governed):
     governed.replace(RECIPE, "max-num-seqs: 8", "max-num-seqs: 9")
     governed.entry(AGENTIC)
