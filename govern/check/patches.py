@@ -43,7 +43,12 @@ class Patches:
     def of_config(self, key: str) -> list[PatchSite]:
         """Nothing where the tree has no such config."""
         if key not in self._of_config:
-            sites = [site for point in self._snapshot.points_of(key) for site in self._of_point(point)]
+            points = self._snapshot.points_of(key)
+            # Points that differ only in their concurrency hold the same patches.
+            alike = {
+                (point.launch, point.origins, repr(point.load._replace(conc=0))): point for point in points
+            }
+            sites = [site for point in alike.values() for site in self._of_point(point)]
             self._of_config[key] = list(dict.fromkeys(sites))
         return self._of_config[key]
 

@@ -183,6 +183,8 @@ def no_target_branch(repository: Repository, name: str | None) -> GovernError:
 
 def merge_base(repository: Repository, tips: list[str], target: str, target_commit: str) -> tuple[str, str]:
     """Where `tips` left the revision `target`, and words for that commit."""
+    if tips == [target_commit]:
+        return target_commit, describe(target_commit, target)
     # With several tips, git gives the base of the merge that would join them.
     done = repository.attempt("merge-base", target_commit, *tips)
     if done.returncode and repository.shallow:

@@ -11,7 +11,6 @@ from govern.changes.events import Event
 from govern.changes.topologies import concurrencies, which_points
 from govern.changes.wording import difference_text, fold
 from govern.model.points import Point, distinct
-from govern.output import gfm
 from govern.support.words import count, one_line, some
 
 _POINTS_WIDTH = 60
@@ -122,6 +121,8 @@ def diff_lines(change: Change, cost_lines: Iterable[str] = ()) -> Iterator[str]:
 
 
 def diff_markdown(change: Change, cost: str) -> str:
+    from govern.output import gfm
+
     blocks = [f"## {summary(change).capitalize()}", gfm.text(sides(change)), cost]
     for key, counts, rows in config_rows(change):
         cells = [(gfm.text(points), gfm.text(what)) for points, what in rows]

@@ -9,6 +9,8 @@ from govern.shell.shell import Shell
 from govern.shell.state import ALWAYS, NEVER, RAN_UNREAD_CODE, READONLY, UNLESS_HIDDEN, Frame, Value
 from govern.shell.unknowns import SEVERAL, Unmodelled, applied, as_several, is_known
 
+_NUMBERED = re.compile(r"\[\w+\]=")
+
 
 def assigned_value(shell: Shell, assignment: Assignment) -> Value:
     """What the variable holds after the assignment."""
@@ -43,7 +45,7 @@ def _array_value(shell: Shell, name: str, words: list[Word], *, appends: bool) -
         return _table(shell, words)
     items = []
     for word in words:
-        if isinstance(word.parts[0], Text) and re.match(r"\[\w+\]=", word.parts[0].text):
+        if isinstance(word.parts[0], Text) and _NUMBERED.match(word.parts[0].text):
             raise Unmodelled("it numbers the items of an array")
         items += expansion.fields(shell, word)
     shell.spend(len(items) // 8)

@@ -13,7 +13,7 @@ from govern.shell.braces import brace_expansions
 from govern.shell.nodes import Calculation, Parameter, Part, Substitution, Text, Word
 from govern.shell.shell import Shell
 from govern.shell.splitting import BARE, QUOTED, SPLIT, Piece, split_words
-from govern.shell.state import DEFAULT_IFS, ERREXIT, INPUT, PIPE, SUBSTITUTION_STATUS
+from govern.shell.state import DEFAULT_IFS, ERREXIT, INPUT, NOUNSET, PIPE, SUBSTITUTION_STATUS
 from govern.shell.unknowns import (
     SEVERAL,
     applied,
@@ -34,6 +34,8 @@ def fields(shell: Shell, word: Word) -> list[str]:
         value = _plain_value(shell, part)
         if value is not None and (part.quoted or _is_one_word(shell, value)):
             return [value]
+        if parameters.is_whole_array(part):
+            return parameters.whole_array(shell, part)
     found = []
     for parts in brace_expansions(shell, word.parts):
         found += split_words(shell, list(pieces(shell, parts)))
@@ -58,13 +60,18 @@ def string(shell: Shell, word: Word) -> str:
 
 
 def _plain_value(shell: Shell, part: Part) -> str | None:
-    """Most words are one variable that holds known text, and they take this short way."""
+    """Most words are one variable that holds plain text, and they take this short way."""
     if type(part) is not Parameter or part.operator or part.prefix or part.subscript:
         return None
     if not part.name.isidentifier():
         return None
     value = shell.value(part.name)
-    if type(value) is str and is_known(value):
+    if type(value) is not str:
+        return None
+    if is_known(value):
+        return value
+    # Under `set -u`, reading the host's variable may end the script.
+    if part.quoted and SEVERAL not in value and not shell.state.values.get(NOUNSET):
         return value
     return None
 

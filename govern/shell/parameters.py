@@ -5,9 +5,10 @@ An operand is a word in its turn, so this module and expansion.py call each othe
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import TypeGuard
 
 from govern.shell import expansion
-from govern.shell.nodes import Parameter, Text
+from govern.shell.nodes import Parameter, Part, Text
 from govern.shell.shell import Shell
 from govern.shell.splitting import NEXT, QUOTED, Piece
 from govern.shell.state import ARGUMENTS, NOUNSET, SCRIPT_NAME
@@ -17,7 +18,8 @@ from govern.support import limits
 
 _DEFAULTING = ("-", "=", "+", "?")
 """How the operators end that ask whether a variable is set."""
-_EVERY_ITEM = ((Text("*", False),), (Text("@", False),))
+_EACH_ITEM = (Text("@", False),)
+_EVERY_ITEM = ((Text("*", False),), _EACH_ITEM)
 
 
 def expand(shell: Shell, part: Parameter, how: str) -> Iterator[Piece]:
@@ -44,6 +46,25 @@ def expand(shell: Shell, part: Parameter, how: str) -> Iterator[Piece]:
         yield _operated(shell, part, value), how
     else:
         yield value, how
+
+
+def is_whole_array(part: Part) -> TypeGuard[Parameter]:
+    """`"${name[@]}"`, in which scripts keep their longest lists of words."""
+    if type(part) is not Parameter or not part.quoted or part.operator or part.prefix:
+        return False
+    return part.name.isidentifier() and part.subscript is not None and part.subscript.parts == _EACH_ITEM
+
+
+def whole_array(shell: Shell, part: Parameter) -> list[str]:
+    items = shell.array(part.name)
+    _require_small(part.name, items)
+    shell.spend(len(items) // 8)
+    return list(items)
+
+
+def _require_small(name: str, items: tuple[str, ...]) -> None:
+    if sum(map(len, items)) + 8 * len(items) > limits.SCRIPT_VALUE:
+        raise Unmodelled(f"{name} grows too large")
 
 
 def _length(value: str) -> str:
@@ -187,8 +208,7 @@ def _array(shell: Shell, part: Parameter, how: str, *, joins: bool) -> Iterator[
         items = sliced(items, bounds)
     elif part.operator:
         items = tuple(_operated(shell, part, item) for item in items)
-    if sum(map(len, items)) + 8 * len(items) > limits.SCRIPT_VALUE:
-        raise Unmodelled(f"{name} grows too large")
+    _require_small(name, items)
     if joins and how == QUOTED:
         yield _joined(shell, items), how
         return

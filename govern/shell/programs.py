@@ -25,13 +25,14 @@ _SHELL = re.compile(r"(?:.*/)?(?:ba)?sh")
 _PYTHON = re.compile(r"python[\d.]*$|PYTHON")
 # Inline Python reports an error to the `eval` around it by printing an `echo`.
 _PRINTED_ECHO = re.compile(r"""\bprint\(f?'echo "[^"$`]*"(?=[;'])""")
+_FLAG = re.compile(r"--\w")
 _READS_NOTHING = frozenset({"chmod", "chown", "ls", "mkdir", "rm", "stat", "touch"})
 _PASSES_VARIABLES = frozenset({"nohup", "sbatch", "setsid", "srun", "time", "timeout"})
 _DEEPEST = 24
 
 
 def run_program(shell: Shell, words: list[str]) -> None:
-    if re.match(r"--\w", words[0]):
+    if _FLAG.match(words[0]):
         shell.fault("flag as command", words[0])
     if _run_own_script(shell, words):
         return
@@ -251,8 +252,10 @@ def _follow(shell: Shell, step: Step) -> None:
             for named in scripts:
                 is_direct = position == 0 or (position == 1 and bool(follows_shell))
                 _run_elsewhere(shell, named, step.words[position + 1 :], passes or is_direct)
-    # A file that a message mentions is not read.
-    texts = [_PRINTED_ECHO.sub("", text) for text in (*words, step.input or "")]
+    texts = [*words, step.input or ""]
+    if "print(" in "".join(texts):
+        # A file that a message mentions is not read.
+        texts = [_PRINTED_ECHO.sub("", text) for text in texts]
     reach_files(shell, texts)
     reach_variables(shell, step)
     if step.input and "import " in step.input:

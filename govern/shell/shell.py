@@ -136,7 +136,9 @@ class Shell:
             self.callers, self.sources, self.wiring = callers, sources, wiring
 
     def run(self, node: Node) -> None:
-        self.spend(1)
+        self.budget -= 1
+        if self.budget < 0:
+            self._give_up()
         if self.state.alive:
             self._runners[type(node)](self, node)
 
@@ -153,9 +155,12 @@ class Shell:
     def spend(self, steps: int) -> None:
         self.budget -= steps
         if self.budget < 0:
-            if all(gap.kind != LIMIT for gap in self.found.gaps):
-                self.gap(f"it takes more than {limits.SCRIPT_STEPS:,} steps", kind=LIMIT)
-            raise TooLong
+            self._give_up()
+
+    def _give_up(self) -> None:
+        if all(gap.kind != LIMIT for gap in self.found.gaps):
+            self.gap(f"it takes more than {limits.SCRIPT_STEPS:,} steps", kind=LIMIT)
+        raise TooLong
 
     def value(self, name: str) -> Value:
         values = self.state.values

@@ -137,16 +137,20 @@ def _column(key: str) -> bytes:
 def _code_version() -> str:
     """Facts are only as good as the code that derived them, so any other code gets its own store."""
     package = Path(__file__).parents[1]
-    checksum = marshal.version
     # A checkout has its schemas beside the package, and a wheel has them inside.
-    for top in (package, package.with_name("schemas")):
-        for folder, subfolders, names in os.walk(top):
-            subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
-            for name in sorted(names):
-                with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (a Path triples the time)
-                    checksum = zlib.crc32(file.read(), checksum)
+    files = _files_under(package) + _files_under(package.with_name("schemas"))
     # Asking for a library's version would cost more than all of this. An upgrade rewrites its files.
     for spec in map(find_spec, _PARSERS):
         if spec and spec.origin:
-            checksum = zlib.crc32(str(Path(spec.origin).stat().st_mtime_ns).encode(), checksum)
+            files.append(spec.origin)
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+    checksum = zlib.crc32(repr((marshal.version, stamps)).encode())
     return f"{checksum:08x}"
+
+
+def _files_under(top: Path) -> list[str]:
+    files = []
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        files += [f"{folder}/{name}" for name in sorted(names)]
+    return files

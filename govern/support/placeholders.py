@@ -15,16 +15,14 @@ _IN_PROSE = re.compile(
     re.IGNORECASE,
 )
 _SHELL_NOISE = re.compile(r"(?:^|\s)#.*|\bmktemp\b[^;|&)\n]*")
-# Prose that talks about a placeholder, such as one that the change replaces.
-_MENTION_BEFORE = re.compile(
-    r"\b(?:replac\w+|remov\w+|resolv\w+|drop\w*|reject\w*|from|instead of|template'?s?|placeholder)"
-    r"(?: (?:the|a|an|its|old|stale|literal|image|tag))* \S*$",
-    re.IGNORECASE,
+# Prose that talks about a placeholder, such as one that the change replaces. Few runs need these two, and
+# compiling them at the start would slow every hook.
+_MENTION_BEFORE = (
+    r"(?i)\b(?:replac\w+|remov\w+|resolv\w+|drop\w*|reject\w*|from|instead of|template'?s?|placeholder)"
+    r"(?: (?:the|a|an|its|old|stale|literal|image|tag))* \S*$"
 )
+_MENTION_AFTER = r"(?i)\S* (?:->|→|(?-i:placeholders?\b)|(?:comment|marker|template)s?\b)"
 _MENTION_REACH = 200
-_MENTION_AFTER = re.compile(
-    r"\S* (?:->|→|(?-i:placeholders?\b)|(?:comment|marker|template)s?\b)", re.IGNORECASE
-)
 
 
 def in_value(text: str) -> str | None:
@@ -48,6 +46,6 @@ def in_prose(text: str) -> str | None:
     for found in _IN_PROSE.finditer(text):
         before = text[max(found.start() - _MENTION_REACH, 0) : found.start()]
         after = text[found.end() : found.end() + _MENTION_REACH]
-        if not _MENTION_BEFORE.search(before) and not _MENTION_AFTER.match(after):
+        if not re.search(_MENTION_BEFORE, before) and not re.match(_MENTION_AFTER, after):
             return found[0].strip(":/@")
     return None

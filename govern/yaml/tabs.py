@@ -11,9 +11,9 @@ from typing import Any
 from ruamel.yaml import events
 
 _REST_OF_LINE = r"[^\r\n\x85\u2028\u2029]*"
-_ANCHOR_AND_TAG = re.compile(rf"(?:[&!]\S*|\s+|#{_REST_OF_LINE})*+")
-_BLOCK_HEADER = re.compile(_REST_OF_LINE)
-_COMMENT_OR_TAB = re.compile(rf"#{_REST_OF_LINE}|\t")
+_ANCHOR_AND_TAG = rf"(?:[&!]\S*|\s+|#{_REST_OF_LINE})*+"
+_BLOCK_HEADER = _REST_OF_LINE
+_COMMENT_OR_TAB = rf"#{_REST_OF_LINE}|\t"
 
 
 class StrayTab(Exception):
@@ -47,13 +47,13 @@ def _value_start(text: str, event: Any) -> int:
     return start
 
 
-def _past(pattern: re.Pattern[str], text: str, start: int, end: int) -> int:
-    found = pattern.match(text, start, end)
+def _past(pattern: str, text: str, start: int, end: int) -> int:
+    found = re.compile(pattern).match(text, start, end)
     assert found
     return found.end()
 
 
 def _refuse_outside_comments(text: str, start: int, end: int) -> None:
-    for found in _COMMENT_OR_TAB.finditer(text, start, end):
+    for found in re.compile(_COMMENT_OR_TAB).finditer(text, start, end):
         if found[0] == "\t":
             raise StrayTab(found.start())

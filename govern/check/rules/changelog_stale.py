@@ -22,10 +22,8 @@ _VERSION = re.compile(
     rf"(?:\b(?P<engine>{_ENGINE}|image|container|tag)|\bfrom|\bto|->|→)\s+v?(?P<version>\d+\.\d+\.\d+)(?![+\d])",
     re.IGNORECASE,
 )
-_ABOUT_IMAGES = re.compile(
-    rf"\b(?:image|container|tag)s?\b|\b(?:{_ENGINE}) (?:from|to|version)\b", re.IGNORECASE
-)
-_SUBJECT = re.compile(r"\b(?:image|tag|nightly|digest|container|pin)s?\b|镜像", re.IGNORECASE)
+_ABOUT_IMAGES = rf"(?i)\b(?:image|container|tag)s?\b|\b(?:{_ENGINE}) (?:from|to|version)\b"
+_SUBJECT = r"(?i)\b(?:image|tag|nightly|digest|container|pin)s?\b|镜像"
 _PENDING = re.compile(
     r"\b(?:will|to|yet to|must|should) be "
     r"(?:filled|pinned|updated|set|added|replaced|determined|decided|chosen|bumped)\b"
@@ -128,7 +126,7 @@ def _stale(text: str, evidence: _Evidence) -> Iterator[str]:
         return
     for sentence in re.split(r"(?<=[.!?。])\s+", text):
         pending = _PENDING.search(sentence)
-        if pending and _SUBJECT.search(sentence):
+        if pending and re.search(_SUBJECT, sentence):
             yield f'the description says "{pending[0]}", but the image is pinned: {images[0]}'
 
 
@@ -151,8 +149,9 @@ def _builds_named(text: str, images: list[str]) -> list[str]:
     recorded = any("@" not in image and image.rpartition(":")[2] in text for image in images)
     named += [name for name in _HASHED.findall(rest) if not (recorded and name.startswith("sha256:"))]
     if all(re.search(r":.*\d+\.\d+\.\d+", image) for image in images):
-        about_images = _ABOUT_IMAGES.search(text)
-        named += [found["version"] for found in _VERSION.finditer(rest) if found["engine"] or about_images]
+        for found in _VERSION.finditer(rest):
+            if found["engine"] or re.search(_ABOUT_IMAGES, text):
+                named.append(found["version"])
     return named
 
 

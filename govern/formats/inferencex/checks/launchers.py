@@ -6,6 +6,7 @@ Launchers are not evaluated. These checks only ask whether their text has a name
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from govern.engines import engine_named
 from govern.formats.inferencex.origins import origins_of
@@ -25,7 +26,7 @@ def misspelt_aliases(inspection: Inspection) -> Iterator[Fault]:
     """A bare `model.path` is an alias, which the launcher must map to a folder."""
     for point, launchers in _with_launchers(inspection):
         alias = str(dig(point.launch.extras, *_MODEL_PATH) or "")
-        assigned = re.findall(_ASSIGNED_WORD, launchers)
+        assigned = _assigned_words(launchers)
         if not alias or alias in assigned or f'"{alias}":' in launchers:
             continue
         alike = [word for word in assigned if _letters_and_digits(word) == _letters_and_digits(alias)]
@@ -81,6 +82,11 @@ def _with_launchers(inspection: Inspection) -> Iterator[tuple[Point, str]]:
         launchers = [path for path in point.shared if sources.layout.is_launcher(path)]
         if launchers and point.launch.multinode and origins_of(point).recipe:
             yield point, "\n".join(map(sources.text, launchers))
+
+
+@lru_cache(maxsize=64)
+def _assigned_words(launchers: str) -> list[str]:
+    return re.findall(_ASSIGNED_WORD, launchers)
 
 
 def _letters_and_digits(name: str) -> str:
