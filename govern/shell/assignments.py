@@ -67,8 +67,8 @@ def _table(shell: Shell, words: list[Word]) -> dict[str, str]:
 def declare(shell: Shell, command: str, arguments: list[str | Assignment]) -> None:
     options = "".join(word for word in arguments if isinstance(word, str) and word.startswith(("-", "+")))
     operands = [word for word in arguments if not isinstance(word, str) or not word.startswith(("-", "+"))]
-    shell.finish("0")
     if "f" in options.lower() or "p" in options or not operands:
+        shell.finish("0")
         list_definitions(shell, command, options, [word for word in operands if isinstance(word, str)])
         return
     modelled = "-aAgrx"
@@ -78,8 +78,9 @@ def declare(shell: Shell, command: str, arguments: list[str | Assignment]) -> No
     if set(options) - set(modelled):
         raise Unmodelled(f"it uses `{command} {options}`")
     is_local = command not in ("export", "readonly") and "g" not in options and bool(shell.frames)
-    # Every argument is expanded before any is assigned.
+    # Every argument is expanded before any is assigned, and `$?` in it is that of the command before.
     declared = [_declared(shell, operand, is_table="A" in options) for operand in operands]
+    shell.finish("0")
     for name, has_value, value in declared:
         if is_local and name not in shell.frames[-1]:
             hide(shell, shell.frames[-1], name)

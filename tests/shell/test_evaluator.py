@@ -45,6 +45,7 @@ KNOWN_SCRIPTS = {
     "a read-only local ends with its function": "f() { local -r A=$1; rec $A; }; f 1; f 2; A=3; rec $A",
     "a local may hide a read-only local": "g() { local A=2; rec $A; }; f() { local -r A=1; g; rec $A; }; f",
     "a case arm sees the status from before": "false; case x in x) rec $?;; esac",
+    "a declaration sees the status from before": "f() { local A=$?; rec $A $?; }; false; f",
     "a case that runs nothing succeeds": "false; case x in y) :;; esac; rec $?",
     "an empty case arm succeeds": "false; case x in x) esac; rec $?",
     "a loop's first round sees the status from before": "false; for i in 1; do rec $?; done",
