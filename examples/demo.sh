@@ -53,9 +53,9 @@ step "Add the entry, and the check passes"
 run govern changelog add --yes
 run govern check
 
-step "Measure only the point that changed, by turns with base, until the verdict is settled"
-run govern resweep --affected --ab --dry-run
-run govern resweep --affected --ab
+step "Measure only the point that changed, three times, by turns with base"
+run govern resweep --affected --ab --repeat 3 --dry-run
+run govern resweep --affected --ab --repeat 3
 
 step "Done, $((SECONDS - installed_at)) s after the install. To go on from here:"
 printf '  source %q && cd %q\n' "${PATH%%:*}/activate" "$scratch"
