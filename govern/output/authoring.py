@@ -87,7 +87,7 @@ def initialised_lines(adoption: "Adoption", snapshot: Snapshot) -> Iterator[str]
     yield f"found {adoption.format}"
     for name in adoption.files:
         yield f"wrote {name}"
-    found = f"{count(len(snapshot.pieces), 'config')} in {count(len(snapshot.masters), 'master')}"
+    found = f"{count(len(snapshot.pieces), 'config')} in {count(len(snapshot.masters), 'file')}"
     yield f"{found}; next: `govern points`, `govern check` and `govern install`"
     if not (snapshot.reader.has_changelog or snapshot.tree.resolve(snapshot.layout.changelog)):
         yield "no changelog entry is asked for until `govern changelog add` has written the first"

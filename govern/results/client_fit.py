@@ -70,7 +70,7 @@ def figures(run: ClientRun, point: Point) -> dict[str, Any]:
     fields: dict[str, Any] = {"client_version": run.client, "counts": counts, "run_seconds": run.seconds}
     if run.faults:
         return fields | {"validity": "invalid", "reasons": tuple(run.faults)}
-    return fields | {"metrics": _metrics(run, point), "remarks": tuple(_remarks(run, point.load))}
+    return fields | {"metrics": _metrics(run, point), "remarks": tuple(_remarks(run, point))}
 
 
 def _limit(conc: int, requests: int | None) -> int:
@@ -82,14 +82,20 @@ def _limit(conc: int, requests: int | None) -> int:
 
 def _has_other_model(run: ClientRun, point: Point) -> bool:
     """Only a hub's id is a sure name. An alias, a path or a served name may stand for any model."""
-    if run.model is None:
+    if run.model is None or _is_name_of(run.model, point):
         return False
+    return _is_hub_id(run.model) and any(map(_is_hub_id, _model_names(point)))
+
+
+def _is_name_of(model: str, point: Point) -> bool:
+    return _last_part(model) in map(_last_part, _model_names(point))
+
+
+def _model_names(point: Point) -> list[str]:
     names = [point.launch.model]
     for role in point.launch.roles.values():
         names += engine_named(role.engine).served_names(role)
-    if _last_part(run.model) in map(_last_part, names):
-        return False
-    return _is_hub_id(run.model) and any(map(_is_hub_id, names))
+    return names
 
 
 def _last_part(model: str) -> str:
@@ -156,7 +162,10 @@ def _metrics(run: ClientRun, point: Point) -> dict[str, float]:
     return {name: value for name, value in metrics.items() if math.isfinite(value)}
 
 
-def _remarks(run: ClientRun, load: Load) -> Iterator[str]:
+def _remarks(run: ClientRun, point: Point) -> Iterator[str]:
+    load = point.load
+    if run.model and not _is_name_of(run.model, point):
+        yield f"its model is called {run.model}, which govern cannot confirm to be {point.launch.model}"
     if load.scenario == FIXED and run.planned not in (None, load.request_count):
         yield f"it sent {run.planned} prompts, where {load.request_count} are stated"
     # The last answer's own time is no shortfall.

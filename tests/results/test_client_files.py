@@ -64,6 +64,13 @@ def test_a_real_file_of_vllms_client_gives_its_figures_for_each_gpu_in_seconds(l
     assert {name: run.metrics[name] for name in expected} == pytest.approx(expected, rel=1e-4)
 
 
+def test_a_model_that_cannot_be_confirmed_gets_a_remark(lab):
+    (row,) = imported(lab, {"run.json": VLLM | {"model_id": "/models/another"}})
+    (run,) = lab.stored()
+    assert run.remarks == (f"its model is called /models/another, which govern cannot confirm to be {MODEL}",)
+    assert row["status"] == "imported"
+
+
 def test_a_real_folder_of_aiperf_gives_one_result_once(lab):
     files = {"profile_export_aiperf.json": AIPERF, "inputs.json": {}, "server_metrics_export.json": {"a": 1}}
     assert [row["status"] for row in imported(lab, files)] == ["imported"]
