@@ -1,6 +1,6 @@
 """govern's load client beside `vllm bench serve`: on a real vLLM, and on a stub that is faster than both.
 
-python benchmarks/load_client.py --vllm PATH [--rounds N] [agreement] [rate] [overhead] [ceiling]
+python benchmarks/load_client.py --vllm PATH [--rounds N] [agreement] [rate] [even] [overhead] [ceiling]
 """
 
 import argparse
@@ -31,11 +31,23 @@ from govern.sweep.launches import serving
 from govern_runner import commands, environment, gpus, locks
 from govern_runner.process import Process
 
+
+class Arrivals(NamedTuple):
+    rate: float = math.inf
+    burstiness: float = 1
+
+
 VLLM = engine_named("vllm")
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENS_A_WRITE = 8
 RATE = 0.5
 """Requests a second: about half of what two cores can serve at these lengths."""
+ARRIVALS = {
+    "agreement": Arrivals(),
+    "rate": Arrivals(RATE),
+    # Each client draws its own random gaps. Only with even gaps do both send the same load.
+    "even": Arrivals(RATE, burstiness=math.inf),
+}
 GOVERN = Path(sys.executable).with_name("govern")
 RECIPE = Path(__file__).parents[1] / "recipes/smol/vllm-cpu.yaml"
 ROLE = YAML(typ="safe").load(RECIPE)["base"]["roles"]["agg"]
@@ -65,12 +77,13 @@ def watch(command: Sequence[Any], folder: str, env: dict[str, str]) -> tuple[flo
     return time.monotonic() - began, peak / 1e6
 
 
-def ours(url: str, conc: int, isl: int, osl: int, rate: float = math.inf, points: int = 1) -> Run:
+def ours(url: str, conc: int, isl: int, osl: int, arrivals: Arrivals, points: int = 1) -> Run:
     row = {"tp": 1, "conc-list": [conc], "srt-recipe": "fixed.yaml"}
     blocks = [{"isl": isl + number, "osl": osl, "search-space": [row]} for number in range(points)]
     config = {"image": "pypi:vllm==0", "model": MODEL, "model-prefix": "smol", "runner": "cpu"}
     config |= {"precision": "fp32", "framework": "vllm", "srt-recipe-dir": "smol"}
-    client = {"env": {"RANDOM_RANGE_RATIO": "1"}, "req_rate": str(rate)}
+    client = {"env": {"RANDOM_RANGE_RATIO": "1"}, "req_rate": str(arrivals.rate)}
+    client["burstiness"] = str(arrivals.burstiness)
     files = {
         "govern.toml": '[layout]\nmasters = ["master.yaml"]\n',
         "master.yaml": json.dumps(
@@ -92,14 +105,15 @@ def ours(url: str, conc: int, isl: int, osl: int, rate: float = math.inf, points
     return Run(metrics["output_tput_per_gpu"], metrics["median_tpot"] * 1000, seconds - busy, peak)
 
 
-def theirs(url: str, conc: int, isl: int, osl: int, rate: float) -> Run:
+def theirs(url: str, conc: int, isl: int, osl: int, arrivals: Arrivals) -> Run:
     flags = {"backend": "openai", "base-url": url, "model": MODEL, "dataset-name": "random"}
     load = {"random-input-len": isl, "random-output-len": osl, "random-range-ratio": 0, "temperature": 0}
     load |= {
         "max-concurrency": conc,
         "num-prompts": 10 * conc,
         "num-warmups": 2 * conc,
-        "request-rate": str(rate),
+        "request-rate": str(arrivals.rate),
+        "burstiness": str(arrivals.burstiness),
     }
     load |= dict.fromkeys(("ignore-eos", "disable-tqdm", "save-result"), True)
     words = VLLM.flag_words(VLLM.role("client", flags | load))
@@ -115,14 +129,14 @@ def theirs(url: str, conc: int, isl: int, osl: int, rate: float) -> Run:
 
 
 def side_by_side(
-    rounds: int, url: str, conc: int, isl: int, osl: int, rate: float = math.inf
+    rounds: int, url: str, conc: int, isl: int, osl: int, arrivals: Arrivals
 ) -> tuple[list[Run], list[Run]]:
     """The runs of each client. They take turns at going first, so that drift favours neither."""
-    print(f"concurrency {conc}, {isl} tokens in, {osl} out, {rate:g} requests a second")
+    print(f"concurrency {conc}, {isl} tokens in, {osl} out, {arrivals}")
     runs: dict[Any, list[Run]] = {ours: [], theirs: []}
     for number in range(rounds):
         for client in (theirs, ours) if number % 2 else (ours, theirs):
-            runs[client].append(run := client(url, conc, isl, osl, rate))
+            runs[client].append(run := client(url, conc, isl, osl, arrivals))
             show(client.__name__, run)
     for client, each in runs.items():
         show(f"{client.__name__}, median", medians(each))
@@ -210,7 +224,7 @@ def stub() -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["agreement", "rate", "overhead", "ceiling"])
+    parser.add_argument("parts", nargs="*", default=[*ARRIVALS, "overhead", "ceiling"])
     parser.add_argument("--vllm", type=Path, required=True, help="the `vllm` program of a CPU build")
     parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
@@ -218,20 +232,22 @@ def main() -> None:
         parser.error("a standard error needs --rounds of 2 or more")
     os.environ["PATH"] = f"{args.vllm.absolute().parent}{os.pathsep}{os.environ['PATH']}"
     print(f"{os.cpu_count()} cores of {gpus.describe([])}, load average {os.getloadavg()[0]:.1f}")
-    if {"agreement", "rate", "overhead"} & set(args.parts):
+    if {*ARRIVALS, "overhead"} & set(args.parts):
         with real_vllm() as url:
-            for part, rate in (("agreement", math.inf), ("rate", RATE)):
+            for part, arrivals in ARRIVALS.items():
                 if part in args.parts:
-                    runs = side_by_side(args.rounds, url, conc=4, isl=16, osl=16, rate=rate)
+                    runs = side_by_side(args.rounds, url, conc=4, isl=16, osl=16, arrivals=arrivals)
                     speed, tpot = difference("tokens_per_second", *runs), difference("median_tpot_ms", *runs)
                     print(f"{part}: throughput {speed}, median TPOT {tpot} (target: 5%)")
             if "overhead" in args.parts:
-                one, nine = (ours(url, 1, 8, 2, points=points).idle_seconds for points in (1, 9))
+                one, nine = (ours(url, 1, 8, 2, Arrivals(), points=points).idle_seconds for points in (1, 9))
                 print(f"overhead: {one:.2f} s for a sweep of 1 point, {nine:.2f} s for 9", end=", ")
                 print(f"{(nine - one) / 8:.2f} s for each further point (target: 1 s)")
     if "ceiling" in args.parts:
         with stub() as url:
-            a, b = map(medians, side_by_side(args.rounds, url, conc=256, isl=128, osl=512))
+            a, b = map(
+                medians, side_by_side(args.rounds, url, conc=256, isl=128, osl=512, arrivals=Arrivals())
+            )
         ratio = a.tokens_per_second / b.tokens_per_second
         print(f"ceiling: {ratio:.2f} times the tokens (target: 1.5), in {a.peak_mb:.0f} MB (target: 500)")
 

@@ -90,7 +90,7 @@ class Answers(dict[Question, Any]):
         """Only a part of a shared library is asked for, so that most edits of it touch no config."""
 
         def read() -> dict[str, Any]:
-            from govern.shell.library import read_library
+            from govern.shell.shared_library import read_library
 
             try:
                 return read_library(self.tree.read(path).decode("utf-8-sig", errors="replace"))
@@ -163,7 +163,7 @@ class Sources:
     def is_executable(self, path: str) -> bool:
         return bool(self._ask("executable", path))
 
-    def library(self, path: str, subject: str) -> Any:
+    def ask_library(self, path: str, subject: str) -> Any:
         return self._ask("library", f"{path}\0{subject}")
 
     def resolve(self, path: str) -> str | None:

@@ -46,7 +46,7 @@ def load_library(shell: Shell, path: str, words: list[str]) -> None:
     shell.libraries = (path, *shell.libraries)
     shell.record("note", "source", *words)
     known = sorted({*shell.given, *shell.own_variables()} - {"PWD", "IFS"})
-    answer: Any = shell.files.library(path, "=" + " ".join(known))
+    answer: Any = shell.files.ask_library(path, "=" + " ".join(known))
     statements, exports, is_open = answer
     state = shell.state
     if statements:
@@ -92,7 +92,7 @@ def call_library(shell: Shell, words: list[str]) -> bool:
     if not name.isidentifier():
         return False
     for path in shell.libraries:
-        described: Any = shell.files.library(path, name)
+        described: Any = shell.files.ask_library(path, name)
         if described:
             break
     else:

@@ -48,7 +48,7 @@ class OneScript:
     def is_executable(self, path: str) -> bool:
         return True
 
-    def library(self, path: str, subject: str) -> object:
+    def ask_library(self, path: str, subject: str) -> object:
         return None
 
 

@@ -52,7 +52,7 @@ _AT_START: dict[str, Value] = {"IFS": DEFAULT_IFS, STATUS: "0", OUTPUT: None, IN
 class ScriptFiles(Files, Protocol):
     def is_executable(self, path: str) -> bool: ...
 
-    def library(self, path: str, subject: str) -> object:
+    def ask_library(self, path: str, subject: str) -> object:
         """What a shared library says of a function's name, or of `=` and the variables that are known."""
 
 

@@ -130,7 +130,7 @@ class RowInputs:
 
     def _from_launchers(self, variables: dict[str, str]) -> dict[str, str]:
         """What every launcher makes of a job's variables in the same way, such as the model's short name."""
-        copies = [self._sources.library(path, COPIES) for path in self._launchers()]
+        copies = [self._sources.ask_library(path, COPIES) for path in self._launchers()]
         if not copies or not copies[0] or any(other != copies[0] for other in copies):
             return {}
         from govern.shell.strings import edited
