@@ -121,7 +121,7 @@ def theirs(url: str, conc: int, isl: int, osl: int, arrivals: Arrivals) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         seconds, peak = watch(command, folder, ROLE["env"])
         report = json.loads(Path(folder, "report.json").read_bytes())
-    assert report["total_output_tokens"] == 10 * conc * osl, report
+    assert report["total_output_tokens"] == 10 * conc * osl, f"{report['failed']} of its requests failed"
     # Its warm-up is not timed, and is a fifth as long as its measurement.
     return Run(
         report["output_throughput"], report["median_tpot_ms"], seconds - 1.2 * report["duration"], peak

@@ -30,7 +30,8 @@ def with_text_keys(value):
 
 @pytest.mark.slow
 def test_every_real_file_reads_as_in_pyyaml(history):
-    paths = history.git("ls-files", "*.yaml").splitlines()
+    # The tasks of the eval harness have tags of their own.
+    paths = history.git("ls-files", "*.yaml", ":!utils/evals").splitlines()
     assert len(paths) > 200
     for path in paths:
         content = (history.path / path).read_bytes()
