@@ -24,7 +24,9 @@ def generated() -> dict[Path, str]:
     defaults = settings_for(None, {"preset": "none"}).values
     pages = {
         "rules.md": rules(),
-        "commands.md": commands(govern, click.Context(govern, info_name="govern", terminal_width=110)),
+        "commands.md": commands(
+            govern, click.Context(govern, info_name="govern", terminal_width=110, **govern.context_settings)
+        ),
         "settings.md": tables(settings, settings["$defs"], "", defaults),
     }
     for name, blocks in pages.items():
