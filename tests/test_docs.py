@@ -2,7 +2,8 @@
 
 import json
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,9 +17,9 @@ PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
 
 
 def test_generated_files_are_current():
-    generated = runpy.run_path(str(TOP / "tools" / "generate.py"))["generated"]()
-    stale = [path.name for path, text in generated.items() if path.read_text(encoding="utf-8") != text]
-    assert stale == [], "run `python tools/generate.py`"
+    # In this process, other tests have used the commands, and click keeps what it first made of `--help`.
+    stale = subprocess.check_output([sys.executable, TOP / "tools" / "generate.py", "--check"], text=True)
+    assert stale == "", "run `python tools/generate.py`"
 
 
 @pytest.mark.parametrize("path", sorted((TOP / "schemas").iterdir()), ids=lambda path: path.name)

@@ -84,6 +84,15 @@ def default_text(value: Any) -> str:
     return f"`{text}`" if len(text) < 60 else "see the schema"
 
 
-if __name__ == "__main__":
+@click.command()
+@click.option("--check", is_flag=True, help="Only list the files that are out of date.")
+def main(check: bool) -> None:
     for path, text in generated().items():
-        path.write_text(text, encoding="utf-8")
+        if not check:
+            path.write_text(text, encoding="utf-8")
+        elif path.read_text(encoding="utf-8") != text:
+            click.echo(path.name)
+
+
+if __name__ == "__main__":
+    main()
