@@ -1,6 +1,6 @@
 """A killed or starved `--fix` leaves the changelog whole: old or new."""
 
-import random
+import itertools
 import resource
 
 import pytest
@@ -15,10 +15,10 @@ DAMAGED = f"{entry('alpha')}\n{HISTORY}"
 @pytest.mark.slow
 def test_a_kill_at_any_step_of_the_write(bench):
     seen = set()
-    for steps in [*random.Random(0).sample(range(20), 5), 20]:
+    for steps in itertools.count():
         bench.write(LOG, DAMAGED)
-        done = killed(bench, steps, "check", "--fix")
-        assert done.returncode == -9
+        if not killed(bench, steps, "check", "--fix"):
+            break
         seen.add(bench.read(LOG))
     assert seen == {DAMAGED, FIXED}
     bench.write(LOG, DAMAGED)

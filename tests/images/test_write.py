@@ -1,6 +1,6 @@
 """`govern resolve-image --write`."""
 
-import random
+import itertools
 
 import pytest
 
@@ -147,9 +147,10 @@ def test_a_kill_leaves_each_file_whole_and_the_next_run_finishes(team, bump):
     old = team.files()
     team.govern(*command)
     new, mixed = team.files(), 0
-    for steps in (*random.Random(0).sample(range(35), 2), *range(36, 46, 2)):
+    for steps in itertools.count():
         team.git("reset", "-q", "--hard")
-        killed(team, steps, *command)
+        if not killed(team, steps, *command):
+            break
         left = {path: team.read(path) for path in old}
         assert all(text in (old[path], new[path]) for path, text in left.items())
         if left not in (old, new):
