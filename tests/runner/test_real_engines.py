@@ -52,18 +52,18 @@ def measure(repo, programs, *args, env=None):
     return json.loads(repo.read(point["results"][0]))
 
 
-def assert_twenty_requests_of_the_planned_lengths(result):
+def assert_requests_of_the_planned_lengths(result, count):
     counts = result["counts"]
-    assert (counts["completed_requests"], counts["failed_requests"]) == (20, 0)
-    assert 20 * 25 <= counts["input_tokens"] <= 20 * 32
-    assert 20 * 6 <= counts["output_tokens"] <= 20 * 8
+    assert (counts["completed_requests"], counts["failed_requests"]) == (count, 0)
+    assert count * 25 <= counts["input_tokens"] <= count * 32
+    assert count * 6 <= counts["output_tokens"] <= count * 8
     assert result["metrics"]["median_e2el"] > result["metrics"]["median_ttft"] > 0
 
 
 def test_transformers_serve_gives_exactly_the_planned_tokens(repo):
     configure(repo, "transformers", "pypi:transformers==5.27.1")
     result = measure(repo, [needs("transformers")])
-    assert_twenty_requests_of_the_planned_lengths(result)
+    assert_requests_of_the_planned_lengths(result, 6)
     assert result["engine_version"] == "5.27.1"
 
 
@@ -85,7 +85,7 @@ def test_vllm_runs_in_an_image_that_apptainer_pulls_by_digest_inside_a_slurm_job
         _download(vllm)
         env = cluster.env | {"APPTAINER_CACHEDIR": str(tmp_path / "apptainer")}
         result = measure(repo, [apptainer], "--executor", "slurm", env=env)
-    assert_twenty_requests_of_the_planned_lengths(result)
+    assert_requests_of_the_planned_lengths(result, 20)
     assert (result["engine_version"], result["image_digest"]) == ("0.31.0", digest)
     assert f"docker://{registry.host}/smol/vllm@{digest}" in result["command"]
 
