@@ -3,6 +3,7 @@
 from typing import Any
 
 from govern.formats.inferencex.runners import Runner
+from govern.model.fabric import fill_references
 from govern.model.launch import FABRIC
 from govern.yaml.document import leaves
 
@@ -34,16 +35,13 @@ def fabric_slip(text: str, runner: Runner, names: list[str]) -> str | None:
 
 
 def _filled(value: Any, runner: Runner) -> Any:
-    if isinstance(value, dict):
-        return {key: _filled(item, runner) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_filled(item, runner) for item in value]
-    if not (isinstance(value, str) and value.startswith(FABRIC)):
-        return value
-    options = set(_by_cluster(value.removeprefix(FABRIC), runner).values())
-    if len(options) > 1 or None in options:
-        return value
-    return options.pop()
+    def value_of(name: str) -> Any:
+        options = set(_by_cluster(name, runner).values())
+        if len(options) > 1 or None in options:
+            return FABRIC + name
+        return options.pop()
+
+    return fill_references(value, value_of)
 
 
 def _references(body: dict[str, Any]) -> list[str]:
